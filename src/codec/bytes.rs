@@ -86,7 +86,7 @@ impl<'a> Encoder<'a> {
         assert!(len <= N);
         match self.room() {
             Some(room) => *room = bytes,
-            None => copy_if_room(self.buffer, self.len, &bytes[..len]),
+            None => {std::hint::cold_path(); copy_if_room(self.buffer, self.len, &bytes[..len]) }
         }
         self.len += len;
     }
@@ -94,9 +94,12 @@ impl<'a> Encoder<'a> {
     /// Writes bytes as they are. Nothing marks their end, so in a key only the last part can be raw.
     #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
-        match (self.widened::<SHORT>(bytes), self.room()) {
-            (Some(wide), Some(room)) => *room = *wide,
-            _ => copy_if_room(self.buffer, self.len, bytes),
+        if let Some(wide) = self.widened::<SHORT>(bytes) && let Some(room) = self.room() {
+            *room = *wide;
+        } else {
+            // Not rare, but a call anyway; and this keeps the tests above plain branches.
+            std::hint::cold_path();
+            copy_if_room(self.buffer, self.len, bytes);
         }
         self.len += bytes.len();
     }
@@ -138,7 +141,7 @@ impl<'a> Encoder<'a> {
 
     #[inline(always)]
     fn room<const N: usize>(&mut self) -> Option<&mut [u8; N]> {
-        self.buffer.get_mut(self.len..)?.first_chunk_mut()
+        self.buffer.get_mut(self.len..self.len + N)?.first_chunk_mut()
     }
 
     /// `bytes` with what follows them in the window, if they are short and lie in it.

@@ -83,11 +83,11 @@ impl InputFormat for Words {
             let mut word = &data[range.clone()];
             // Files that were joined with `cat` have a mark at the start of each.
             if word.first() == BYTE_ORDER_MARK.first() {
+                std::hint::cold_path();
                 word = &word[mark_len(word)..];
+                if word.is_empty() { continue; }
             }
-            if !word.is_empty() {
-                each(offset + (range.end - word.len()) as u64, word)?;
-            }
+            each(offset + (range.end - word.len()) as u64, word)?;
         }
         Ok(())
     }

@@ -84,7 +84,7 @@ impl<'a> Shuffle<'a> {
         Ok(Ranges {
             runtime: runtime.clone(),
             runs,
-            unfinished: Mutex::new((0..tasks.len()).filter(|_| demand.shuffling).collect()),
+            unfinished: Mutex::new((0..tasks.len()).collect()),
             tasks,
             next: AtomicUsize::new(0),
             plan,
@@ -108,7 +108,6 @@ fn fill_store<'a>(
         runtime,
         Demand {
             combining: combining.is_some(),
-            shuffling: true,
             max_workers: config.threads,
             memory: 0,
             whole_partitions: false,
@@ -120,14 +119,14 @@ fn fill_store<'a>(
         Some(_) => Intake::batched(config.memory),
         None => Intake::whole(plan.capacity, config.memory),
     };
-    let numbered = partitioning.is_numbered();
-    let intake = intake.partitioned(numbered);
+    let skip = if partitioning.is_numbered() { NUMBER_LEN } else { 0 };
+    let intake = intake.skipping(skip);
     let mut checkpoint = None;
     if stage.phase() == Phase::Map {
         runtime.announce(stage.plan(), Some(plan))?;
         checkpoint = runtime.open_checkpoint()?;
     }
-    let fold = combining.map(|make| make(runtime, if numbered { NUMBER_LEN } else { 0 }));
+    let fold = combining.map(|make| make(runtime, skip));
     let store = Store::new(runtime, plan, fold).kept_in(checkpoint.clone());
     let _phase = runtime.enter(stage.phase(), stage.plan().total);
     let resume = |(checkpoint, stage)| Keeper::resume(runtime, checkpoint, stage, partitioning, &store);
@@ -176,7 +175,6 @@ struct Ranges<'a> {
     runs: Arc<[Run]>,
     tasks: Vec<(KeyRange, TaskId)>,
     next: AtomicUsize,
-    /// Empty unless a shuffle follows: giving memory back early slows a plain sort by a tenth.
     unfinished: Mutex<BTreeSet<usize>>,
     plan: StagePlan,
     spool_memory: usize,
@@ -185,7 +183,7 @@ struct Ranges<'a> {
 }
 
 impl Ranges<'_> {
-    /// Gives back memory as the tasks finish, so that the next shuffle can have it.
+    /// Gives back memory as the tasks finish, so that the next shuffle, or the page cache, can have it.
     fn finish(&self, task: usize) {
         let mut unfinished = self.unfinished.lock().unwrap_or_else(PoisonError::into_inner);
         unfinished.remove(&task);
@@ -223,7 +221,7 @@ where
         let ranges = &self.ranges;
         let merger = Merger::new(&ranges.runtime, &ranges.runs, ranges.tasks.iter().map(|(range, _)| range))?;
         let groups = Groups::<K, V>::new(merger, ranges.skip, ranges.grouping.clone())?;
-        Ok(Box::new(ReduceWorker { ranges, groups, reducer: &self.reducer, types: PhantomData::<fn(&K2, &V2)> }))
+        Ok(Box::new(ReduceWorker { ranges, groups, reducer: &self.reducer, done: None, types: PhantomData::<fn(&K2, &V2)> }))
     }
 }
 
@@ -231,6 +229,8 @@ struct ReduceWorker<'s, R, K: Data + ?Sized, V: Data + ?Sized, Types> {
     ranges: &'s Ranges<'s>,
     groups: Groups<'s, K, V>,
     reducer: &'s R,
+    /// The task that it ran last.
+    done: Option<usize>,
     types: PhantomData<Types>,
 }
 
@@ -243,6 +243,8 @@ where
     V2: Data + ?Sized,
 {
     fn claim(&mut self) -> Result<Option<TaskId>> {
+        // Not sooner: the next task's output waits until this one has ended.
+        self.done.take().into_iter().for_each(|task| self.ranges.finish(task));
         Ok(self.ranges.tasks.get(self.ranges.next.fetch_add(1, Relaxed)).map(|(_, id)| *id))
     }
 
@@ -278,7 +280,7 @@ where
         };
         self.ranges.runtime.record(|report| report.groups += groups);
         task.commit();
-        self.ranges.finish(id.index as usize);
+        self.done = Some(id.index as usize);
         Ok(())
     }
 }

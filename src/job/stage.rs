@@ -13,8 +13,6 @@ use crate::shuffle::{Collector, Drain, Intake, Runtime, TaskId};
 #[derive(Clone, Copy)]
 pub(super) struct Demand {
     pub(super) combining: bool,
-    /// Whether the consumer is a shuffle, whose runs can use the memory that the stage is done with.
-    pub(super) shuffling: bool,
     pub(super) max_workers: usize,
     /// Memory that the consumer needs beside its buffers.
     pub(super) memory: usize,

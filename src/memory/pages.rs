@@ -19,8 +19,9 @@ impl Pages {
             Error::new(ErrorKind::Budget, format!("cannot allocate {len} bytes: {cause}; lower --memory"))
         })?;
         // Huge pages save most page faults, and the TLB misses of a sort's scattered reads. A hint only.
+        // Clearing one would take longer than all of a small job.
         #[cfg(target_os = "linux")]
-        if len >= 2 * super::MIB {
+        if len >= 4 * super::MIB {
             let _ = map.advise(memmap2::Advice::HugePage);
         }
         Ok(Self(map))

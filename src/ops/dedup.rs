@@ -112,7 +112,7 @@ impl Reducer<[u8], [u8], u64, [u8]> for Winner {
         1
     }
 
-    #[inline]
+    #[inline(always)]
     fn reduce(
         &mut self,
         key: &[u8],

@@ -61,7 +61,7 @@ impl<K: Data + ?Sized> Reducer<K, [u8], [u8], ()> for Records {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn reduce(&mut self, _: &K, records: &mut Values<'_, K, [u8]>, out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
         while let Some(record) = records.next()? {
             out.emit(record, ())?;

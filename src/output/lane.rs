@@ -108,7 +108,8 @@ impl<'a> PartWriter<'a> {
         let len = std::mem::take(&mut self.used);
         self.written += len as u64;
         if lane.turn() != self.turn {
-            return self.buffer[..len].chunks(SPOOL_RECORD).try_for_each(|chunk| self.ahead.push(chunk));
+            let size = if self.ahead.has_room(len) { WRITE_SIZE } else { SPOOL_RECORD };
+ return self.buffer[..len].chunks(size).try_for_each(|chunk| self.ahead.push(chunk));
         }
         if !self.ahead.is_empty() {
             self.ahead.rewind()?;

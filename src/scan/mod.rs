@@ -96,6 +96,12 @@ impl<'a, Room> Scanner<'a, Room> {
     where
         Room: BorrowMut<[u16; ROOM]>,
     {
+        if self.next + 2 <= self.count {
+            let [start, end] = [0, 1].map(|step| usize::from(self.found.borrow()[(self.next + step) % ROOM]));
+            self.next += 2;
+            return Some(self.base + start..self.base + end);
+        }
+        std::hint::cold_path();
         let start = self.next()?;
         Some(start..self.next().unwrap_or(self.data.len()))
     }

@@ -98,23 +98,21 @@ impl Buffer {
         self.end = self.limit.saturating_sub(TAIL + ROW_RESERVE);
     }
 
-    /// Adds the pair that `write` encodes, after room for a partition's number if it is `partitioned`.
+    /// Adds the pair that `write` encodes, after `skip` zeros, four at most, as room for a partition's number.
     /// If there is no room, gives its length.
     #[inline(always)]
     pub(super) fn push(
         &mut self,
         window: &[u8],
-        partitioned: bool,
+        skip: usize,
         write: &mut impl FnMut(&mut Encoder<'_>) -> Result<()>,
     ) -> Result<Option<usize>> {
-        let start = self.used + HEADER;
-        let mut encoder = Encoder::new(self.pages.get_mut(start..self.end).unwrap_or_default(), window);
-        if partitioned {
-            encoder.array([0; 4]);
-        }
+        let room = &mut self.pages[self.used + HEADER..];
+        room[..4].fill(0);
+        let mut encoder = Encoder::new(&mut room[skip..], window);
         write(&mut encoder)?;
         let (key_len, len) = encoder.lengths();
-        Ok((!self.commit(key_len, len - key_len)).then_some(len))
+        Ok((!self.commit(skip + key_len, len - key_len)).then_some(skip + len))
     }
 
     /// Adds a copy of a pair, and gives the offset of its key. `None` means that there is no room.

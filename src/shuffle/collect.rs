@@ -6,10 +6,10 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::buffer::Buffer;
-use super::plan::BATCH_CAPACITY;
+use super::plan::{BATCH_CAPACITY, BATCH_SIZE};
 use crate::codec::{Encode, Encoder};
 use crate::error::{Error, ErrorKind, Place, Result, catch};
-use crate::memory::{self, KIB};
+use crate::memory;
 
 /// Where a task's pairs stand in the order of its stage.
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,8 +57,8 @@ pub(crate) trait Drain {
 pub(crate) struct Intake {
     capacity: usize,
     limit: usize,
-    /// Whether each key starts with four bytes that its partition will be written to.
-    partitioned: bool,
+    /// The bytes at the start of each key that its partition will be written to.
+    skip: usize,
     budget: usize,
     /// The plan has room for one pair that is larger than a worker's buffer.
     oversize: Arc<Mutex<()>>,
@@ -67,16 +67,15 @@ pub(crate) struct Intake {
 impl Intake {
     /// For a drain that wants as many rows at once as `capacity` holds.
     pub(crate) fn whole(capacity: usize, budget: usize) -> Self {
-        Self { capacity, limit: capacity, partitioned: false, budget, oversize: Arc::default() }
+        Self { capacity, limit: capacity, skip: 0, budget, oversize: Arc::default() }
     }
 
     /// For a drain that wants rows while they are still in the first-level cache.
     pub(crate) fn batched(budget: usize) -> Self {
-        Self { limit: 32 * KIB, ..Self::whole(BATCH_CAPACITY, budget) }
+        Self { limit: BATCH_SIZE, ..Self::whole(BATCH_CAPACITY, budget) }
     }
 
-    pub(crate) fn partitioned(self, partitioned: bool) -> Self {
-        Self { partitioned, ..self }
+    pub(crate) fn skipping(self, skip: usize) -> Self { Self { skip, ..self }
     }
 
     pub(crate) fn buffer(&self) -> Result<Buffer> {
@@ -120,7 +119,7 @@ impl Collector<'_> {
     /// Adds the pair that `write` encodes. `write` runs again if the pair did not fit.
     #[inline(always)]
     pub(crate) fn push(&mut self, window: &[u8], mut write: impl FnMut(&mut Encoder<'_>) -> Result<()>) -> Result<()> {
-        match self.buffer.push(window, self.intake.partitioned, &mut write)? {
+        match self.buffer.push(window, self.intake.skip, &mut write)? {
             None => Ok(()),
             Some(len) => self.push_after_flush(len, write),
         }
@@ -129,8 +128,8 @@ impl Collector<'_> {
     #[cold]
     #[inline(never)]
     fn push_after_flush(&mut self, len: usize, mut write: impl FnMut(&mut Encoder<'_>) -> Result<()>) -> Result<()> {
-        let partitioned = self.intake.partitioned;
-        self.make_room_for(len, &mut |buffer| match buffer.push(&[], partitioned, &mut write)? {
+        let skip = self.intake.skip;
+        self.make_room_for(len, &mut |buffer| match buffer.push(&[], skip, &mut write)? {
             None => Ok(()),
             Some(_) => Err(Error::usage("a pair was longer when it was encoded a second time")),
         })

@@ -23,8 +23,8 @@ pub(crate) trait Fold {
     fn finish(&mut self) -> Result<()>;
 
     /// [`Table::absorb`], compiled for this fold so that `in_place` is inlined in its loop.
-    fn absorb(&mut self, table: &mut Table, batch: &Buffer, offset: &mut usize) -> Result<bool> {
-        table.absorb(self, batch, offset)
+    fn absorb(&mut self, table: &mut Table, batch: &Buffer) -> Result<bool> {
+        table.absorb(self, batch)
     }
 }
 

@@ -12,6 +12,7 @@ mod collect;
 mod fold;
 mod forecast;
 mod index;
+mod key_hash;
 pub(crate) mod manifest;
 mod merge;
 pub(crate) mod plan;

@@ -62,11 +62,10 @@ impl<'a, 's: 'a, S: std::ops::Deref<Target = Store<'s>>> RunMaker<'a, S> {
             Some(table) => table,
             None => Table::new(self.table_capacity)?,
         };
-        let mut offset = 0;
         while let Some(fold) = &mut self.writer.fold {
             // A batch that the table has half taken is finished by hashing, whatever the mode.
-            let bypassing = self.bypass > 0 && offset == 0;
-            if if bypassing { table.rows.append(batch) } else { fold.absorb(&mut table, batch, &mut offset)? } {
+            let bypassing = self.bypass > 0 && !table.is_midway();
+            if if bypassing { table.rows.append(batch) } else { fold.absorb(&mut table, batch)? } {
                 break;
             }
             self.writer.write(&mut table.rows)?;
@@ -76,7 +75,7 @@ impl<'a, 's: 'a, S: std::ops::Deref<Target = Store<'s>>> RunMaker<'a, S> {
                 self.bypass = self.bypass.saturating_sub(1);
             }
             table.clear();
-            if self.bypass > 0 && offset == 0 {
+            if self.bypass > 0 && !table.is_midway() {
                 table.rows.set_limit(SORT_CAPACITY);
             }
         }

@@ -16,6 +16,8 @@ const MORE: u8 = 8;
 /// Up to here, an insertion sort beats another radix pass.
 const SMALL: usize = 24;
 const MAX_DIGIT_BITS: u32 = 12;
+/// From here on, packing the words saves more than its tables cost.
+const WORTH_PACKING: usize = 1024;
 /// How many entries ahead a key is prefetched.
 pub(super) const AHEAD: usize = 12;
 
@@ -143,7 +145,13 @@ impl Sort<'_> {
     /// Sorts by word alone, stably.
     #[inline]
     fn by_words(&mut self, entries: &mut [Entry]) {
-        if entries.len() <= SMALL { insertion_sort(entries) } else { self.radix_sort(entries) }
+        if entries.len() <= SMALL {
+            return insertion_sort(entries);
+        }
+        if entries.len() >= WORTH_PACKING && !entries.is_sorted_by_key(|entry| entry.word) {
+            pack(entries);
+        }
+        self.radix_sort(entries);
     }
 
     fn radix_sort(&mut self, entries: &mut [Entry]) {
@@ -193,6 +201,29 @@ impl Sort<'_> {
             insertion_sort(&mut entries[unsorted..]);
         }
         self.counts.truncate(base);
+    }
+}
+
+/// Renumbers the words, in the same order, with no gaps for the byte values that none has in that place. Text uses
+/// few of them, so that a radix pass would otherwise fill few of its buckets.
+#[inline(never)]
+fn pack(entries: &mut [Entry]) {
+    let byte = |entry: &Entry, place: usize| usize::from((entry.word >> (8 + 8 * place)) as u8);
+    let mut present = [[false; 256]; STEP];
+    for entry in &*entries {
+        (0..STEP).for_each(|place| present[place][byte(entry, place)] = true);
+    }
+    let (mut worth, mut unit) = ([[0_u64; 256]; STEP], 1_u64 << 8);
+    for (worth, present) in worth.iter_mut().zip(&present) {
+        let mut next = 0_u64;
+        for (worth, &present) in worth.iter_mut().zip(present) {
+            // Only the unit after the last place can wrap.
+            (*worth, next) = (next, next.wrapping_add(unit * u64::from(present)));
+        }
+        unit = next;
+    }
+    for entry in entries {
+        entry.word = (0..STEP).fold(entry.word & 0xff, |word, place| word + worth[place][byte(entry, place)]);
     }
 }
 

@@ -43,6 +43,11 @@ impl Spool {
         self.used == 0 && matches!(self.overflow, Overflow::None)
     }
 
+    /// Whether a record of `len` bytes would stay in memory.
+    pub(crate) fn has_room(&self, len: usize) -> bool {
+        matches!(self.overflow, Overflow::None) && self.used + 4 + len <= self.memory.len()
+    }
+
     /// Drops all records.
     #[inline]
     pub fn clear(&mut self) {

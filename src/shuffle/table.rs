@@ -1,27 +1,23 @@
 //! The combine table: a hash index over an ordinary buffer, so a full table is sorted like any other.
 //!
-//! Rows lie in the order in which their keys were first seen, which keeps the frequent ones together in
-//! the cache. One loop hashes a row and prefetches its slot, prefetches the table's row for an earlier one,
-//! and combines a yet earlier one; so the waits for memory overlap with the work.
-
-use std::hash::{BuildHasher, Hasher};
+//! Rows lie in the order in which their keys were first seen, which keeps the frequent ones together in the cache.
+//! A batch is sifted in short loops with no branch on what they find, so that their waits for memory overlap: hash,
+//! guess each key's row, compare, combine. What is left, mostly new keys, goes row by row.
 
 use super::buffer::{Buffer, HEADER, ROW_RESERVE, Row};
 use super::fold::{Fold, MAX_STATE};
+use super::key_hash::{KeyHasher, Loaded};
+use super::plan::BATCH_SIZE;
 use super::span::Span;
 use crate::error::Result;
 use crate::memory::prefetch;
 
 /// Offsets have to leave room for the tags, and a larger table would miss every cache anyway.
 pub(super) const MAX_CAPACITY: usize = 1 << 28;
-/// Keys up to this length are hashed and compared without a loop.
-const SHORT: usize = 32;
-/// How many rows ahead the table's row is prefetched. Its slot is prefetched as many rows before that.
-const AHEAD: usize = 24;
-/// Room for the rows between being hashed and being combined.
-const RING: usize = (2 * AHEAD + 1).next_power_of_two();
 const TAG: u32 = !(MAX_CAPACITY as u32 - 1);
 const FIRST_SLOTS: usize = 1 << 14;
+/// A batch has no more rows than this.
+const MOST_ROWS: usize = (BATCH_SIZE / (HEADER + ROW_RESERVE)).next_power_of_two();
 /// The index doubles when it has fewer slots than this for each row. It so stays within what rows reserve.
 const SLOTS_PER_ROW: usize = ROW_RESERVE / size_of::<u32>() / 2;
 /// A table of fewer rows than this is in the cache, and too cheap to give up.
@@ -35,7 +31,13 @@ pub(crate) struct Table {
     /// four bits of its hash, which spare most visits to the rows of other keys.
     slots: usize,
     hasher: KeyHasher,
-    batch: Vec<Pending>,
+    /// The rows of the batch at hand that have not been found, with their hashes; and how many of them are in by now.
+    pending: List,
+    inserted: usize,
+    /// For each of those, where the table's row for it may start.
+    guesses: Box<[u32; MOST_ROWS]>,
+    /// The rows that have been found, with where the table's row starts.
+    found: List,
     /// Whether nearly all the keys of the last batch had 16 bytes at most.
     narrow: bool,
     scratch: Vec<u8>,
@@ -46,12 +48,35 @@ pub(crate) struct Table {
     pub(super) futile: bool,
 }
 
+/// Some rows of a batch: where each starts, and one more number.
+struct List {
+    all: Box<[[u32; 2]; MOST_ROWS]>,
+    len: usize,
+}
+
+impl List {
+    fn new() -> Self {
+        Self { all: bytemuck::zeroed_box(), len: 0 }
+    }
+
+    #[inline(always)]
+    fn get(&self) -> &[[u32; 2]] {
+        &self.all[..self.len]
+    }
+}
+
 impl Table {
     pub(super) fn new(capacity: usize) -> Result<Self> {
-        let (rows, hasher) = (Buffer::new(capacity & !63)?, KeyHasher::new());
-        let (batch, scratch) = Default::default();
-        let mut table =
-            Self { rows, slots: 0, hasher, batch, narrow: true, scratch, seen: 0, rows_before: 0, futile: false };
+        let mut table = Self {
+            rows: Buffer::new(capacity & !63)?,
+            slots: 0,
+            hasher: KeyHasher::new(),
+            pending: List::new(), inserted: 0, guesses: bytemuck::zeroed_box(), found: List::new(),
+            narrow: true,
+scratch: Vec::new(),            seen: 0,
+            rows_before: 0,
+            futile: false,
+        };
         table.clear();
         Ok(table)
     }
@@ -59,104 +84,126 @@ impl Table {
     pub(super) fn clear(&mut self) {
         self.rows.set_limit(self.rows.capacity() - FIRST_SLOTS * size_of::<u32>());
         self.futile = false;
+        // A guess of 0 is the first row, which must match nothing until there is one.
+        self.rows.kill(Row { at: HEADER, key_len: 0, value_len: 0 });
         self.index_rows(FIRST_SLOTS);
     }
 
-    /// Combines the rows of `batch` from `offset` on. False means: empty the table, then call again.
-    pub(super) fn absorb<F: Fold + ?Sized>(
-        &mut self,
-        fold: &mut F,
-        batch: &Buffer,
-        offset: &mut usize,
-    ) -> Result<bool> {
+    /// Whether it has taken only part of a batch.
+    pub(super) fn is_midway(&self) -> bool {
+        self.pending.len > 0
+    }
+
+    /// Combines the rows of `batch`. False means: empty the table, then call again.
+    pub(super) fn absorb<F: Fold + ?Sized>(&mut self, fold: &mut F, batch: &Buffer) -> Result<bool> {
         if self.rows.rows * SLOTS_PER_ROW > self.slots && !self.grow() {
             return Ok(false);
         }
-        if self.narrow {
-            self.absorb_by::<F, 2>(fold, batch, offset)
-        } else {
-            self.absorb_by::<F, 4>(fold, batch, offset)
-        }
+        if self.narrow { self.absorb_by::<F, 2>(fold, batch) } else { self.absorb_by::<F, 4>(fold, batch) }
     }
 
     /// Takes keys of up to `WORDS` words without a loop.
-    #[inline(never)]
-    fn absorb_by<F: Fold + ?Sized, const WORDS: usize>(
-        &mut self,
-        fold: &mut F,
-        batch: &Buffer,
-        offset: &mut usize,
-    ) -> Result<bool> {
+    fn absorb_by<F: Fold + ?Sized, const WORDS: usize>(&mut self, fold: &mut F, batch: &Buffer) -> Result<bool> {
         let bytes = &*batch.pages;
-        let (mut pending, hasher) = ([Pending::default(); RING], self.hasher.clone());
-        let (mut next, mut hashed, mut done, mut wide) = (*offset, 0, 0, 0);
-        // A batch has no dead rows.
-        let mut hash_next = inlined(
-            #[inline(always)]
-            |pending: &mut [Pending; RING], index: &[u32]| {
-                if next < batch.used {
-                    let row = Row::read(bytes, next + HEADER);
-                    next = row.at + row.key_len + row.value_len;
-                    let hash = hasher.hash::<WORDS>(bytes, row) as u32;
-                    prefetch(index, hash as usize & (index.len() - 1));
-                    pending[hashed % RING] = Pending { at: row.at as u32, hash };
-                    (hashed, wide) = (hashed + 1, wide + usize::from(row.key_len > 16));
-                }
-                (hashed, wide)
-            },
-        );
-        let (rows, index) = split(&mut self.rows, self.slots);
-        (0..2 * AHEAD).for_each(|_| _ = hash_next(&mut pending, index));
-        pending[..AHEAD].iter().for_each(|entry| prefetch_row::<WORDS>(rows, index, entry.hash));
-        loop {
-            // The common case runs in a loop of its own, which holds little but the slices.
-            let (rows, index) = split(&mut self.rows, self.slots);
-            let (row, slot, found) = loop {
-                let (hashed, wide) = hash_next(&mut pending, index);
-                if done == hashed {
-                    (self.seen, self.narrow) = (self.seen + done, 32 * wide <= done);
-                    return Ok(true);
-                }
-                prefetch_row::<WORDS>(rows, index, pending[(done + AHEAD) % RING].hash);
-                let entry = pending[done % RING];
-                done += 1;
-                let row = Row::read(bytes, entry.at as usize);
-                let (slot, found) = probe::<WORDS>(rows, index, entry.hash, bytes, row);
-                let Some(old) = found else { break (row, slot, found) };
-                if !fold.in_place(&mut rows[old.at + old.key_len..][..old.value_len], row.value(bytes).get())? {
-                    break (row, slot, found);
-                }
-            };
-            if !self.insert(fold, (slot, pending[(done - 1) % RING].hash), found, row.key(bytes), row.value(bytes))? {
-                *offset = row.at - HEADER;
+        if !self.is_midway() {
+            self.hash::<WORDS>(batch);
+            self.guess();
+            self.sift::<WORDS>(bytes);
+            self.combine_found(fold, bytes)?;
+        }
+        while self.inserted < self.pending.len {
+            if !self.insert::<F, WORDS>(fold, bytes, self.pending.all[self.inserted])? {
                 return Ok(false);
             }
+            self.inserted += 1;
+        }
+        (self.pending.len, self.inserted) = (0, 0);
+        Ok(true)
+    }
+
+    /// Makes all the rows of `batch`, which has no dead ones, pending.
+    #[inline(never)]
+    fn hash<const WORDS: usize>(&mut self, batch: &Buffer) {
+        let (bytes, hasher, mut start, mut wide) = (&*batch.pages, self.hasher.clone(), 0, 0);
+        self.pending.len = batch.rows;
+        for entry in &mut self.pending.all[..batch.rows] {
+            let key = Loaded::<WORDS>::new(bytes, start);
+            *entry = [start, hasher.hash(key)];
+            wide += usize::from(key.row.key_len > 16);
+            start = (key.row.at + key.row.key_len + key.row.value_len) as u32;
+        }
+        (self.seen, self.narrow) = (self.seen + batch.rows, 32 * wide <= batch.rows);
+    }
+
+    #[inline(never)]
+    fn guess(&mut self) {
+        let (rows, index) = split(&mut self.rows, self.slots);
+        let slot = |hash: u32, step: usize| (hash as usize + step) & (index.len() - 1);
+        self.pending.get().iter().for_each(|&[_, hash]| prefetch(index, slot(hash, 0)));
+        for (&[_, hash], guess) in self.pending.get().iter().zip(&mut *self.guesses) {
+            let (first, second) = (index[slot(hash, 0)], index[slot(hash, 1)]);
+            let likely = std::hint::select_unpredictable((first ^ hash) & TAG == 0, first, second);
+            *guess = (likely & !TAG).saturating_sub(HEADER as u32);
+            prefetch(rows, *guess as usize);
+            prefetch(rows, *guess as usize + 3 * HEADER);
         }
     }
 
-    /// Points `slot` at a new row: for a new key, or in place of the `old` row of this key.
+    /// Moves the pending rows whose guesses are right to the found.
     #[inline(never)]
-    fn insert<F: Fold + ?Sized>(
+    fn sift<const WORDS: usize>(&mut self, bytes: &[u8]) {
+        let (rows, pending, found, mut left) = (&*self.rows.pages, &mut *self.pending.all, &mut *self.found.all, 0);
+        for (done, &guess) in self.guesses[..self.pending.len].iter().enumerate() {
+            let [start, hash] = pending[done];
+            let matches = Loaded::<WORDS>::new(bytes, start).matches(Loaded::new(rows, guess));
+            (pending[left % MOST_ROWS], found[(done - left) % MOST_ROWS]) = ([start, hash], [start, guess]);
+            left += usize::from(!matches);
+        }
+        (self.found.len, self.pending.len) = (self.pending.len - left, left);
+    }
+
+    /// A row that cannot be combined in place is pending again.
+    #[inline(never)]
+    fn combine_found<F: Fold + ?Sized>(&mut self, fold: &mut F, bytes: &[u8]) -> Result<()> {
+        let rows = &mut *self.rows.pages;
+        for &[start, old] in self.found.get() {
+            let (row, old) = (Row::read(bytes, start as usize + HEADER), Row::read(rows, old as usize + HEADER));
+            let state = old.at + row.key_len;
+            if !fold.in_place(&mut rows[state..state + old.value_len], row.value(bytes).get())? {
+                self.pending.all[self.pending.len] = [start, self.hasher.hash_long(bytes, start as usize)];
+                self.pending.len += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Combines one row, or adds it, and tells whether there was room.
+    #[inline(never)]
+    fn insert<F: Fold + ?Sized, const WORDS: usize>(
         &mut self,
         fold: &mut F,
-        (slot, hash): (usize, u32),
-        old: Option<Row>,
-        key: Span<'_>,
-        value: Span<'_>,
-    ) -> Result<bool> {
-        let at = match old.filter(|old| old.value_len + value.len <= MAX_STATE) {
-            None => self.rows.push_copy(key, value),
-            Some(old) => {
-                fold.rebuild(key.get(), old.value(&self.rows.pages).get(), value.get(), &mut self.scratch)?;
+        bytes: &[u8],
+        [start, hash]: [u32; 2],) -> Result<bool> { let new = Loaded::<WORDS>::new(bytes, start); let (key, value) = (new.row.key(bytes), new.row.value(bytes));
+        let (rows, index) = split(&mut self.rows, self.slots);
+        let (slot, old) = probe(rows, index, new, hash);
+        let at = match old {
+            Some(old) if fold.in_place(&mut rows[old.at + old.key_len..][..old.value_len], value.get())? => {
+                return Ok(true);
+            }
+            Some(old) if old.value_len + value.len <= MAX_STATE => {
+                fold.rebuild(key.get(), old.value(rows).get(), value.get(), &mut self.scratch)?;
                 if self.scratch.len() == old.value_len {
-                    self.rows.pages[old.at + old.key_len..][..old.value_len].copy_from_slice(&self.scratch);
+                    rows[old.at + old.key_len..][..old.value_len].copy_from_slice(&self.scratch);
                     return Ok(true);
                 }
                 let state = Span::new(&self.scratch, 0, self.scratch.len());
                 self.rows.push_copy(key, state).inspect(|_| self.rows.kill(old))
             }
+            _ => self.rows.push_copy(key, value),
         };
-        Ok(at.map(|at| split(&mut self.rows, self.slots).1[slot] = hash & TAG | at as u32).is_some())
+        let Some(at) = at else { return Ok(false) };
+        split(&mut self.rows, self.slots).1[slot] = hash & TAG | at as u32;
+        Ok(true)
     }
 
     /// Doubles the index, unless the table is futile.
@@ -178,42 +225,19 @@ impl Table {
         let used = self.rows.used;
         let (rows, index) = split(&mut self.rows, slots);
         index.fill(0);
-        let mut offset = 0;
+        let (mut offset, mut some) = (0, Vec::new());
         while offset < used {
-            self.batch.clear();
+            some.clear();
             for row in std::iter::from_fn(|| Row::next(rows, &mut offset, used)).take(256) {
-                let hash = self.hasher.hash::<4>(rows, row) as u32;
+                let start = (row.at - HEADER) as u32; let hash = self.hasher.hash(Loaded::<4>::new(rows, start));
                 prefetch(index, hash as usize & (slots - 1));
-                self.batch.push(Pending { at: row.at as u32, hash });
+                some.push((start, hash));
             }
-            for entry in &self.batch {
-                let slot = probe::<4>(rows, index, entry.hash, rows, Row::read(rows, entry.at as usize)).0;
-                index[slot] = entry.hash & TAG | entry.at;
+            for &(start, hash) in &some {
+                index[probe(rows, index, Loaded::<4>::new(rows, start), hash).0] = hash & TAG | (start + HEADER as u32);
             }
         }
     }
-}
-
-/// An attribute can stand on a closure only where that is an argument.
-#[inline(always)]
-fn inlined<F>(closure: F) -> F {
-    closure
-}
-
-/// A row on its way in.
-#[derive(Clone, Copy, Default)]
-struct Pending {
-    at: u32,
-    hash: u32,
-}
-
-/// Prefetches the row that `hash` most likely belongs to.
-#[inline(always)]
-fn prefetch_row<const WORDS: usize>(rows: &[u8], index: &[u32], hash: u32) {
-    let [first, second] = [0, 1].map(|step| index[(hash as usize + step) & (index.len() - 1)]);
-    let at = (std::hint::select_unpredictable((first ^ hash) & TAG == 0, first, second) & !TAG) as usize;
-    prefetch(rows, at.wrapping_sub(HEADER));
-    prefetch(rows, at + 8 * WORDS);
 }
 
 /// The rows and the index.
@@ -224,9 +248,9 @@ fn split(buffer: &mut Buffer, slots: usize) -> (&mut [u8], &mut [u32]) {
     (rows, bytemuck::cast_slice_mut(index))
 }
 
-/// The slot for the key of `row`, which lies in `bytes`; and the table's row with that key.
+/// The slot for `key`, and the table's row with that key.
 #[inline(always)]
-fn probe<const WORDS: usize>(rows: &[u8], index: &[u32], hash: u32, bytes: &[u8], row: Row) -> (usize, Option<Row>) {
+fn probe<const WORDS: usize>(rows: &[u8], index: &[u32], key: Loaded<'_, WORDS>, hash: u32) -> (usize, Option<Row>) {
     let mut next = hash as usize;
     loop {
         let slot = next & (index.len() - 1);
@@ -235,73 +259,8 @@ fn probe<const WORDS: usize>(rows: &[u8], index: &[u32], hash: u32, bytes: &[u8]
         if at == 0 {
             return (slot, None);
         }
-        if (index[slot] ^ hash) & TAG != 0 {
-            continue;
+        if (index[slot] ^ hash) & TAG == 0 && key.matches(Loaded::new(rows, (at - HEADER) as u32)) {
+            return (slot, Some(Row::read(rows, at)));
         }
-        let old = Row::read(rows, at);
-        let same = if row.key_len <= 8 * WORDS {
-            let (one, two, mask) =
-                (words::<WORDS>(rows, at), words::<WORDS>(bytes, row.at), mask::<WORDS>(row.key_len));
-            (0..WORDS)
-                .fold((old.key_len ^ row.key_len) as u64, |differ, word| differ | (one[word] ^ two[word]) & mask[word])
-                == 0
-        } else {
-            old.key(rows).get() == row.key(bytes).get()
-        };
-        if same {
-            return (slot, Some(old));
-        }
-    }
-}
-
-#[inline(always)]
-fn words<const WORDS: usize>(bytes: &[u8], at: usize) -> [u64; WORDS] {
-    let bytes = bytes[at..at + 8 * WORDS].as_chunks().0;
-    std::array::from_fn(|word| u64::from_ne_bytes(bytes[word]))
-}
-
-/// Ones in the first `len` bytes.
-#[inline(always)]
-fn mask<const WORDS: usize>(len: usize) -> [u64; WORDS] {
-    static MASKS: [[u8; SHORT]; 2] = [[0xff; SHORT], [0; SHORT]];
-    words(MASKS.as_flattened(), SHORT - len)
-}
-
-/// Seeded at random, so that no input can be made to collide.
-#[derive(Clone)]
-struct KeyHasher {
-    seeds: [u64; 5],
-    long: foldhash::fast::RandomState,
-}
-
-impl KeyHasher {
-    fn new() -> Self {
-        let random = std::hash::RandomState::new();
-        Self { seeds: std::array::from_fn(|index| random.hash_one(index)), long: Default::default() }
-    }
-
-    /// The hash does not depend on `WORDS`.
-    #[inline(always)]
-    fn hash<const WORDS: usize>(&self, bytes: &[u8], row: Row) -> u64 {
-        if row.key_len > 8 * WORDS {
-            return self.hash_long(bytes, row);
-        }
-        let mix = |a: u64, b: u64| {
-            let product = u128::from(a) * u128::from(b);
-            product as u64 ^ (product >> 64) as u64
-        };
-        let (key, mask) = (words::<WORDS>(bytes, row.at), mask::<WORDS>(row.key_len));
-        let word = |index: usize| if index < WORDS { key[index] & mask[index] } else { 0 } ^ self.seeds[index];
-        mix(mix(word(0), word(1)) ^ mix(word(2), word(3)) ^ row.key_len as u64, self.seeds[4])
-    }
-
-    #[inline(never)]
-    fn hash_long(&self, bytes: &[u8], row: Row) -> u64 {
-        if row.key_len <= SHORT {
-            return self.hash::<4>(bytes, row);
-        }
-        let mut hasher = self.long.build_hasher();
-        hasher.write(row.key(bytes).get());
-        hasher.finish()
     }
 }

@@ -21,6 +21,7 @@ use self::sort::{Sort, Validate};
 #[derive(Parser)]
 #[command(
     version,
+    defer = true,
     args_override_self = true,
     infer_long_args = true,
     after_help = "\

@@ -222,7 +222,7 @@ impl Reducer<[u8], [u8], [u8], ()> for Rows {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn reduce(
         &mut self,
         key: &[u8],

@@ -132,7 +132,7 @@ impl crate::Reducer<[u8], [u8], [u8], ()> for LinesInKeys {
         self.reversed.into()
     }
 
-    #[inline]
+    #[inline(always)]
     fn reduce(
         &mut self,
         key: &[u8],
@@ -190,7 +190,7 @@ impl InputFormat for WithTop {
         Lines::exact(self.end).cut(data)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&self, data: &[u8], offset: u64, each: impl FnMut(u64, &[u8]) -> TaskResult) -> TaskResult {
         Lines::exact(self.end).read(data, offset, each)
     }
