@@ -89,11 +89,7 @@ impl Compression {
             #[cfg(feature = "compression")]
             Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(raw, true, (window / KIB).min(1 << 31) as u32)),
             #[cfg(feature = "compression")]
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(raw)?;
-                decoder.window_log_max(window.ilog2().min(31))?;
-                Box::new(Zstd(decoder))
-            }
+            Self::Zstd => Box::new(Zstd::new(raw, window)?),
             #[cfg(not(feature = "compression"))]
             _ => return Err(self.unsupported()),
         })
@@ -160,7 +156,16 @@ impl<R: BufRead> Read for Lz4Frames<R> {
 
 /// zstd tells of too large a window only in the text of its error.
 #[cfg(feature = "compression")]
-struct Zstd<R: BufRead>(zstd::Decoder<'static, R>);
+pub(crate) struct Zstd<R: BufRead>(zstd::Decoder<'static, R>);
+
+#[cfg(feature = "compression")]
+impl<R: BufRead> Zstd<R> {
+    pub(crate) fn new(raw: R, window: usize) -> io::Result<Self> {
+        let mut decoder = zstd::Decoder::with_buffer(raw)?;
+        decoder.window_log_max(window.ilog2().min(31))?;
+        Ok(Self(decoder))
+    }
+}
 
 #[cfg(feature = "compression")]
 impl<R: BufRead> Read for Zstd<R> {

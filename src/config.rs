@@ -28,6 +28,8 @@ pub struct Config {
     pub(crate) max_fan_in: usize,
     pub(crate) always_spill: bool,
     pub(crate) map_input: bool,
+    /// Whether the job will be cancelled once it has told its plan.
+    pub(crate) plans_only: bool,
     pub(crate) pool: Option<Arc<rayon::ThreadPool>>,
     pub(crate) cancel: Cancel,
     pub(crate) on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
@@ -71,6 +73,7 @@ impl Config {
             max_fan_in: usize::MAX,
             always_spill: false,
             map_input: false,
+            plans_only: false,
             pool: None,
             cancel: Cancel::default(),
             on_progress: None,

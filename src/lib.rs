@@ -32,6 +32,7 @@ mod scan;
 mod shuffle;
 mod signature;
 mod store;
+mod sync;
 
 pub mod cluster;
 #[cfg(feature = "ops")]
@@ -55,9 +56,10 @@ pub use input::{Format, Row, Schema, Table};
 pub use job::{Combiner, Emitter, Inputs, Job, Mapper, Pairs, Partitioner, Reducer, Task, Values};
 pub use job::{Identity, Max, Min, Sum, Summable};
 pub use job::{Pusher, Sorted, Sorter, sort};
-pub use memory::{Budget, peak_memory, total_memory};
+pub use memory::Budget;
 pub use notice::{Notice, Phase, Plan, Progress};
 pub use output::{Output, OutputFormat, PartWriter, Text, ToText};
 pub use scan::{Positions, positions, words};
 pub use shuffle::{Counters, Report, Spool};
 pub use signature::{Signature, Tally};
+pub use store::Dialect;

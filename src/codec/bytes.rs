@@ -86,7 +86,10 @@ impl<'a> Encoder<'a> {
         assert!(len <= N);
         match self.room() {
             Some(room) => *room = bytes,
-            None => {std::hint::cold_path(); copy_if_room(self.buffer, self.len, &bytes[..len]) }
+            None => {
+                std::hint::cold_path();
+                copy_if_room(self.buffer, self.len, &bytes[..len])
+            }
         }
         self.len += len;
     }
@@ -94,7 +97,9 @@ impl<'a> Encoder<'a> {
     /// Writes bytes as they are. Nothing marks their end, so in a key only the last part can be raw.
     #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
-        if let Some(wide) = self.widened::<SHORT>(bytes) && let Some(room) = self.room() {
+        if let Some(wide) = self.widened::<SHORT>(bytes)
+            && let Some(room) = self.room()
+        {
             *room = *wide;
         } else {
             // Not rare, but a call anyway; and this keeps the tests above plain branches.

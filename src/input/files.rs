@@ -5,17 +5,18 @@ pub(super) mod shares;
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Arc;
 
+use super::listing::list;
 use super::pieces::{self, FileSplit, Pieces, SPAN};
 use super::source::{HEAD, Listed, Origin, Passing, Source, Window};
 use super::{Input, InputCommand, InputFormat, InputSize, Lines};
 use crate::compression::Compression;
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::memory::{self, MIB, RECORD_CEILING};
+use crate::memory::{self, Gate, MIB, Permit, RECORD_CEILING};
 use crate::signature::Signature;
-use crate::store::{self, Kind, Status};
+use crate::store;
 
 /// Files as a job's input, in the order given.
 ///
@@ -155,7 +156,12 @@ impl<F: InputFormat> Input for Files<F> {
             store::file_store(path).ok().flatten().map_or(config.max_record(), |store| store.memory(false))
         });
         let remote = remote.max().unwrap_or(0);
-        self.begin_next()?;
+        // Looking at a stream would use it up, or start its program.
+        if !(config.plans_only
+            && self.paths.front().is_some_and(|first| first.file.is_none() && !store::is_remote(&first.path)))
+        {
+            self.begin_next()?;
+        }
         let compressed = self.current.as_ref().is_some_and(|first| first.source.compression.is_some());
         let names: usize = self.paths.iter().map(|listed| listed.path.capacity() + 2 * size_of::<Listed>()).sum();
         let decoder = if compressed || !self.paths.is_empty() { config.budget() / 8 } else { 0 };
@@ -282,32 +288,6 @@ impl<F: InputFormat> Reading<F> {
     }
 }
 
-/// The files that [`Files`] would read for `path`.
-pub fn list_files(path: impl Into<PathBuf>) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    list(path.into(), None, &mut |listed| files.push(listed.path)).map(|()| files)
-}
-
-/// Calls `found` with each file that `path` stands for. Its status may be `known` from its folder.
-fn list(path: PathBuf, known: Option<Status>, found: &mut impl FnMut(Listed)) -> Result<()> {
-    if path.as_os_str() == "-" || store::is_table(&path) {
-        found(Listed { path, file: None });
-        return Ok(());
-    }
-    let failed = |cause| Error::io("open", &path, cause);
-    let status = known.map_or_else(|| store::status(&path), Ok).map_err(failed)?;
-    if status.kind != Kind::Folder {
-        if !store::is_remote(&path) {
-            rustix::fs::access(&path, rustix::fs::Access::READ_OK).map_err(|cause| failed(cause.into()))?;
-        }
-        found(Listed { path, file: (status.kind == Kind::File).then_some((status.len, status.inode)) });
-        return Ok(());
-    }
-    let mut entries = store::entries(&path).map_err(failed)?;
-    entries.retain(|(name, _)| !matches!(name.as_encoded_bytes(), [b'_' | b'.', ..]));
-    entries.into_iter().try_for_each(|(name, status)| list(path.join(name), status, found))
-}
-
 fn count_lines(format: &impl InputFormat, bytes: &[u8]) -> u64 {
     format.line_end().map_or(0, |end| memchr::memchr_iter(end, bytes).count() as u64)
 }
@@ -354,29 +334,5 @@ impl<F: InputFormat> Stretch<F> {
         let before = self.lines.or_else(|| self.origin.count_before(self.offset, self.format.line_end()?));
         let within = offset.and_then(|offset| offset.checked_sub(self.offset));
         self.origin.place(line_of(&*self.format, before, self.bytes(), within), offset)
-    }
-}
-
-/// Lets one split at a time be longer than planned: the budget has room for one long record.
-#[derive(Default)]
-pub(crate) struct Gate {
-    taken: Mutex<bool>,
-    freed: Condvar,
-}
-
-pub(crate) struct Permit(Arc<Gate>);
-
-impl Gate {
-    pub(crate) fn enter(gate: &Arc<Self>) -> Permit {
-        let taken = gate.taken.lock().unwrap_or_else(PoisonError::into_inner);
-        *gate.freed.wait_while(taken, |taken| *taken).unwrap_or_else(PoisonError::into_inner) = true;
-        Permit(gate.clone())
-    }
-}
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        *self.0.taken.lock().unwrap_or_else(PoisonError::into_inner) = false;
-        self.0.freed.notify_one();
     }
 }

@@ -85,7 +85,9 @@ impl InputFormat for Words {
             if word.first() == BYTE_ORDER_MARK.first() {
                 std::hint::cold_path();
                 word = &word[mark_len(word)..];
-                if word.is_empty() { continue; }
+                if word.is_empty() {
+                    continue;
+                }
             }
             each(offset + (range.end - word.len()) as u64, word)?;
         }

@@ -3,6 +3,7 @@
 mod command;
 mod files;
 mod lines;
+mod listing;
 mod mapped;
 mod pieces;
 mod records;
@@ -13,20 +14,19 @@ mod table;
 use std::path::Path;
 
 pub use command::InputCommand;
-#[cfg(feature = "hbase")]
-pub(crate) use files::Gate;
+pub use files::Files;
 #[cfg(feature = "yarn")]
 pub(crate) use files::shares::{Divisible, InputFile, Share};
-pub use files::{Files, list_files};
 #[cfg(feature = "ops")]
 pub(crate) use lines::mark_len;
 pub use lines::{Lines, Words};
+pub use listing::list_files;
 pub use pieces::FileSplit;
 pub use records::Records;
 #[cfg(feature = "tables")]
 pub use table::{Format, Row, Schema, Table};
 #[cfg(feature = "ops")]
-pub(crate) use table::{Top, as_text};
+pub(crate) use table::{Top, as_text, escapes};
 
 use crate::config::Config;
 use crate::error::{Place, Result, TaskResult};
@@ -139,8 +139,7 @@ pub trait InputFormat: Clone + Send + Sync {
         false
     }
 
-    /// Whether it has yet to begin the file that sets the columns for all.
-    #[doc(hidden)]
+    /// Whether it has yet to begin the file that sets the columns for all. A format that wraps another passes this on.
     fn lacks_schema(&self) -> bool {
         false
     }
@@ -155,8 +154,8 @@ pub trait InputFormat: Clone + Send + Sync {
         let _ = signature;
     }
 
-    /// How a table of another system has to be spelt for this format to read it, if it can.
-    #[doc(hidden)]
+    /// How a table of another system has to be spelt for this format to read it, if it can. A format that wraps
+    /// another passes this on.
     fn dialect(&self) -> Option<Dialect> {
         (self.line_end() == Some(b'\n')).then_some(Dialect::LINES)
     }

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::files::{Gate, Stretch};
+use super::files::Stretch;
 use super::{InputFormat, Split};
 use crate::config::Config;
 use crate::error::{Error, Place, Result, TaskResult};
+use crate::memory::Gate;
 use crate::store::{self, Piece, TextTable};
 
 /// A piece's length is not known until it has been read, so each gets this many positions.

@@ -4,7 +4,7 @@
 //! which share, and carries the pairs between them.
 
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::execute;
 use super::groups::Grouping;
@@ -23,6 +23,7 @@ use crate::output::{Output, PartWriter, Settings, Target};
 use crate::shuffle::plan::StagePlan;
 use crate::shuffle::{Collector, Report, Runtime, TaskId};
 use crate::signature::Tally;
+use crate::sync::Locked;
 
 /// Takes over the jobs of a [`Config`].
 pub(crate) trait Delegate: Send + Sync {
@@ -213,9 +214,7 @@ fn for_each_pair(
     each: impl FnMut(&[u8], &[u8]) -> Result<()> + Send,
 ) -> Result<Report> {
     let each = Mutex::new(each);
-    let format = |key: &[u8], value: &[u8], _: &mut PartWriter<'_>| -> TaskResult {
-        Ok(each.lock().unwrap_or_else(PoisonError::into_inner)(key, value)?)
-    };
+    let format = |key: &[u8], value: &[u8], _: &mut PartWriter<'_>| -> TaskResult { Ok(each.locked()(key, value)?) };
     run(start, config, Output::<[u8], [u8]>::writer(std::io::sink(), format).settings)
 }
 

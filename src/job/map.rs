@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::stage::{Demand, Stage, Worker};
 use super::task::{Emitter, Task};
@@ -16,6 +16,7 @@ use crate::notice::Phase;
 use crate::shuffle::plan::{self, Resources, StagePlan};
 use crate::shuffle::{Collector, Runtime, TaskId};
 use crate::signature::Signature;
+use crate::sync::Locked;
 
 /// Several inputs, each with its own format and mapper, for [`Job::map_each`](crate::Job::map_each).
 ///
@@ -227,7 +228,7 @@ pub(super) trait Resumable: Sync {
 
 impl<'a> MapStage<'a> {
     fn queue(&self) -> MutexGuard<'_, Queue<'a>> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        self.queue.locked()
     }
 }
 

@@ -1,7 +1,7 @@
 //! The ways of dividing keys among partitions.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use twox_hash::XxHash3_64;
 
@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::shuffle::Router;
 use crate::signature::Signature;
+use crate::sync::Locked;
 
 /// The bytes of a partition's number at the start of a key.
 pub(super) const NUMBER_LEN: usize = 4;
@@ -61,12 +62,12 @@ impl<'a> Partitioning<'a> {
     /// The keys that have been sampled so far, each after its hash.
     pub(super) fn sample(&self) -> Vec<(u64, Vec<u8>)> {
         let Method::Ranges(sample) = &self.method else { return Vec::new() };
-        sample.keys.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+        sample.keys.locked().iter().cloned().collect()
     }
 
     pub(super) fn restore_sample(&self, keys: Vec<(u64, Vec<u8>)>) {
         if let Method::Ranges(sample) = &self.method {
-            sample.keys.lock().unwrap_or_else(PoisonError::into_inner).extend(keys);
+            sample.keys.locked().extend(keys);
         }
     }
 
@@ -93,7 +94,7 @@ impl<'a> Partitioning<'a> {
         let Method::Ranges(sample) = &self.method else {
             return (1..self.count as u32).map(|number| number.to_be_bytes().to_vec()).collect();
         };
-        let sampled = sample.keys.lock().unwrap_or_else(PoisonError::into_inner);
+        let sampled = sample.keys.locked();
         let mut keys: Vec<_> = sampled.iter().map(|(_, key)| key).collect();
         keys.sort_unstable();
         (1..self.count)
@@ -166,7 +167,7 @@ impl Router for Sampler<'_, '_> {
         let key = group_of(key, self.grouping);
         let hash = XxHash3_64::oneshot(key);
         if hash <= self.threshold {
-            let mut keys = self.sample.keys.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut keys = self.sample.keys.locked();
             keys.insert((hash, key[..key.len().min(LONGEST)].to_vec()));
             if keys.len() > self.sample.size {
                 self.threshold = keys.pop_last().map_or(u64::MAX, |(hash, _)| hash);

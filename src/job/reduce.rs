@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::combine::Combining;
 use super::groups::{Grouping, Groups};
 use super::partition::{MAX_PARTITIONS, NUMBER_LEN, Partitioning, group_of};
-use super::resume::Keeper;
+use super::resume::Checkpointer;
 use super::stage::{Demand, Stage, Start, Worker, run_stage};
 use super::task::{Emitter, Task};
 use super::traits::Reducer;
@@ -16,7 +16,10 @@ use crate::codec::Data;
 use crate::error::{Error, ErrorKind, Result, catch};
 use crate::notice::Phase;
 use crate::shuffle::plan::{self, Held, Resources, StagePlan};
-use crate::shuffle::{Collector, Intake, KeyRange, Merger, Run, RunMaker, Runtime, Store, TaskId, cut_points};
+use crate::shuffle::{
+    Collector, Intake, KeyRange, Merger, Run, RunMaker, Runtime, SpaceWatch, Store, TaskId, cut_points,
+};
+use crate::sync::Locked;
 
 /// How a job's pairs are to be shuffled.
 #[derive(Default)]
@@ -106,12 +109,7 @@ fn fill_store<'a>(
     let config = &runtime.config;
     let stage = before(
         runtime,
-        Demand {
-            combining: combining.is_some(),
-            max_workers: config.threads,
-            memory: 0,
-            whole_partitions: false,
-        },
+        Demand { combining: combining.is_some(), max_workers: config.threads, memory: 0, whole_partitions: false },
     )?;
     let block_size = config.split_size.map_or(usize::MAX, |size| size / 4);
     let plan = plan::shuffle(runtime.resources(), stage.plan(), combining.is_some(), block_size);
@@ -129,21 +127,26 @@ fn fill_store<'a>(
     let fold = combining.map(|make| make(runtime, skip));
     let store = Store::new(runtime, plan, fold).kept_in(checkpoint.clone());
     let _phase = runtime.enter(stage.phase(), stage.plan().total);
-    let resume = |(checkpoint, stage)| Keeper::resume(runtime, checkpoint, stage, partitioning, &store);
-    let mut keeper = checkpoint.as_deref().zip(stage.resumable()).map(resume).transpose()?;
+    let resume = |(checkpoint, stage)| Checkpointer::resume(runtime, checkpoint, stage, partitioning, &store);
+    let mut checkpointer = checkpoint.as_deref().zip(stage.resumable()).map(resume).transpose()?;
+    let space = SpaceWatch::default();
     loop {
         let working = runtime.budget.take(plan.memory);
         let new_drain =
             || Ok(Box::new(RunMaker::new(&store, partitioning.router(config, grouping)?, plan.capacity)?) as _);
         let pause = || {
-            stage.plan().total.filter(|_| stage.phase() == Phase::Map).inspect(|total| store.watch_space(*total));
-            store.is_crowded() || keeper.as_ref().is_some_and(Keeper::is_due)
+            stage
+                .plan()
+                .total
+                .filter(|_| stage.phase() == Phase::Map)
+                .inspect(|total| space.look(runtime, &store, *total));
+            store.is_crowded() || checkpointer.as_ref().is_some_and(Checkpointer::is_due)
         };
         let finished = run_stage(runtime, &*stage, &intake, &new_drain, &pause)?;
         let full = store.is_full();
         drop(working);
-        match &mut keeper {
-            Some(keeper) => keeper.save(&store)?,
+        match &mut checkpointer {
+            Some(checkpointer) => checkpointer.save(&store)?,
             None if !finished => store.tidy(full)?,
             None => {}
         }
@@ -185,7 +188,7 @@ struct Ranges<'a> {
 impl Ranges<'_> {
     /// Gives back memory as the tasks finish, so that the next shuffle, or the page cache, can have it.
     fn finish(&self, task: usize) {
-        let mut unfinished = self.unfinished.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unfinished = self.unfinished.locked();
         unfinished.remove(&task);
         let first = unfinished.first().copied().filter(|&first| first > task);
         drop(unfinished);
@@ -221,7 +224,13 @@ where
         let ranges = &self.ranges;
         let merger = Merger::new(&ranges.runtime, &ranges.runs, ranges.tasks.iter().map(|(range, _)| range))?;
         let groups = Groups::<K, V>::new(merger, ranges.skip, ranges.grouping.clone())?;
-        Ok(Box::new(ReduceWorker { ranges, groups, reducer: &self.reducer, done: None, types: PhantomData::<fn(&K2, &V2)> }))
+        Ok(Box::new(ReduceWorker {
+            ranges,
+            groups,
+            reducer: &self.reducer,
+            done: None,
+            types: PhantomData::<fn(&K2, &V2)>,
+        }))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::signature::Signature;
 /// The most work that a crash may cost, beside the tasks under way.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(300);
 
-pub(super) struct Keeper<'k, 'a> {
+pub(super) struct Checkpointer<'k, 'a> {
     runtime: &'k Runtime,
     checkpoint: &'k Checkpoint,
     stage: &'k dyn Resumable,
@@ -81,7 +81,7 @@ fn sign(config: &Config, signature: &mut Signature) -> Result<()> {
     })
 }
 
-impl<'k, 'a> Keeper<'k, 'a> {
+impl<'k, 'a> Checkpointer<'k, 'a> {
     /// Puts the checkpoint's runs, if it has any for this job, into `store`, and moves `stage` past their splits.
     pub(super) fn resume(
         runtime: &'k Runtime,

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::combine::with_combiner;
 use super::groups::{Groups, Values};
@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Budget, Lease};
 use crate::shuffle::plan::{self, Held, WORKER_OVERHEAD};
 use crate::shuffle::{Buffer, Collector, Drain, Intake, KeyRange, Merger, RunMaker, Runtime, Store, TaskId};
+use crate::sync::{Locked, unpoisoned};
 
 /// Sorts any number of items within the budget of `config`.
 ///
@@ -62,7 +63,7 @@ struct Shared {
     combining: bool,
     pushers: AtomicU64,
     /// The first error. Pairs may have been lost with it, so `finish` fails too.
-    failure: Mutex<Option<String>>,
+    failure: Mutex<Option<Error>>,
 }
 
 /// One thread's buffer.
@@ -92,7 +93,7 @@ impl Shared {
 
     #[cold]
     fn fail(&self, error: &Error) {
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| error.to_string());
+        self.failure.locked().get_or_insert_with(|| error.copy());
     }
 }
 
@@ -177,8 +178,8 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Sorter<K, V> {
     /// Ends the pushing. It fails if any push has failed.
     pub fn finish(self) -> Result<Sorted<K, V>> {
         let Shared { runtime, store, failure, .. } = self.shared;
-        if let Some(cause) = failure.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            return Err(Error::new(ErrorKind::Io, format!("the sorter lost pairs to an earlier error: {cause}")));
+        if let Some(cause) = unpoisoned(failure.into_inner()) {
+            return Err(Error::new(cause.kind(), format!("the sorter lost pairs to an earlier error: {cause}")));
         }
         self.own.map_or(Ok(()), |mut inlet| inlet.finish())?;
         // Half of what is free, since other sorters may still want theirs.

@@ -1,13 +1,14 @@
 //! A stage is a sequence of tasks that emit pairs: a map, or a reduce. This runs one into a drain.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::map::Resumable;
 use crate::error::{Error, Result, catch};
 use crate::notice::Phase;
 use crate::shuffle::plan::StagePlan;
 use crate::shuffle::{Collector, Drain, Intake, Runtime, TaskId};
+use crate::sync::{Locked, unpoisoned};
 
 /// What a stage has to know of its consumer to plan.
 #[derive(Clone, Copy)]
@@ -79,7 +80,7 @@ pub(super) fn run_stage<'d>(
     runtime.parallel(stage.plan().workers, || {
         let mut running = BETWEEN;
         if let Err(error) = catch(|| work(&mut running)) {
-            let mut first = first_failure.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut first = first_failure.locked();
             if first.as_ref().is_none_or(|(task, _)| running < *task) {
                 *first = Some((running, error));
             }
@@ -87,7 +88,7 @@ pub(super) fn run_stage<'d>(
         }
         Ok(())
     })?;
-    match first_failure.into_inner().unwrap_or_else(PoisonError::into_inner) {
+    match unpoisoned(first_failure.into_inner()) {
         Some((_, error)) => Err(error),
         None => Ok(finished.into_inner()),
     }

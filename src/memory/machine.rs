@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Resource, getrlimit};
 
 /// The memory of the machine in bytes, or the limit of the process's cgroup if that is lower.
-pub fn total_memory() -> usize {
+pub(crate) fn total_memory() -> usize {
     // SAFETY: sysconf takes no pointers.
     let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
     let physical = usize::try_from(pages).map_or(usize::MAX, |pages| pages * rustix::param::page_size());
@@ -16,15 +16,15 @@ pub fn total_memory() -> usize {
 }
 
 /// The most memory that this process has had resident, in bytes.
-#[cfg(target_os = "linux")]
-pub fn peak_memory() -> u64 {
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub(crate) fn peak_memory() -> u64 {
     // getrusage would also count what the parent had resident when it started this process.
     proc_size("/proc/self/status", "VmHWM:").unwrap_or(0) as u64
 }
 
 /// The most memory that this process has had resident, in bytes.
-#[cfg(not(target_os = "linux"))]
-pub fn peak_memory() -> u64 {
+#[cfg(all(feature = "cli", not(target_os = "linux")))]
+pub(crate) fn peak_memory() -> u64 {
     // SAFETY: all zeros is a valid `rusage`, and getrusage writes only to the one that it is given.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();

@@ -2,15 +2,16 @@
 
 mod budget;
 pub(crate) mod cache;
+mod gate;
 mod machine;
 mod pages;
 
 pub use budget::Budget;
 pub(crate) use budget::Lease;
+pub(crate) use gate::{Gate, Permit};
+pub(crate) use machine::{default_budget, default_temp_dir, total_memory};
 #[cfg(feature = "cli")]
-pub(crate) use machine::return_large_blocks;
-pub(crate) use machine::{default_budget, default_temp_dir};
-pub use machine::{peak_memory, total_memory};
+pub(crate) use machine::{peak_memory, return_large_blocks};
 pub(crate) use pages::{Pages, prefetch};
 
 pub(crate) const KIB: usize = 1 << 10;

@@ -4,12 +4,13 @@
 //! of the split before, so the disorder that is found is the first.
 
 use std::path::Path;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
 use twox_hash::XxHash3_64;
 
 use super::keys::excerpt;
+use crate::sync::{Locked, unpoisoned};
 use crate::{Config, Emitter, Error, Input, InputSize, Job, Place, Report, Result, Split, TaskResult};
 
 /// How far a check goes.
@@ -54,56 +55,55 @@ impl Check {
     ) -> Result<Verdict> {
         let (chain, turn) = (&Mutex::new(Chain::default()), &Condvar::new());
         let in_order = move |before: &[u8], key: &[u8]| before < key || (before == key && !strict);
-        let mapper = move |_: u64,
-                           Numbered(number, split): &Numbered<I::Split>,
-                           out: &mut Emitter<'_, (), ()>|
-              -> TaskResult {
-            let (mut first, mut disorder, mut records, mut checksum) = (None, None, 0, 0_u64);
-            let (mut before, mut key) = (Vec::new(), Vec::new());
-            let read = split.read(|offset, record| {
-                if !encode(record, &mut key).map_err(|error| error.at_offset(offset))? {
-                    return Ok(());
-                }
-                if first.is_none() {
-                    first = Some((key.clone(), (offset, excerpt(text(record)))));
-                } else if disorder.is_none() && !in_order(&before, &key) {
-                    disorder = Some((offset, excerpt(text(record))));
-                }
-                std::mem::swap(&mut before, &mut key);
-                records += 1;
-                if self == Self::Everything {
-                    checksum = checksum.wrapping_add(XxHash3_64::oneshot(text(record)));
-                }
-                Ok(())
-            });
+        let mapper =
+            move |_: u64, Numbered(number, split): &Numbered<I::Split>, out: &mut Emitter<'_, (), ()>| -> TaskResult {
+                let (mut first, mut disorder, mut records, mut checksum) = (None, None, 0, 0_u64);
+                let (mut before, mut key) = (Vec::new(), Vec::new());
+                let read = split.read(|offset, record| {
+                    if !encode(record, &mut key).map_err(|error| error.at_offset(offset))? {
+                        return Ok(());
+                    }
+                    if first.is_none() {
+                        first = Some((key.clone(), (offset, excerpt(text(record)))));
+                    } else if disorder.is_none() && !in_order(&before, &key) {
+                        disorder = Some((offset, excerpt(text(record))));
+                    }
+                    std::mem::swap(&mut before, &mut key);
+                    records += 1;
+                    if self == Self::Everything {
+                        checksum = checksum.wrapping_add(XxHash3_64::oneshot(text(record)));
+                    }
+                    Ok(())
+                });
 
-            let mut chain = chain.lock().unwrap_or_else(PoisonError::into_inner);
-            while chain.next_split != *number {
-                out.task().check()?;
-                chain = turn.wait_timeout(chain, Duration::from_millis(20)).unwrap_or_else(PoisonError::into_inner).0;
-            }
-            if let Some((first_key, first_record)) = first
-                && chain.last_key.replace(before).is_some_and(|last| !in_order(&last, &first_key))
-            {
-                disorder = Some(first_record);
-            }
-            let verdict = &mut chain.verdict;
-            if let (None, Some((offset, record))) = (&verdict.disorder, disorder) {
-                verdict.disorder = Some(Error::data(format!("disorder: {record}")).at(split.locate(Some(offset))));
-            }
-            (verdict.records, verdict.checksum) = (verdict.records + records, verdict.checksum.wrapping_add(checksum));
-            if verdict.disorder.is_some() && self == Self::UntilDisorder {
-                return Err("the answer is known".into());
-            }
-            read?;
-            chain.next_split += 1;
-            turn.notify_all();
-            Ok(())
-        };
+                let mut chain = chain.locked();
+                while chain.next_split != *number {
+                    out.task().check()?;
+                    chain = unpoisoned(turn.wait_timeout(chain, Duration::from_millis(20))).0;
+                }
+                if let Some((first_key, first_record)) = first
+                    && chain.last_key.replace(before).is_some_and(|last| !in_order(&last, &first_key))
+                {
+                    disorder = Some(first_record);
+                }
+                let verdict = &mut chain.verdict;
+                if let (None, Some((offset, record))) = (&verdict.disorder, disorder) {
+                    verdict.disorder = Some(Error::data(format!("disorder: {record}")).at(split.locate(Some(offset))));
+                }
+                (verdict.records, verdict.checksum) =
+                    (verdict.records + records, verdict.checksum.wrapping_add(checksum));
+                if verdict.disorder.is_some() && self == Self::UntilDisorder {
+                    return Err("the answer is known".into());
+                }
+                read?;
+                chain.next_split += 1;
+                turn.notify_all();
+                Ok(())
+            };
         // A task holds three keys, each of which can be as long as a record.
         let config = config.clone().task_memory(3 * config.max_record() / 2);
         let result = Job::map(Splits { input, count: 0 }, mapper).run(&config);
-        let verdict = std::mem::take(&mut chain.lock().unwrap_or_else(PoisonError::into_inner).verdict);
+        let verdict = std::mem::take(&mut chain.locked().verdict);
         match result {
             Ok(pairs) => Ok(Verdict { report: pairs.report().clone(), ..verdict }),
             Err(_) if verdict.disorder.is_some() && self == Self::UntilDisorder => Ok(verdict),

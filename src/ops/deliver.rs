@@ -86,6 +86,7 @@ impl Destination {
         let path = self
             .path
             .as_ref()
+            .filter(|path| path.as_os_str() != "-")
             .ok_or_else(|| Error::usage("--parts and --partition-by write a folder; name it with -o"))?;
         if self.parts.is_some() && self.partition_by.is_some() {
             return Err(Error::usage("--parts and --partition-by do not go together"));

@@ -4,8 +4,9 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use regex::bytes::Regex;
 
-use super::keys::{Key, MISSING, Type, find_unescaped};
+use super::keys::{Key, MISSING, Type};
 use crate::input::as_text;
+use crate::input::escapes::find_unescaped;
 use crate::{Encoder, Error, Result, Row};
 
 #[derive(Clone)]
@@ -47,7 +48,9 @@ impl Filter {
         let unquoted = ['\'', '"'].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
         let joins_tests = value.split(' ').any(|word| matches!(word, "AND" | "and" | "OR" | "or" | "&&" | "||"))
             && value.contains(['=', '<', '>', '~']);
-        if unquoted.is_none() && !passing.is_empty() && (joins_tests || value.starts_with(['<', '>', '='])) {
+        let longer_operator =
+            if passing.is_empty() { rest.starts_with("~=") } else { value.starts_with(['<', '>', '=']) };
+        if unquoted.is_none() && (joins_tests || longer_operator) {
             return Err(wrong(
                 "expected one test, with = != < <= > >= or ~; repeat --where for more, or quote the value",
             ));
@@ -60,7 +63,7 @@ impl Filter {
         } else {
             let mut encoded = Vec::new();
             let filled = Encoder::fill(&mut encoded, |out| key.encode_cell(None, value.as_bytes(), out).map(drop));
-            filled.map_err(|why| wrong(why.to_string().split("; --skip-bad").next().unwrap_or_default()))?;
+            filled.map_err(|why| wrong(&why.to_string()))?;
             Test::Order(passing, encoded)
         };
         Ok(Self { key, test, scratch: Vec::new() })

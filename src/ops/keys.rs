@@ -11,8 +11,9 @@ use jiff::civil::DateTime;
 use super::value::number::{Marks, Number};
 use super::value::short::{Short, ShortRule};
 use super::value::time::{self, Dates, Period};
-use super::value::version;
+use super::value::{Unfit, version};
 use crate::input::as_text;
+use crate::input::escapes::{split_unescaped, unescape};
 use crate::{Encoder, Error, Format, Result, Row, Tally};
 
 pub(super) const MISSING: u8 = 0xff;
@@ -38,26 +39,6 @@ const TYPES: [(&str, Type); 9] = [
     ("month", Type::Period(Period::Month)),
     ("year", Type::Period(Period::Year)),
 ];
-
-/// The offset of the first of `marks` in `text` that no backslash escapes.
-pub(super) fn find_unescaped(text: &str, marks: &[u8]) -> Option<usize> {
-    let mut escaped = false;
-    text.bytes().position(|byte| {
-        let found = !escaped && marks.contains(&byte);
-        escaped = !escaped && byte == b'\\';
-        found
-    })
-}
-
-pub(super) fn split_unescaped(text: &str, mark: u8) -> impl Iterator<Item = &str> {
-    let mut rest = Some(text);
-    std::iter::from_fn(move || {
-        let text = rest?;
-        let at = find_unescaped(text, &[mark]);
-        rest = at.map(|at| &text[at + 1..]);
-        Some(&text[..at.unwrap_or(text.len())])
-    })
-}
 
 /// The start of a value, for a message.
 pub(super) fn excerpt(value: &[u8]) -> String {
@@ -130,8 +111,7 @@ impl Key {
 
     /// The column's name without its escapes.
     pub(super) fn name(&self) -> String {
-        let mut chars = self.spelt.chars();
-        std::iter::from_fn(|| chars.next().map(|c| if c == '\\' { chars.next().unwrap_or(c) } else { c })).collect()
+        unescape(&self.spelt)
     }
 
     /// Whether `cell` is no value. Only text can be made of spaces.
@@ -140,11 +120,11 @@ impl Key {
         if matches!(self.kind, Type::Text | Type::Fold) { cell.is_empty() } else { cell.trim_ascii().is_empty() }
     }
 
-    /// The error for a `cell` that is not of the type. `why` completes the sentence "the value ...".
+    /// The error for a `cell` that is not of the type. It is of a `row`, or else the user gave it.
     #[cold]
-    pub(super) fn refuse(&self, cell: &[u8], why: &str) -> Error {
-        let error = Error::data(format!("column {}: '{}' {why}", self.name(), excerpt(cell)));
-        if why.contains(';') { error } else { error.advise("--skip-bad drops such records") }
+    pub(super) fn refuse(&self, row: Option<&Row>, cell: &[u8], why: Unfit) -> Error {
+        let error = Error::data(format!("column {}: '{}' {}", self.name(), excerpt(cell), why.fault));
+        why.advice.or(row.map(|_| "--skip-bad drops such records")).into_iter().fold(error, Error::advise)
     }
 
     /// The column as a number, if it is a short one that reads the same under every rule for marks.
@@ -175,7 +155,7 @@ impl Key {
 
     pub(super) fn number<'c>(&self, row: Option<&Row>, cell: &'c [u8]) -> Result<Number<'c>> {
         let marks = self.marks(row);
-        let number = Number::parse(cell, marks).map_err(|why| self.refuse(cell, why))?;
+        let number = Number::parse(cell, marks).map_err(|why| self.refuse(row, cell, why))?;
         if matches!(marks, Marks::Either | Marks::CommaSeen) && number.has_fraction() {
             let by_comma = cell.iter().rfind(|byte| matches!(byte, b'.' | b',')) == Some(&b',');
             let seen = if by_comma { &self.marks_seen.decimal_comma } else { &self.marks_seen.point_before_three };
@@ -186,11 +166,11 @@ impl Key {
         Ok(number)
     }
 
-    pub(super) fn time(&self, cell: &[u8]) -> Result<DateTime> {
+    fn time(&self, row: Option<&Row>, cell: &[u8]) -> Result<DateTime> {
         let bare_year = self.kind == Type::Period(Period::Year) && cell.len() == 4 && self.dates != Some(Dates::Unix);
         let parsed =
             if bare_year { time::parse(&[cell, b"-01"].concat(), None) } else { time::parse(cell, self.dates) };
-        parsed.map_err(|why| self.refuse(cell, why))
+        parsed.map_err(|why| self.refuse(row, cell, why))
     }
 
     /// The column's value. Blanks split a log's `2026-03-14 08:09:26` or `[14/Mar/2026:08:09:26 -0700]` in two,
@@ -247,8 +227,8 @@ impl Key {
                 }
                 Type::Num => self.number(row, cell)?.encode(out),
                 Type::Version => version::encode(cell, out),
-                Type::Time => out.array(time::key(self.time(cell)?)),
-                Type::Period(period) => out.prefix(time::key(self.time(cell)?), period.key_len()),
+                Type::Time => out.array(time::key(self.time(row, cell)?)),
+                Type::Period(period) => out.prefix(time::key(self.time(row, cell)?), period.key_len()),
             }
             Ok(true)
         };
@@ -261,7 +241,7 @@ impl Key {
         if self.is_missing(&cell) {
             return Ok(None);
         }
-        Ok(Some(Period::spell(&time::key(self.time(&cell)?)[..period.key_len()])))
+        Ok(Some(Period::spell(&time::key(self.time(Some(row), &cell)?)[..period.key_len()])))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The built-in jobs. Each is a [`Job`](crate::Job) on the public API, as a user's would be.
+//! The built-in jobs. Each reaches the engine only as a [`Job`](crate::Job), as a user's would.
 //!
 //! Keys, columns and filters are spelt as on the command line; `docs/tables.md` has the rules.
 
@@ -6,6 +6,7 @@ mod agg;
 mod check;
 mod dedup;
 mod deliver;
+mod extensions;
 mod filter;
 mod generate;
 mod gnu;

@@ -67,9 +67,11 @@ impl WordCount {
         };
         let words = Files::new(&self.paths, Words).commands(self.commands.clone());
         Ok(match (pattern, length, lower) {
-            (None, 1, false) => {
-                Job::map(words, #[inline(always)] |_: u64, word: &[u8], out: &mut Emitter<'_, [u8], u64>| out.emit(word, 1))
-            }
+            (None, 1, false) => Job::map(
+                words,
+                #[inline(always)]
+                |_: u64, word: &[u8], out: &mut Emitter<'_, [u8], u64>| out.emit(word, 1),
+            ),
             (None, 1, true) => Job::map(words, move |_: u64, word: &[u8], out: &mut Emitter<'_, [u8], u64>| {
                 let write_word = |key: &mut Encoder<'_>| {
                     write(word, key);

@@ -20,7 +20,8 @@ pub(super) struct StagedFile {
     path: PathBuf,
     file: File,
     stage: Stage,
-    replaces: bool,
+    /// Whether a power cut could cost more than this file: an older one, or a checkpoint that goes when it is there.
+    synced: bool,
 }
 
 enum Stage {
@@ -33,11 +34,11 @@ enum Stage {
 }
 
 impl StagedFile {
-    pub(super) fn create(name: &Path) -> Result<Self> {
-        Self::try_create(name).map_err(|cause| Error::io("create", name, cause))
+    pub(super) fn create(name: &Path, ends_checkpoint: bool) -> Result<Self> {
+        Self::try_create(name, ends_checkpoint).map_err(|cause| Error::io("create", name, cause))
     }
 
-    fn try_create(name: &Path) -> io::Result<Self> {
+    fn try_create(name: &Path, ends_checkpoint: bool) -> io::Result<Self> {
         let old = match fs::metadata(name) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
             result => Some(result?),
@@ -45,7 +46,7 @@ impl StagedFile {
         let path = follow_links(name)?.filter(|_| old.as_ref().is_none_or(fs::Metadata::is_file));
         let Some(path) = path else {
             let file = OpenOptions::new().append(true).open(name)?;
-            return Ok(Self { name: name.into(), path: name.into(), file, stage: Stage::Direct, replaces: false });
+            return Ok(Self { name: name.into(), path: name.into(), file, stage: Stage::Direct, synced: false });
         };
         if name.as_os_str().as_encoded_bytes().last().is_none_or(|&last| last == b'/') {
             return Err(rustix::io::Errno::NOENT.into());
@@ -58,12 +59,12 @@ impl StagedFile {
                 .or_else(|_| std::os::unix::fs::fchown(&file, None, Some(old.gid())));
             file.set_permissions(old.permissions())?;
         }
-        Ok(Self { name: name.into(), path, file, stage, replaces: old.is_some() })
+        Ok(Self { name: name.into(), path, file, stage, synced: old.is_some() || ends_checkpoint })
     }
 
     pub(super) fn writer(&self, runtime: &Arc<Runtime>) -> Result<FileWriter> {
         let file = self.file.try_clone().map_err(|cause| Error::io("write", &self.name, cause))?;
-        Ok(FileWriter::new(file, self.replaces, runtime))
+        Ok(FileWriter::new(file, self.synced, runtime))
     }
 
     pub(super) fn commit(self) -> Result<()> {
@@ -79,8 +80,18 @@ impl StagedFile {
         };
         temporary
             .and_then(|temporary| temporary.map_or(Ok(()), replace))
+            .map(|()| {
+                if self.synced {
+                    sync_name(&self.path)
+                }
+            })
             .map_err(|cause| Error::io("write", &self.name, cause))
     }
+}
+
+/// Makes the name `path` survive a power cut, where its folder can be synced. The output stands either way.
+pub(super) fn sync_name(path: &Path) {
+    let _ = File::open(parent(path)).and_then(|folder| folder.sync_all());
 }
 
 /// The folder that `path` is in.

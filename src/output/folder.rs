@@ -88,6 +88,7 @@ impl StagedFolder {
         };
         commit().map_err(|cause| Error::io("write", &self.path, cause))?;
         self.committed = true;
+        super::file::sync_name(&self.path);
         Ok(())
     }
 }

@@ -6,13 +6,14 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use crate::compression::Finish;
 use crate::error::{Error, Result};
-use crate::memory::KIB;
+use crate::memory::{KIB, Pages};
 use crate::shuffle::{Runtime, Spool};
+use crate::sync::{Locked, unpoisoned};
 
 /// Large enough that a write costs little more than its copy, and small enough to stay in the cache.
 const WRITE_SIZE: usize = 256 * KIB;
@@ -42,19 +43,19 @@ impl<'a> Lane<'a> {
     }
 
     fn write(&self, bytes: &[u8]) -> Result<()> {
-        let mut out = self.out.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut out = self.out.locked();
         out.as_mut().map_or(Ok(()), |out| out.write_all(bytes)).map_err(|cause| Error::io("write", &self.name, cause))
     }
 
     pub(super) fn close(&self) -> Result<()> {
-        let out = self.out.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let out = self.out.locked().take();
         out.map_or(Ok(()), Finish::finish).map_err(|cause| Error::io("write", &self.name, cause))
     }
 }
 
 /// What an [`OutputFormat`](crate::OutputFormat) writes to. It is buffered, and also a [`Write`].
 pub struct PartWriter<'a> {
-    buffer: Box<[u8]>,
+    buffer: Pages,
     used: usize,
     runtime: Arc<Runtime>,
     lane: Option<Arc<Lane<'a>>>,
@@ -68,7 +69,7 @@ pub struct PartWriter<'a> {
 impl<'a> PartWriter<'a> {
     /// `ahead` is the memory for bytes that have to wait for their turn.
     pub(super) fn new(runtime: &Arc<Runtime>, ahead: usize) -> Result<Self> {
-        let (buffer, ahead) = (vec![0; WRITE_SIZE].into(), Spool::new(runtime, ahead)?);
+        let (buffer, ahead) = (Pages::new(WRITE_SIZE)?, Spool::new(runtime, ahead)?);
         Ok(Self { buffer, used: 0, runtime: runtime.clone(), lane: None, turn: 0, task: 0, ahead, written: 0 })
     }
 
@@ -109,7 +110,7 @@ impl<'a> PartWriter<'a> {
         self.written += len as u64;
         if lane.turn() != self.turn {
             let size = if self.ahead.has_room(len) { WRITE_SIZE } else { SPOOL_RECORD };
- return self.buffer[..len].chunks(size).try_for_each(|chunk| self.ahead.push(chunk));
+            return self.buffer[..len].chunks(size).try_for_each(|chunk| self.ahead.push(chunk));
         }
         if !self.ahead.is_empty() {
             self.ahead.rewind()?;
@@ -124,11 +125,10 @@ impl<'a> PartWriter<'a> {
     /// Waits for the task's turn, writes what is left of its `pairs`, and passes the turn on. Gives the lane.
     pub(super) fn end_turn(&mut self, pairs: u64) -> Result<Option<Arc<Lane<'a>>>> {
         let Some(lane) = self.lane.clone() else { return Ok(None) };
-        let mut waiting = lane.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = lane.waiting.locked();
         while lane.turn() != self.turn {
             self.runtime.check_task(self.task)?;
-            waiting =
-                lane.passed.wait_timeout(waiting, Duration::from_millis(20)).unwrap_or_else(PoisonError::into_inner).0;
+            waiting = unpoisoned(lane.passed.wait_timeout(waiting, Duration::from_millis(20))).0;
         }
         drop(waiting);
         self.send()?;
@@ -137,7 +137,7 @@ impl<'a> PartWriter<'a> {
             report.output_bytes += self.written;
             report.output_records += pairs;
         });
-        let _waiting = lane.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let _waiting = lane.waiting.locked();
         lane.turn.fetch_add(1, SeqCst);
         lane.passed.notify_all();
         Ok(self.lane.take())

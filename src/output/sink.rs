@@ -5,9 +5,10 @@ use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::file::FileWriter;
 use super::folder::safe_name;
@@ -17,6 +18,7 @@ use super::{Naming, RowFormat, Settings, Target};
 use crate::compression::{Compression, Finish};
 use crate::error::{Error, Result};
 use crate::shuffle::{Buffer, Drain, Runtime, TaskId, cannot_restart};
+use crate::sync::{Locked, unpoisoned};
 
 pub(crate) struct Sink<'a> {
     runtime: Arc<Runtime>,
@@ -69,6 +71,12 @@ impl<'a> Sink<'a> {
         };
         let file_memory = staged::memory(&settings.target);
         let place = match settings.target {
+            // Opening a FIFO would wait for its reader, and then give that an empty result.
+            Target::File(path)
+                if runtime.config.plans_only && path.metadata().is_ok_and(|old| old.file_type().is_fifo()) =>
+            {
+                single(&path, Box::new(Plain(io::sink())), None)
+            }
             Target::File(path) => {
                 let (writer, commit) = staged::file(&path, runtime)?;
                 single(&path, writer, Some(commit))
@@ -119,9 +127,9 @@ impl<'a> Sink<'a> {
     /// Writes the start of a single file. Its tasks then take the turns from 1.
     pub(crate) fn begin(&self) -> Result<()> {
         let Place::Single { name, writer, .. } = &self.place else { return Ok(()) };
-        let Some(writer) = writer.lock().unwrap_or_else(PoisonError::into_inner).take() else { return Ok(()) };
+        let Some(writer) = writer.locked().take() else { return Ok(()) };
         let lane = self.lane(name.clone(), writer)?;
-        self.lanes.lock().unwrap_or_else(PoisonError::into_inner).insert(0, lane.clone());
+        self.lanes.locked().insert(0, lane.clone());
         if self.has_one_writer() { Ok(()) } else { self.alone(lane, |format, out| format.begin(out)) }
     }
 
@@ -130,7 +138,7 @@ impl<'a> Sink<'a> {
         let mut writer =
             Writer { sink: self, format: self.format.fresh(), out: PartWriter::new(&self.runtime, ahead)?, pairs: 0 };
         if self.has_one_writer()
-            && let Some(lane) = self.lanes.lock().unwrap_or_else(PoisonError::into_inner).remove(&0)
+            && let Some(lane) = self.lanes.locked().remove(&0)
         {
             return writer.start(lane, 0, 0).map(|()| Box::new(writer) as _);
         }
@@ -145,7 +153,7 @@ impl<'a> Sink<'a> {
     }
 
     pub(crate) fn commit(mut self) -> Result<()> {
-        if let Some(lane) = self.lanes.get_mut().unwrap_or_else(PoisonError::into_inner).remove(&0) {
+        if let Some(lane) = unpoisoned(self.lanes.get_mut()).remove(&0) {
             self.alone(lane.clone(), |format, out| format.end(out))?;
             lane.close()?;
         }
@@ -249,7 +257,7 @@ impl Drain for PartDrain<'_, '_> {
     fn begin(&mut self, task: TaskId) -> Result<()> {
         self.task = task;
         let sink = self.writer.sink;
-        let mut lanes = sink.lanes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lanes = sink.lanes.locked();
         let (lane, turn) = match &sink.place {
             Place::Parts(folder) => {
                 let lane = match lanes.entry(task.part) {
@@ -273,7 +281,7 @@ impl Drain for PartDrain<'_, '_> {
         let (Place::Parts(folder), 0, true) = (&sink.place, self.task.turn, self.task.ends_part) else {
             return Err(cannot_restart());
         };
-        sink.lanes.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.task.part);
+        sink.lanes.locked().remove(&self.task.part);
         folder.remove_file(&self.file_name())?;
         self.begin(self.task)
     }
@@ -282,7 +290,7 @@ impl Drain for PartDrain<'_, '_> {
         let sink = self.writer.sink;
         let (Place::Parts(folder), true) = (&sink.place, self.task.ends_part) else { return self.writer.stop(false) };
         self.writer.stop(true)?;
-        let lane = sink.lanes.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.task.part);
+        let lane = sink.lanes.locked().remove(&self.task.part);
         let unwanted = sink.naming.skip_empty && lane.is_some_and(|lane| lane.pairs.load(SeqCst) == 0);
         if unwanted { folder.remove_file(&self.file_name()) } else { Ok(()) }
     }

@@ -37,7 +37,7 @@ pub(super) fn file(path: &Path, runtime: &Arc<Runtime>) -> Result<(Box<dyn Finis
     if let Some(store) = store_of(path)? {
         return remote::file(store, path);
     }
-    let staged = StagedFile::create(path)?;
+    let staged = StagedFile::create(path, runtime.config.checkpoint.is_some())?;
     Ok((Box::new(staged.writer(runtime)?), Box::new(|| staged.commit())))
 }
 

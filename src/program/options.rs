@@ -62,7 +62,7 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
 fn parse_memory(text: &str) -> Result<usize, String> {
     if let Some(percent) = text.strip_suffix('%') {
         let share = percent.parse::<f64>().ok().filter(|share| *share >= 0.0).ok_or("expected a share such as 50%")?;
-        return Ok((crate::total_memory() as f64 * share / 100.0) as usize);
+        return Ok((crate::memory::total_memory() as f64 * share / 100.0) as usize);
     }
     let unit = if text.ends_with(|last: char| last.is_ascii_digit()) { 1024 } else { 1 };
     Ok(parse_size(text)?.saturating_mul(unit).try_into().unwrap_or(usize::MAX))
@@ -101,6 +101,7 @@ impl JobOptions {
         let cancel = signals::watch(self.cluster.grace())?;
         let mut config =
             Config::new().map_input(!self.no_mmap).always_spill(self.always_spill).cancel_with(cancel.clone());
+        config.plans_only = self.plan;
         config = self.temp_dir.iter().fold(config, Config::temp_dir);
         if let Some(bytes) = self.memory {
             config = config.memory(bytes);
@@ -116,7 +117,7 @@ impl JobOptions {
         }
         if let Some(dir) = &self.checkpoint {
             // Every run goes to disk, so less will do; and this default seldom moves with the free memory.
-            let steady = config.budget().min(self.memory.unwrap_or(crate::total_memory() / 4));
+            let steady = config.budget().min(self.memory.unwrap_or(crate::memory::total_memory() / 4));
             config = config.memory(steady).checkpoint(dir, job_name(std::env::args_os().skip(1)));
         }
         config = self.cluster.apply(config, self)?;
@@ -164,7 +165,7 @@ mod tests {
         {
             assert_eq!(parse_memory(text), Ok(bytes), "{text}");
         }
-        assert_eq!(parse_memory("50%"), Ok(crate::total_memory() / 2));
+        assert_eq!(parse_memory("50%"), Ok(crate::memory::total_memory() / 2));
         assert!(["", "lots", "-1", "%", "nan%", "4X"].iter().all(|text| parse_memory(text).is_err()));
     }
 }

@@ -1,13 +1,25 @@
 //! The progress bar. It shows only on a terminal, and only once a job has run for a second.
 
 use std::io::IsTerminal;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rustix::fs::FileType;
 
+use crate::sync::Locked;
 use crate::{Phase, Progress};
+
+/// Whether a bar may be on the terminal.
+static DRAWN: AtomicBool = AtomicBool::new(false);
+
+/// Clears the bar's line, from a signal handler too.
+pub(super) fn wipe() {
+    if DRAWN.load(SeqCst) {
+        let _ = rustix::io::write(rustix::stdio::stderr(), b"\r\x1b[2K");
+    }
+}
 
 pub(super) struct Bar {
     started: Instant,
@@ -28,7 +40,7 @@ impl Bar {
     }
 
     pub(super) fn show(&self, progress: Progress) {
-        let (phase, since, bar) = &mut *self.shown.lock().unwrap_or_else(PoisonError::into_inner);
+        let (phase, since, bar) = &mut *self.shown.locked();
         if phase.replace(progress.phase) != Some(progress.phase) || progress.done == 0 {
             *since = Instant::now();
             bar.take().inspect(|bar| bar.finish_and_clear());
@@ -37,6 +49,7 @@ impl Bar {
         {
             return;
         }
+        DRAWN.store(true, SeqCst);
         let bar = bar.get_or_insert_with(|| {
             let template = match (progress.phase, progress.total) {
                 (Phase::Commit, _) => "{msg}",
@@ -59,6 +72,7 @@ impl Bar {
     }
 
     pub(super) fn clear(&self) {
-        self.shown.lock().unwrap_or_else(PoisonError::into_inner).2.take().inspect(|bar| bar.finish_and_clear());
+        DRAWN.store(false, SeqCst);
+        self.shown.locked().2.take().inspect(|bar| bar.finish_and_clear());
     }
 }

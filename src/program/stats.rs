@@ -1,5 +1,7 @@
 //! The file that `--stats` names.
 
+use std::fs::File;
+use std::io::{BufReader, Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,6 +10,9 @@ use serde_json::{Map, Value, json};
 
 use crate::{Error, Report, Result};
 
+/// Stats with more counters than this holds are not known again.
+const MOST_READ: u64 = 1 << 20;
+
 pub(super) struct StatsFile<'a>(&'a Path);
 
 impl<'a> StatsFile<'a> {
@@ -15,7 +20,28 @@ impl<'a> StatsFile<'a> {
     pub(super) fn check(path: &'a Path) -> Result<Self> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let written = if path.exists() { path } else { folder };
-        access(written, Access::WRITE_OK).map(|()| Self(path)).map_err(|cause| Error::io("create", path, cause.into()))
+        access(written, Access::WRITE_OK).map_err(|cause| Error::io("create", path, cause.into()))?;
+        Self(path).check_replaceable()
+    }
+
+    /// Such a name may have a log behind it, which is added to.
+    fn is_descriptor(&self) -> bool {
+        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| self.0.starts_with(name))
+    }
+
+    /// `--stats` is easily taken for a switch, and the file after it is then an input. Or it is the output.
+    fn check_replaceable(self) -> Result<Self> {
+        if self.is_descriptor() || !self.0.metadata().is_ok_and(|old| old.is_file() && old.len() > 0) {
+            return Ok(self);
+        }
+        let old = File::open(self.0).map_err(|cause| Error::io("read", self.0, cause))?;
+        match serde_json::from_reader::<_, Value>(BufReader::new(old.take(MOST_READ))) {
+            Ok(old) if old["peak_memory_bytes"].is_u64() => Ok(self),
+            _ => Err(Error::usage(format!(
+                "--stats would overwrite {}, which holds something else; name a new file",
+                self.0.display()
+            ))),
+        }
     }
 
     pub(super) fn write(self, report: &Report, budget: usize, elapsed: Duration) -> Result<()> {
@@ -40,8 +66,11 @@ impl<'a> StatsFile<'a> {
             "counters": counters,
             "seconds": seconds,
             "budget_bytes": budget,
-            "peak_memory_bytes": crate::peak_memory(),
+            "peak_memory_bytes": crate::memory::peak_memory(),
         });
-        std::fs::write(self.0, format!("{stats:#}\n")).map_err(|cause| Error::io("write", self.0, cause))
+        let (adding, path) = (self.is_descriptor(), self.check_replaceable()?.0);
+        let file = File::options().write(true).create(true).append(adding).truncate(!adding).open(path);
+        file.and_then(|mut file| file.write_all(format!("{stats:#}\n").as_bytes()))
+            .map_err(|cause| Error::io("write", path, cause))
     }
 }

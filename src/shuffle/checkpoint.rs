@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::manifest::{Reader, VERSION, Writer};
@@ -18,6 +18,7 @@ use super::spill::PAGE;
 use super::spill_files::{KEPT_PREFIX, SpillFile, SpillFiles, Volume};
 use crate::error::{Error, ErrorKind, Result};
 use crate::notice::Notice;
+use crate::sync::Locked;
 
 const MANIFEST: &str = "_millrace.manifest";
 const NEXT_MANIFEST: &str = "_millrace.manifest.new";
@@ -53,7 +54,7 @@ impl Checkpoint {
     }
 
     fn kept(&self) -> impl Iterator<Item = MutexGuard<'_, Vec<Arc<SpillFile>>>> {
-        self.files.kept.iter().map(|kept| kept.lock().unwrap_or_else(PoisonError::into_inner))
+        self.files.kept.iter().map(|kept| kept.locked())
     }
 
     /// The job's state, as `read_state` reads it, and its runs, every block of which has been checked. A checkpoint
@@ -109,17 +110,17 @@ impl Checkpoint {
         let mut head = Writer::default();
         head.number(signature);
         write_state(&mut head);
-        *self.head.lock().unwrap_or_else(PoisonError::into_inner) = Some(head);
+        *self.head.locked() = Some(head);
     }
 
     /// Leaves the manifest as it is from now on.
     pub(crate) fn freeze(&self) {
-        *self.head.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.head.locked() = None;
     }
 
     /// Makes `runs` the checkpoint. They are all spilled to its files, and nothing is being written there.
     pub(super) fn save(&self, runs: &[Run]) -> Result<()> {
-        let Some(head) = &*self.head.lock().unwrap_or_else(PoisonError::into_inner) else { return Ok(()) };
+        let Some(head) = &*self.head.locked() else { return Ok(()) };
         let manifest = Writer::seal(|out| {
             out.0.extend(&head.0);
             out.list(runs, |out, run| run.write(out));

@@ -3,13 +3,14 @@
 //! A shuffle, an output and a following mapper are all drains, so `emit` is the same few instructions
 //! for each, and the dynamic call comes once per buffer.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::buffer::Buffer;
 use super::plan::{BATCH_CAPACITY, BATCH_SIZE};
 use crate::codec::{Encode, Encoder};
 use crate::error::{Error, ErrorKind, Place, Result, catch};
 use crate::memory;
+use crate::sync::Locked;
 
 /// Where a task's pairs stand in the order of its stage.
 #[derive(Clone, Copy, Debug, Default)]
@@ -75,7 +76,8 @@ impl Intake {
         Self { limit: BATCH_SIZE, ..Self::whole(BATCH_CAPACITY, budget) }
     }
 
-    pub(crate) fn skipping(self, skip: usize) -> Self { Self { skip, ..self }
+    pub(crate) fn skipping(self, skip: usize) -> Self {
+        Self { skip, ..self }
     }
 
     pub(crate) fn buffer(&self) -> Result<Buffer> {
@@ -149,7 +151,7 @@ impl Collector<'_> {
         if needed <= capacity {
             self.buffer.set_limit(needed);
         } else {
-            oversize = Some(self.intake.oversize.lock().unwrap_or_else(PoisonError::into_inner));
+            oversize = Some(self.intake.oversize.locked());
             placeless(|| self.drain.shed()).inspect_err(|error| self.buffer.lost = Some(error.copy()))?;
             *self.buffer = Buffer::new(needed)?;
         }

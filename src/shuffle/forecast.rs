@@ -1,10 +1,11 @@
 //! What the planner's choices will come to, told before the job starts.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::plan::{Resources, ShufflePlan, StagePlan, WORKER_OVERHEAD};
+use super::plan::{Resources, ShufflePlan, StagePlan, WORKER_OVERHEAD, widest_merge};
 use super::runtime::Runtime;
 use super::spill_files::free_space;
+use super::store::Store;
 use crate::error::Result;
 use crate::notice::{Notice, Plan};
 
@@ -28,7 +29,12 @@ fn spills(has: Resources, stage: StagePlan, plan: ShufflePlan, total: u64, kept:
     let last = fan_in(has.for_last_merge() / (plan.workers / 2 + 1)).min(plan.max_runs as u64);
     let (mut left, mut passes) = (runs, 1);
     while left > last {
-        (left, passes) = (left.div_ceil(fan_in(has.budget / plan.workers)), passes + 1);
+        (left, passes) = (
+            left.div_ceil(
+                fan_in(has.budget / plan.workers).min(widest_merge(left.min(plan.max_runs as u64) as usize) as u64),
+            ),
+            passes + 1,
+        );
     }
     Spills { runs, passes, bytes: total }
 }
@@ -61,6 +67,27 @@ impl Runtime {
     }
 }
 
+/// Tells, once, if the rest of an input will plainly not find room to spill.
+#[derive(Default)]
+pub(crate) struct SpaceWatch {
+    told: AtomicBool,
+}
+
+impl SpaceWatch {
+    /// `total` is the size of the input.
+    pub(crate) fn look(&self, runtime: &Runtime, store: &Store<'_>, total: u64) {
+        let (done, written) = (runtime.done(), store.files().volume.written.load(Relaxed));
+        if written == 0 || done <= total / 200 || self.told.load(Relaxed) {
+            return;
+        }
+        let needed = (written as f64 * total.saturating_sub(done) as f64 / done as f64) as u64;
+        let free = free_space(&store.files().dirs);
+        if needed / 5 * 4 > free && !self.told.swap(true, Relaxed) {
+            runtime.notify(&Notice::ShortOfSpace { needed, free });
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -83,7 +110,7 @@ mod tests {
         let (mut runs, mut spilled) = (Vec::new(), total);
         let mut merge_down = |runs: &mut Vec<RunCost>, excess: &dyn Fn(&[RunCost]) -> usize| {
             while let excess @ 1.. = excess(runs) {
-                let (window, workers) = next_merge(runs, excess, budget, threads, usize::MAX);
+                let (window, workers) = next_merge(runs, excess, budget, threads, widest_merge(runs.len()));
                 assert!(workers * merger_memory(&runs[window.clone()], Held::KEY) <= budget);
                 let bytes = runs[window.clone()].iter().map(|run| run.bytes).sum();
                 spilled += bytes;

@@ -32,6 +32,7 @@ pub(crate) use buffer::Buffer;
 pub(crate) use checkpoint::Checkpoint;
 pub(crate) use collect::{Collector, Drain, Intake, TaskId, cannot_restart};
 pub(crate) use fold::{Fold, FoldFactory};
+pub(crate) use forecast::SpaceWatch;
 pub(crate) use merge::{KeyBuffer, Merger};
 pub(crate) use ranges::{KeyRange, cut_points};
 pub(crate) use run::Run;

@@ -259,6 +259,11 @@ pub(crate) fn excess_for_last_merge(
     excess(runs, fan_in, each.saturating_sub(held.memory(runs)))
 }
 
+/// How many of so many spilled `runs` a merge before the last may take: they keep their disk space until it ends.
+pub(crate) fn widest_merge(runs: usize) -> usize {
+    (runs / 8).max(64)
+}
+
 /// The neighbours whose merge saves cursor memory, up to `excess`, for the fewest bytes rewritten; and the
 /// workers to merge them with. There are at least two runs.
 pub(crate) fn next_merge(

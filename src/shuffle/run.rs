@@ -5,7 +5,7 @@
 //! of the key; the value. They take a byte each, or else four bytes each after a byte of 255. A block's
 //! first record has its whole key. In memory, a block follows its length in four bytes.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, RwLock};
 
 use super::index::{Index, MAX_SEPARATOR};
 use super::manifest::{Reader, Writer};
@@ -14,6 +14,7 @@ use super::spill::{Extent, Position, SpillWriter};
 use super::spill_files::SpillFile;
 use crate::error::Result;
 use crate::memory::{Lease, Pages};
+use crate::sync::unpoisoned;
 
 const WIDE: u8 = 255;
 const MAX_HEADER: usize = 13;
@@ -122,8 +123,7 @@ impl Run {
     /// Gives back the memory of records below `key`, for which nobody will seek again.
     pub(crate) fn release_below(&self, key: &[u8]) {
         let [Segment::Memory { held, len }] = &self.segments[..] else { return };
-        let (end, held) =
-            (self.seek(key).within.offset as usize, &mut *held.write().unwrap_or_else(PoisonError::into_inner));
+        let (end, held) = (self.seek(key).within.offset as usize, &mut *unpoisoned(held.write()));
         held.released = held.pages.release_between(held.released, end);
         held.lease.shrink_to(len.next_multiple_of(4096) - held.released);
     }
@@ -136,7 +136,7 @@ impl Run {
                     return extent.read_block(&mut at.within, out, scratch);
                 }
                 Segment::Memory { held, len } if at.within.offset < *len as u64 => {
-                    let held = held.read().unwrap_or_else(PoisonError::into_inner);
+                    let held = unpoisoned(held.read());
                     let (size, block) = held.pages[at.within.offset as usize..].split_at(4);
                     let size = bytemuck::pod_read_unaligned::<u32>(size) as usize;
                     out[..size].copy_from_slice(&block[..size]);

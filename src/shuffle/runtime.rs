@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::checkpoint::Checkpoint;
@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result, catch};
 use crate::memory::Budget;
 use crate::notice::{Notice, Phase, Progress};
+use crate::sync::{Locked, unpoisoned};
 
 /// Progress is reported each time this many bytes have passed.
 const PROGRESS_STEP: u64 = 4 << 20;
@@ -120,13 +121,13 @@ impl Runtime {
         let (door, opened) = (Mutex::new((0, false)), Condvar::new());
         let patience = Duration::from_millis(if self.config.pool.is_some() { 100 } else { 10_000 });
         let work = || {
-            let mut door = door.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut door = door.locked();
             if door.1 {
                 return Ok(());
             }
             door.0 += 1;
             let waiting = |(arrived, started): &mut (usize, bool)| *arrived < workers && !*started;
-            opened.wait_timeout_while(door, patience, waiting).unwrap_or_else(PoisonError::into_inner).0.1 = true;
+            unpoisoned(opened.wait_timeout_while(door, patience, waiting)).0.1 = true;
             opened.notify_all();
             work()
         };
@@ -136,7 +137,7 @@ impl Runtime {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.locked()
     }
 
     /// Counts time and progress towards `phase`, until the result is dropped.

@@ -9,10 +9,11 @@ use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::error::{Error, Result};
 use crate::memory::cache::{self, WriteBehind};
+use crate::sync::Locked;
 
 /// What the name of a checkpoint's file has before its number.
 pub(super) const KEPT_PREFIX: &str = "_millrace.runs.";
@@ -123,7 +124,7 @@ impl SpillFiles {
 
     pub(super) fn take(&self) -> Result<Tail> {
         let dir = self.next_dir();
-        if let Some(idle) = self.idle.lock().unwrap_or_else(PoisonError::into_inner)[dir].pop() {
+        if let Some(idle) = self.idle.locked()[dir].pop() {
             return Ok(idle);
         }
         let path = &self.dirs[dir];
@@ -136,13 +137,13 @@ impl SpillFiles {
     }
 
     pub(super) fn give_back(&self, tail: Tail) {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)[tail.dir].push(tail);
+        self.idle.locked()[tail.dir].push(tail);
     }
 
     /// The checkpoint's file of that `number`, or a new one. An old one is never written again.
     pub(super) fn keep(&self, number: Option<u64>) -> io::Result<Arc<SpillFile>> {
         let kept = self.kept.as_ref().ok_or(io::ErrorKind::Unsupported)?;
-        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = kept.locked();
         if let Some(open) = kept.iter().find(|file| file.number == number) {
             return Ok(open.clone());
         }

@@ -3,8 +3,8 @@
 //! Runs are ordered by the task that made them, never by when it finished, and only neighbours are merged.
 //! That keeps equal keys in input order.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::checkpoint::Checkpoint;
 use super::fold::{Fold, FoldFactory, MAX_STATE, State};
@@ -15,10 +15,11 @@ use super::run::{Run, RunWriter, Target};
 use super::runtime::Runtime;
 use super::span::PAD;
 use super::spill::SpillWriter;
-use super::spill_files::{SpillFiles, free_space};
+use super::spill_files::SpillFiles;
 use crate::error::Result;
 use crate::memory::Pages;
-use crate::notice::{Notice, Phase};
+use crate::notice::Phase;
+use crate::sync::{Locked, unpoisoned};
 
 pub(crate) struct Store<'a> {
     runtime: Arc<Runtime>,
@@ -28,7 +29,6 @@ pub(crate) struct Store<'a> {
     /// The fewest bytes of records for each byte of index. It doubles when the indexes outgrow their share.
     stride: AtomicU64,
     checkpoint: Option<Arc<Checkpoint>>,
-    told_of_space: AtomicBool,
 }
 
 #[derive(Default)]
@@ -55,7 +55,6 @@ impl<'a> Store<'a> {
             runs: Mutex::default(),
             stride: AtomicU64::new(1),
             checkpoint: None,
-            told_of_space: AtomicBool::new(false),
         }
     }
 
@@ -78,26 +77,12 @@ impl<'a> Store<'a> {
         self.checkpoint.as_ref().map_or(Ok(()), |checkpoint| checkpoint.save(runs))
     }
 
-    fn files(&self) -> &Arc<SpillFiles> {
+    pub(super) fn files(&self) -> &Arc<SpillFiles> {
         self.checkpoint.as_ref().map_or(&self.runtime.spill_files, |checkpoint| &checkpoint.files)
     }
 
     pub(crate) fn workers(&self) -> usize {
         self.plan.workers
-    }
-
-    /// Tells, once, if the rest of an input of `total` bytes will plainly not find room to spill.
-    pub(crate) fn watch_space(&self, total: u64) {
-        let volume = &self.files().volume;
-        let (done, written) = (self.runtime.done(), volume.written.load(Relaxed));
-        if written == 0 || done <= total / 200 || self.told_of_space.load(Relaxed) {
-            return;
-        }
-        let needed = (written as f64 * total.saturating_sub(done) as f64 / done as f64) as u64;
-        let free = free_space(&self.files().dirs);
-        if needed / 5 * 4 > free && !self.told_of_space.swap(true, Relaxed) {
-            self.runtime.notify(&Notice::ShortOfSpace { needed, free });
-        }
     }
 
     pub(super) fn new_fold(&self) -> Result<Option<Box<dyn Fold + Send + 'a>>> {
@@ -109,7 +94,7 @@ impl<'a> Store<'a> {
     }
 
     fn runs(&self) -> MutexGuard<'_, Runs> {
-        self.runs.lock().unwrap_or_else(PoisonError::into_inner)
+        self.runs.locked()
     }
 
     /// A writer for a run of this size: into memory while the budget allows.
@@ -237,8 +222,7 @@ impl<'a> Store<'a> {
             let costs = costs(&runs);
             let excess @ 1.. = excess(&costs) else { break };
             let memory = self.runtime.budget.free().saturating_sub(self.plan.index_memory);
-            // A merge's runs keep their disk space until it ends, so it takes no more than an eighth of many.
-            let share = if runs.iter().any(Run::in_memory) { usize::MAX } else { (runs.len() / 8).max(64) };
+            let share = if runs.iter().any(Run::in_memory) { usize::MAX } else { plan::widest_merge(runs.len()) };
             let fan_in = config.max_fan_in.min(share);
             let (window, workers) = plan::next_merge(&costs, excess, memory, config.threads, fan_in);
             let merged = self.merge(runs.drain(window.clone()).collect(), workers)?;
@@ -265,11 +249,11 @@ impl<'a> Store<'a> {
                 merger.seek(range, &mut key)?;
                 copy_range(&mut merger, &mut key, fold.as_deref_mut(), &mut writer)?;
                 let piece = writer.finish()?;
-                pieces.lock().unwrap_or_else(PoisonError::into_inner).push((number, piece));
+                pieces.locked().push((number, piece));
             }
             fold.map_or(Ok(()), |mut fold| fold.finish())
         })?;
-        let mut pieces = pieces.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut pieces = unpoisoned(pieces.into_inner());
         pieces.sort_by_key(|(number, _)| *number);
         let mut merged = Run::default();
         pieces.into_iter().for_each(|(number, piece)| merged.extend(&ranges[number].lower, piece));

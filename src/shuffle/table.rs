@@ -71,9 +71,13 @@ impl Table {
             rows: Buffer::new(capacity & !63)?,
             slots: 0,
             hasher: KeyHasher::new(),
-            pending: List::new(), inserted: 0, guesses: bytemuck::zeroed_box(), found: List::new(),
+            pending: List::new(),
+            inserted: 0,
+            guesses: bytemuck::zeroed_box(),
+            found: List::new(),
             narrow: true,
-scratch: Vec::new(),            seen: 0,
+            scratch: Vec::new(),
+            seen: 0,
             rows_before: 0,
             futile: false,
         };
@@ -183,7 +187,10 @@ scratch: Vec::new(),            seen: 0,
         &mut self,
         fold: &mut F,
         bytes: &[u8],
-        [start, hash]: [u32; 2],) -> Result<bool> { let new = Loaded::<WORDS>::new(bytes, start); let (key, value) = (new.row.key(bytes), new.row.value(bytes));
+        [start, hash]: [u32; 2],
+    ) -> Result<bool> {
+        let new = Loaded::<WORDS>::new(bytes, start);
+        let (key, value) = (new.row.key(bytes), new.row.value(bytes));
         let (rows, index) = split(&mut self.rows, self.slots);
         let (slot, old) = probe(rows, index, new, hash);
         let at = match old {
@@ -229,7 +236,8 @@ scratch: Vec::new(),            seen: 0,
         while offset < used {
             some.clear();
             for row in std::iter::from_fn(|| Row::next(rows, &mut offset, used)).take(256) {
-                let start = (row.at - HEADER) as u32; let hash = self.hasher.hash(Loaded::<4>::new(rows, start));
+                let start = (row.at - HEADER) as u32;
+                let hash = self.hasher.hash(Loaded::<4>::new(rows, start));
                 prefetch(index, hash as usize & (slots - 1));
                 some.push((start, hash));
             }

@@ -1,7 +1,7 @@
 //! A streaming job from its start to its counters.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use super::child::{Child, Command, Keeper, files_named};
@@ -11,6 +11,7 @@ use super::map::{StreamMapper, Tasks, combiner_memory, input_classes};
 use super::reduce::StreamReducer;
 use super::setup::{Arguments, FileSystem, Layout, Phase, Settings, Shipment, Step};
 use super::stock::AGGREGATE_MEMORY;
+use crate::sync::Locked;
 use crate::{Config, Emitter, Error, Job, Output, OutputFormat, Report, Result, Signature, Tally, store};
 
 /// The group of Hadoop's own counters.
@@ -194,7 +195,7 @@ impl Shared<'_> {
     pub(super) fn count_finished(&self, is_map: bool) {
         let percent =
             |all: &[(Tally, usize); 2]| all.each_ref().map(|(done, count)| 100 * done.get() as usize / count.max(&1));
-        let progress = &*self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let progress = &*self.progress.locked();
         let before = percent(progress);
         progress[usize::from(!is_map)].0.add(1);
         if let [map, reduce] = percent(progress)
@@ -206,7 +207,7 @@ impl Shared<'_> {
 
     /// Adds what the map's pairs depend on: the properties, the shipped files, and the files that a command names.
     pub(super) fn sign(&self, signature: &mut Signature) -> Result<()> {
-        signature.keep(&self.progress.lock().unwrap_or_else(PoisonError::into_inner)[0].0);
+        signature.keep(&self.progress.locked()[0].0);
         self.settings.properties.iter().flat_map(|(name, value)| [name, value]).for_each(|text| signature.add(text));
         self.shipment.sign(signature)?;
         let environment = &self.settings.map.environment;

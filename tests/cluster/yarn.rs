@@ -337,3 +337,18 @@ fn a_wrong_host_is_one_line_within_seconds() {
         assert!(message.contains(&closed) && started.elapsed() < Duration::from_secs(30), "{script}: {message}");
     }
 }
+
+#[test]
+#[ignore = "needs YARN"]
+fn the_examples_in_the_docs_print_what_they_say() {
+    let site = Site::new();
+    site.dir.write("bench-data/sales.csv", include_bytes!("../../bench-data/sales.csv"));
+    site.run("hadoop fs -mkdir -p $H");
+    let page = include_str!("../../docs/yarn.md").replace("hdfs://namenode:8020/data", "$H");
+    let page = page.replace("manager:8032", "$TEST_YARN");
+    let block = page.split_once("```console").unwrap().1.split_once("\n```").unwrap().0;
+    for example in block.split("\n$ ").skip(1) {
+        let (script, expected) = example.split_once('\n').unwrap_or((example, ""));
+        assert_eq!(site.run(script).trim_end(), expected, "{script}");
+    }
+}

@@ -37,9 +37,16 @@ fn readme() {
 
 #[test]
 fn commands() {
-    ["docs/commands.md", "docs/sort.md", "docs/tables.md", "docs/checkpoints.md", "docs/scale.md"]
-        .into_iter()
-        .for_each(run_page);
+    // The others have tests of their own: below, or beside the servers and scripts that they need.
+    let elsewhere = ["cookbook", "tutorial", "streaming", "hbase", "hdfs", "databases", "yarn"];
+    let files = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = files.filter(|path| elsewhere.iter().all(|name| path.file_stem().unwrap() != *name));
+    let pages: Vec<_> = pages
+        .map(|path| path.to_str().unwrap().to_owned())
+        .filter(|page| !blocks(page, "console").is_empty())
+        .collect();
+    assert!(pages.len() >= 5);
+    pages.iter().for_each(|page| run_page(page));
 }
 
 #[test]

@@ -93,3 +93,16 @@ fn what_is_no_regular_file_is_read_and_written_as_a_stream() {
     #[cfg(target_os = "linux")]
     assert!(printed(&case.0, "millrace sort /proc/self/status").contains("Name:\tmillrace"));
 }
+
+#[test]
+fn stats_replace_only_stats() {
+    let case = crate::run::given("a", "b\na\n").and("log", "before\n");
+    case.refuses("sort --stats a < /dev/null", &["--stats would overwrite a"]);
+    case.refuses("sort a -o out --stats out", &["--stats would overwrite out"]);
+    assert_eq!((case.0.read("a"), case.0.read("out")), ("b\na\n".into(), "a\nb\n".into()));
+    crate::run::printed(
+        &case.0,
+        "for _ in 1 2; do millrace sort a --stats s; done; millrace sort a --stats /dev/stderr 2>> log",
+    );
+    assert!(case.0.read("s").contains("\"input_records\": 2") && case.0.read("log").starts_with("before\n{"));
+}

@@ -62,11 +62,16 @@ fn random_flags(rng: &mut Rng) -> Vec<String> {
 
 fn agree(seeds: std::ops::Range<u64>) {
     let (gnu, dir) = (gnu_sort(), Dir::new());
+    // GNU sort 9.1 takes all of a name such as `.a` for an extension. Later ones do not.
+    let hidden_names_differ = printed(&dir, &format!("printf '.a\\n.1\\n' | LC_ALL=C '{gnu}' -V")) != ".1\n.a\n";
     for seed in seeds {
         let mut rng = Rng::with_seed(seed);
         let (mut input, mut flags) = (random_input(&mut rng), random_flags(&mut rng));
         if flags.contains(&"-z".into()) {
             input.iter_mut().filter(|byte| **byte == b'\n' && rng.u8(..4) > 0).for_each(|byte| *byte = 0);
+        }
+        if hidden_names_differ && flags.iter().any(|flag| flag.contains('V')) {
+            input.retain(|&byte| byte != b'.');
         }
         let engine = Engine::random(&mut rng, input.len());
         let compare = |input: &[u8], flags: &[String]| {
@@ -171,4 +176,10 @@ fn no_key_makes_its_parser_panic() {
     assert!(valid > 1000);
     let huge = "99999999999999999999";
     given("a", "b\na\n").gives(&format!("sort -s -k{huge}.{huge},{huge}.{huge} a"), "b\na\n");
+}
+
+#[test]
+fn extensions_count_last_in_a_version_but_a_hidden_name_is_none() {
+    let sorted = ".~\n.1\n.a~\n.a\n.a.b\n.a1.2\n.a-\n.tar.gz\n.z\nv1.tar.gz\nv1.2\nv1.2.tar.gz\nv1.10\n";
+    given("in", sorted.split_inclusive('\n').rev().collect::<String>()).gives("sort -V in", sorted);
 }

@@ -171,3 +171,35 @@ fn generated_inputs_depend_on_the_seed_alone() {
     }
     assert_eq!(printed(&dir, "millrace gen stations 1M | millrace agg -t ';' --count-distinct 1"), "413\n");
 }
+
+#[test]
+fn top_ranks_a_first_or_last_cell_by_its_value() {
+    given("a.jsonl", "{\"k\":\"a\",\"t\":\"\\u007a\"}\n{\"k\":\"b\",\"t\":\"m\"}\n")
+        .gives("agg --by k --first t --top 1 a.jsonl", "{\"k\":\"a\",\"first_t\":\"\\u007a\"}\n");
+    given("a.csv", "k;v\na;\na;1,5\nb;2,5\na;10,25\nc;\n")
+        .gives("agg --by k --first v:num --top 3 a.csv", "k;first_v\nb;2,5\na;1,5\nc;\n")
+        .gives("agg --by k --last v:num --top 1 a.csv", "k;last_v\na;10,25\n");
+}
+
+#[test]
+fn a_join_never_puts_a_cell_under_another_column() {
+    given("l", "k v\n1 a\n2 b c\n3\n")
+        .and("r", "k w\n1 X\n2 Y\n3 Z\n")
+        .refuses("join --by k --header l r", &["l, line 3", "3 fields"])
+        .gives("join --by k --header --skip-bad l r", "k\tv\tw\n1\ta\tX\n3\t\tZ\n");
+    given("l.csv", "1,a\n2,b,\n3,c,d\n")
+        .and("r.csv", "2,Y\n")
+        .refuses("join --by 1 --no-header l.csv r.csv", &["l.csv, line 3"])
+        .gives("join --by 1 --no-header --skip-bad l.csv r.csv", "2,b,Y\n");
+}
+
+#[test]
+fn a_mistyped_regex_test_is_refused() {
+    given("a.csv", "a,b\n1,x\n2,=x and y\n")
+        .refuses("count --by a --where 'b ~ x AND a = 1' a.csv", &["repeat --where"])
+        .refuses("count --by a --where 'b ~= x' a.csv", &["expected one test"])
+        .gives("count --by a --where 'b ~ x and y' a.csv", "a,count\n2,1\n")
+        .gives("count --by a --where 'b ~ =x' a.csv", "a,count\n2,1\n")
+        .refuses("agg --mean a --decimals 4000000000 a.csv", &["1000 at most"])
+        .refuses("sort --parts 2 -o - a.csv", &["write a folder"]);
+}

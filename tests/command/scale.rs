@@ -46,3 +46,11 @@ fn more_records_than_32_bits_count() {
     let stats: serde_json::Value = serde_json::from_str(&dir.read("stats")).unwrap();
     assert_eq!((counted, stats["pairs_shuffled"].as_u64()), (format!("a\t{records}\n"), Some(records)));
 }
+
+#[test]
+fn a_plan_starts_no_program_and_leaves_streams_alone() {
+    let dir = Dir::new();
+    let script = "mkfifo fifo; echo kept | { timeout 20 millrace sort --plan -o fifo > plan; cat; }
+        millrace count --plan --input-command 'touch started' >> plan; grep -c ^threads plan; ls";
+    assert_eq!(printed(&dir, script), "kept\n2\nfifo\nplan\n");
+}

@@ -82,7 +82,7 @@ pub struct Agg {
     #[arg(long, value_name = "N")]
     top: Option<u64>,
     /// The decimals of --mean and --stddev
-    #[arg(long, value_name = "N", default_value_t = 6, value_parser = clap::value_parser!(u32).range(..=1000))]
+    #[arg(long, value_name = "N", default_value_t = 6)]
     decimals: u32,
     #[command(flatten)]
     figures: Figures,

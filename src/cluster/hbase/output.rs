@@ -9,7 +9,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::gateway::Gateway;
 use super::mutation::Kind;
@@ -22,6 +22,7 @@ use crate::compression::Finish;
 use crate::memory::KIB;
 use crate::output::{Folder, Target};
 use crate::store::Section;
+use crate::sync::Locked;
 use crate::{Config, Data, Error, Output, OutputFormat, PartWriter, Result, TaskResult};
 
 impl Table {
@@ -89,6 +90,7 @@ impl Stage {
         named.try_for_each(|change| self.check_family(change.family))?;
         [key, &mutation.0].into_iter().try_for_each(|part| {
             out.put(&(part.len() as u32).to_le_bytes())?;
+            out.put(&crc32fast::hash(part).to_le_bytes())?;
             out.put(part)
         })
     }
@@ -108,7 +110,7 @@ struct Parts {
 
 impl Spool {
     fn parts(&self) -> MutexGuard<'_, Parts> {
-        self.parts.lock().unwrap_or_else(PoisonError::into_inner)
+        self.parts.locked()
     }
 }
 
@@ -191,10 +193,13 @@ impl Folder for Waiting {
 }
 
 fn read_part(from: &mut impl Read, out: &mut Vec<u8>) -> io::Result<()> {
-    let mut len = [0; 4];
-    from.read_exact(&mut len)?;
-    out.resize(u32::from_le_bytes(len) as usize, 0);
-    from.read_exact(out)
+    let mut header = [[0; 4]; 2];
+    from.read_exact(header.as_flattened_mut())?;
+    let [len, checksum] = header.map(u32::from_le_bytes);
+    out.clear();
+    from.take(len.into()).read_to_end(out)?;
+    let is_whole = out.len() == len as usize && crc32fast::hash(out) == checksum;
+    if is_whole { Ok(()) } else { Err(io::Error::other("its checksum is wrong")) }
 }
 
 /// Readers, one after another.
@@ -213,6 +218,22 @@ impl<I: Iterator<Item: Read>> Read for Joined<I> {
             if self.current.is_none() {
                 return Ok(0);
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_damaged_part_is_not_sent() {
+        let stored = [&3_u32.to_le_bytes()[..], &crc32fast::hash(b"row").to_le_bytes(), b"row"].concat();
+        let mut part = Vec::new();
+        super::read_part(&mut &*stored, &mut part).unwrap();
+        assert_eq!(part, b"row");
+        for at in 0..stored.len() {
+            let mut damaged = stored.clone();
+            damaged[at] ^= 4;
+            assert!(super::read_part(&mut &*damaged, &mut part).is_err());
         }
     }
 }

@@ -8,11 +8,13 @@ use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use hdfs_native::{Client, ClientBuilder, HdfsError};
 use tokio::runtime::{Builder, Runtime};
+
+use crate::sync::Locked;
 
 /// For the first answer of a host that the URL names. Silence then most likely means a wrong address.
 const GREETING: Duration = Duration::from_secs(5);
@@ -84,7 +86,7 @@ pub(super) fn call<T: Send + 'static, F: Future<Output = hdfs_native::Result<T>>
     work: impl FnOnce(Client, String) -> F,
 ) -> io::Result<T> {
     static CLIENTS: Mutex<BTreeMap<String, Client>> = Mutex::new(BTreeMap::new());
-    let clients = || CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let clients = || CLIENTS.locked();
     let (host, path) = split(url)?;
     let known = clients().get(host).cloned();
     let client = match known {

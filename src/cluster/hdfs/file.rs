@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use hdfs_native::file::{FileReader, FileWriter};
 
@@ -12,6 +12,7 @@ use crate::compression::Finish;
 use crate::error::Error;
 use crate::memory::{KIB, MIB};
 use crate::store::ReadAt;
+use crate::sync::Locked;
 
 /// What is asked of a data node at once. Asked for a whole block, the client would buffer a hundred packets.
 const CHUNK: usize = 512 * KIB;
@@ -48,7 +49,7 @@ impl Reader {
     }
 
     fn read(&self, mut out: &mut [u8], at: usize) -> io::Result<usize> {
-        let chunks = &mut *self.chunks.lock().unwrap_or_else(PoisonError::into_inner);
+        let chunks = &mut *self.chunks.locked();
         if at == 0 && chunks.is_empty() && out.len() <= GLANCE {
             let head = self.ask(0, out.len())?.wait()?;
             return out.write(&head);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use super::client::Hadoop;
 use super::log::Log;
@@ -16,6 +16,7 @@ use crate::input::InputFile;
 use crate::job::delegate::{Division, Front};
 use crate::memory::MIB;
 use crate::store::{self, Kind};
+use crate::sync::Locked;
 use crate::{Config, Error, ErrorKind, Report, Result, Tally};
 
 /// The bytes for a map task, unless the split size is set: a block of HDFS.
@@ -63,7 +64,7 @@ impl Submission {
             settings,
             task_memory: submitter.task_memory,
             tell: submitter.tell,
-            agreed: submitter.agreed.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            agreed: submitter.agreed.locked().clone(),
             config: config.clone(),
         })
     }

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::client::Hadoop;
 use super::manifest::Receipt;
@@ -15,6 +15,7 @@ use super::submission::{OUT, Submission, TASK_SIZE};
 use super::wire::emit_batch;
 use crate::job::delegate::{Back, Delegate, Front};
 use crate::memory::MIB;
+use crate::sync::Locked;
 use crate::{Config, Error, Inputs, Report, Result, store};
 
 /// The budget of a task, unless one is given.
@@ -99,7 +100,7 @@ impl Delegate for Submitter {
     }
 
     fn agree(&self, find: &mut dyn FnMut() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-        find().inspect(|found| self.agreed.lock().unwrap_or_else(PoisonError::into_inner).push(found.clone()))
+        find().inspect(|found| self.agreed.locked().push(found.clone()))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::escapes::{split_unescaped, unescape};
 use super::row::MAX_FIELDS;
 use crate::error::{Error, Result};
 
@@ -26,18 +27,10 @@ pub(super) fn loosely(name: &[u8]) -> String {
 
 impl Column {
     pub(super) fn parse(text: &str) -> Self {
-        let (mut path, mut step, mut chars) = (Vec::new(), String::new(), text.chars());
-        while let Some(c) = chars.next() {
-            match c {
-                '.' => path.push(std::mem::take(&mut step)),
-                '\\' => step.push(chars.next().unwrap_or(c)),
-                _ => step.push(c),
-            }
-        }
-        path.push(step);
+        let path = split_unescaped(text, b'.').map(unescape).collect();
         let digits =
             Some(text.trim()).filter(|text| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()));
-        Self { name: path.join("."), number: digits.map(|digits| digits.parse().unwrap_or(usize::MAX)), path }
+        Self { name: unescape(text), number: digits.map(|digits| digits.parse().unwrap_or(usize::MAX)), path }
     }
 
     /// The field that it is, given the header's names.

@@ -2,6 +2,7 @@
 
 mod column;
 mod csv;
+pub(crate) mod escapes;
 mod fields;
 mod flat_json;
 mod header;

@@ -1,10 +1,11 @@
 //! The lines that stay on top of a result: leading comments, and the header.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use crate::error::{Error, Result};
 use crate::memory::MIB;
+use crate::sync::Locked;
 
 /// Later files may add this much. What the first file has is bounded by the longest record.
 const MOST_ADDED: usize = MIB;
@@ -23,7 +24,7 @@ impl Top {
     /// Takes in one more file's lines. The first header stands. Comments that are new are kept too, before
     /// the last comment if that is the same in both, as the column line of a VCF file is.
     pub(crate) fn add(&self, comments: &[u8], header: &[u8], line_end: &[u8]) -> Result<()> {
-        let top = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let top = &mut *self.0.locked();
         let end = line_end[line_end.len() - 1];
         let ended =
             |lines: &[u8]| [lines, if lines.last().is_none_or(|&last| last == end) { &[] } else { line_end }].concat();
@@ -52,7 +53,7 @@ impl Top {
     #[cfg(feature = "ops")]
     pub(crate) fn check_header(&self, header: &[u8]) -> Result<()> {
         let bare = |line: &[u8]| super::column::loosely(&line[crate::input::mark_len(line)..]).replace('\0', "");
-        let first = bare(&self.0.lock().unwrap_or_else(PoisonError::into_inner).header);
+        let first = bare(&self.0.locked().header);
         if header.is_empty() || bare(header) == first {
             return Ok(());
         }
@@ -60,7 +61,7 @@ impl Top {
     }
 
     pub(crate) fn bytes(&self) -> Vec<u8> {
-        let top = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let top = self.0.locked();
         [&top.comments[..], &top.header].concat()
     }
 }

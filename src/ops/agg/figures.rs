@@ -71,6 +71,8 @@ pub(super) struct Plan {
     whole_records: bool,
     /// The pick that holds the key as first spelt, if the encoded key does not tell that.
     pub(super) spelling: Option<usize>,
+    /// The pick that ranks the rows for `--top`, if the first figure does not tell its own order.
+    pub(super) ranking: Option<usize>,
     pub(super) layout: Layout,
     pub(super) brief: Option<Brief>,
     pub(super) streams: Vec<Stream>,
@@ -86,10 +88,14 @@ impl Plan {
         if job.figures.is_empty() || job.figures.len() > 250 {
             return Err(Error::usage("name from 1 to 250 figures, such as --count or --sum COL"));
         }
+        if job.decimals > 1000 {
+            return Err(Error::usage("--decimals is 1000 at most"));
+        }
         let mut plan = Self {
             key_labels: render::labels(&keys),
             whole_records: job.whole_records,
             spelling: None,
+            ranking: None,
             layout: Layout::default(),
             brief: None,
             streams: Vec::new(),
@@ -101,6 +107,12 @@ impl Plan {
             keys,
         };
         job.figures.iter().try_for_each(|figure| plan.add(figure, reader))?;
+        if let (Some(_), Source::Pick(first)) = (job.top, &plan.outputs[0].source)
+            && let Pick::End { key, last } = plan.layout.pick_at(*first)
+        {
+            let ranking = Pick::EncodedEnd { key: Key { descending: true, ..key.clone() }, last: *last };
+            plan.ranking = Some(plan.layout.pick(ranking));
+        }
         // A JSON object should not have a name twice.
         let mut taken = plan.key_labels.clone();
         for output in &mut plan.outputs {

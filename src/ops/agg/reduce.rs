@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::figures::{Output, Plan, Source, Stream};
 use super::merge::Merger;
 use super::state::{Pick, State, Total};
-use crate::ops::keys::{Key, MISSING, Type};
+use crate::ops::keys::{MISSING, Type};
 use crate::ops::render::RowWriter;
 use crate::ops::value::decimal::Decimal;
 use crate::ops::value::number::{Marks, Number};
@@ -193,9 +193,9 @@ fn rank_of(plan: &Plan, output: &Output, state: State<'_>, figure: &[u8], rank: 
             rank.resize(rank.len().max(17), if key.descending { 0 } else { !0 });
             Ok(())
         }
-        Source::Pick(_) if let Some(key) = &output.key => {
-            let cell = figure.strip_prefix(b"\"").and_then(|quoted| quoted.strip_suffix(b"\"")).unwrap_or(figure);
-            Encoder::fill(rank, |rank| Key { descending: true, ..key.clone() }.encode_cell(None, cell, rank).map(drop))
+        _ if let Some(pick) = plan.ranking => {
+            state.pick(pick).text.clone_into(rank);
+            Ok(())
         }
         _ => Encoder::fill(rank, |rank| {
             match Number::parse(figure, Marks::Given(b'.')) {

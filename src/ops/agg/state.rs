@@ -43,6 +43,8 @@ pub(super) enum Pick {
     Best(Key),
     /// The first or the last cell with a value.
     End { key: Key, last: bool },
+    /// The same cell as an encoded key.
+    EncodedEnd { key: Key, last: bool },
     /// The first row's key, rendered.
     Spelling(Keys, Vec<Label>),
 }
@@ -247,6 +249,13 @@ impl StateWriter {
                 Encoder::fill(&mut self.rank, |rank| key.encode(row, rank).map(drop))?;
                 (key, position)
             }
+            Pick::EncodedEnd { key, last } => {
+                Encoder::fill(&mut self.rank, |text| key.encode(row, text).map(drop))?;
+                let rank = [if self.rank == [MISSING] { MISSING } else { 0 }];
+                let position = if *last { !position } else { position }.to_be_bytes();
+                write_pick(&mut self.state, at, Picked { rank: &rank, position: &position, text: &self.rank });
+                return Ok(());
+            }
             Pick::End { key, last } => {
                 self.rank.clear();
                 self.rank.push(if key.is_missing(&row.get(key.column)) { MISSING } else { 0 });
@@ -269,7 +278,7 @@ fn total_of(key: &Key, row: &Row, squared: bool) -> Result<Option<Total>> {
     if let Some(fixed) = Fixed::of(&number).and_then(|fixed| if squared { fixed.squared() } else { Some(fixed) }) {
         return Ok(Some(Total::Fixed(fixed)));
     }
-    let decimal = Decimal::of(&number).map_err(|why| key.refuse(&cell, why))?;
+    let decimal = Decimal::of(&number).map_err(|why| key.refuse(Some(row), &cell, why))?;
     Ok(Some(Total::Wide(if squared { decimal.times(&decimal) } else { decimal })))
 }
 

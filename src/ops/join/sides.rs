@@ -73,12 +73,7 @@ impl Sides {
             let key_len = writer.bytes.len() as u32;
             if !writer.is_json() {
                 let schema = row.schema();
-                let fields = if schema.names.is_some() && schema.format != Format::Lines {
-                    schema.width
-                } else {
-                    row.len().max(schema.width)
-                };
-                others(schema, keys, fields).for_each(|field| writer.spelt(&[], &row.field(field)));
+                others(schema, keys, width_of(row, side)?).for_each(|field| writer.spelt(&[], &row.field(field)));
             } else if !keys.is_whole_record() {
                 list_members(row, keys, &mut writer.bytes)?;
             }
@@ -92,6 +87,22 @@ impl Sides {
             out.emit_with(|key| keys.encode(row, key).map(|all| complete.set(all)), value)
         }
     }
+}
+
+/// How many fields of `row` are joined. Bare lines can be ragged; in a table, a longer left row would put the right
+/// row's cells under the wrong columns.
+#[inline]
+fn width_of(row: &Row, side: u8) -> Result<usize> {
+    let (schema, found) = (row.schema(), row.len());
+    let is_table = schema.names.is_some() || schema.format != Format::Lines;
+    if found <= schema.width || (is_table && (schema.width..found).all(|extra| row.field(extra).is_empty())) {
+        return Ok(schema.width);
+    }
+    if is_table && side == LEFT {
+        let error = Error::data(format!("the row has {found} fields, but the first has {}", schema.width));
+        return Err(error.advise("the right columns would not line up; --skip-bad drops such rows"));
+    }
+    Ok(found)
 }
 
 /// Appends the members of a JSON record that are not its key: the lengths of name and value, then both.

@@ -1,5 +1,6 @@
 //! Exact decimal arithmetic: in 128 bits while that holds, and at any size beyond.
 
+use super::Unfit;
 use std::cmp::Ordering;
 use std::fmt;
 
@@ -90,9 +91,9 @@ impl From<u64> for Decimal {
 
 impl Decimal {
     /// An error completes the sentence "the value ...".
-    pub(in crate::ops) fn of(number: &Number<'_>) -> Result<Self, &'static str> {
+    pub(in crate::ops) fn of(number: &Number<'_>) -> Result<Self, Unfit> {
         if number.scale() > MAX_DIGITS || number.digits().count() as i64 - number.scale() > MAX_DIGITS {
-            return Err("has more than 4000 digits before or after its point, which is the limit");
+            return Err(Unfit::as_it("has more than 4000 digits before or after its point, which is the limit"));
         }
         Ok(Self::new(number.negative, &number.digits().collect::<Vec<_>>(), number.scale()))
     }

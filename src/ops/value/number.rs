@@ -3,6 +3,7 @@
 //! A key is a byte for the sign and the exponent, then the significant digits plus one, two to a byte, then a
 //! zero digit. A negative number is its opposite inverted. No key starts with 0 or 255, reversed or not.
 
+use super::Unfit;
 use crate::Encoder;
 
 pub(in crate::ops) const ZERO: u8 = 0x80;
@@ -53,8 +54,9 @@ pub(super) fn split_exponent(text: &[u8]) -> Option<(i64, &[u8])> {
     (!digits.is_empty()).then_some((if negative { -size } else { size }, rest))
 }
 
-const NOT_A_NUMBER: &str = "is not a number";
-const TWO_WAYS: &str = "can be read with a thousands mark or a decimal one; say which is decimal with --decimal-mark";
+const NOT_A_NUMBER: Unfit = Unfit::as_it("is not a number");
+const TWO_WAYS: Unfit = Unfit::as_it("can be read with a thousands mark or a decimal one")
+    .advise("say which is decimal with --decimal-mark");
 
 impl<'a> Number<'a> {
     /// Digits, perhaps with a point, at the start of `text`; and the rest. No digits are a zero.
@@ -65,7 +67,7 @@ impl<'a> Number<'a> {
     }
 
     /// A whole cell. An error completes the sentence "the value ...".
-    pub(in crate::ops) fn parse(text: &'a [u8], marks: Marks) -> Result<Self, &'static str> {
+    pub(in crate::ops) fn parse(text: &'a [u8], marks: Marks) -> Result<Self, Unfit> {
         let (negative, text) = split_sign(text.trim_ascii());
         if let (whole @ [_, ..], []) = split_digits(text) {
             return Ok(Self { negative, whole, fraction: &[], exponent: 0 });
@@ -89,7 +91,9 @@ impl<'a> Number<'a> {
         match (marks, read(b'.'), read(b',')) {
             (Marks::Given(b','), _, number) | (Marks::Given(_), number, _) => number.ok_or(NOT_A_NUMBER),
             (_, Some(number), None) => Ok(number),
-            (Marks::Point, None, Some(_)) => Err("has a decimal comma; if that is what it is, say --decimal-mark ,"),
+            (Marks::Point, None, Some(_)) => {
+                Err(Unfit::as_it("has a decimal comma").advise("if that is what it is, say --decimal-mark ,"))
+            }
             (_, None, number) => number.ok_or(NOT_A_NUMBER),
             (Marks::CommaSeen, _, Some(number)) if !has(b'.') => Ok(number),
             (Marks::Point | Marks::Either, Some(number), _) if !has(b',') => Ok(number),

@@ -1,5 +1,6 @@
 //! Dates and times, in the spellings that can be read only one way. One with no zone is in UTC.
 
+use super::Unfit;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::{SignedDuration, ToSpan};
 
@@ -43,8 +44,8 @@ pub(in crate::ops) enum Period {
 }
 
 /// An error completes the sentence "the value ...".
-type Parsed<T> = Result<T, &'static str>;
-const NOT_A_TIME: &str = "is not a date or time";
+type Parsed<T> = Result<T, Unfit>;
+const NOT_A_TIME: Unfit = Unfit::as_it("is not a date or time");
 
 /// The time in UTC.
 pub(in crate::ops) fn parse(text: &[u8], dates: Option<Dates>) -> Parsed<DateTime> {
@@ -71,13 +72,18 @@ fn since_1970(text: &[u8], dates: Option<Dates>) -> Parsed<Option<DateTime>> {
         _ if dates == Some(Dates::Unix) || whole == b"0" => 9,
         8 | 12 | 14 => return Ok(None),
         10 if matches!(whole, [b'1', b'9', ..] | [b'2', b'0', ..]) && Text(whole).date_and_time(None).is_ok() => {
-            return Err("can be a date with its hour, or a Unix time; say --dates unix, or write it as 2026-03-04T10");
+            return Err(Unfit::as_it("can be a date with its hour, or a Unix time")
+                .advise("say --dates unix, or write it as 2026-03-04T10"));
         }
         9..=11 => 9,
         13 => 6,
         15 | 16 => 3,
         18 | 19 => 0,
-        _ => return Err("is a number that need not be a Unix time; if it is one, say --dates unix"),
+        _ => {
+            return Err(
+                Unfit::as_it("is a number that need not be a Unix time").advise("if it is one, say --dates unix")
+            );
+        }
     };
     let digits = whole.iter().chain(fraction.iter().chain(&[b'0'; 9]).take(unit));
     let nanos = digits.fold(0, |nanos, digit| nanos * 10 + i128::from(digit - b'0'));
@@ -128,7 +134,7 @@ impl<'a> Text<'a> {
     fn year(&mut self) -> Parsed<i32> {
         match self.number(4)? {
             (year, 4) => Ok(year),
-            _ => Err("has a year of fewer than four digits, which can be read several ways"),
+            _ => Err(Unfit::as_it("has a year of fewer than four digits, which can be read several ways")),
         }
     }
 
@@ -172,7 +178,10 @@ impl<'a> Text<'a> {
                     (year, second, first)
                 }
                 _ if second > 12 => (year, first, second),
-                _ => return Err("can be read day first or month first; say which with --dates dmy or --dates mdy"),
+                _ => {
+                    return Err(Unfit::as_it("can be read day first or month first")
+                        .advise("say which with --dates dmy or --dates mdy"));
+                }
             }
         };
         self.skip(b"Tt_:, ");
@@ -216,7 +225,8 @@ impl<'a> Text<'a> {
                 self.0 = &[];
             }
         } else if self.0.first().is_some_and(u8::is_ascii_alphabetic) {
-            return Err("has a zone's name, which does not tell its offset; only UTC, GMT and offsets are read");
+            return Err(Unfit::as_it("has a zone's name, which does not tell its offset")
+                .advise("only UTC, GMT and offsets are read"));
         }
         // A leap second counts as the one before it.
         let time = Time::new(hour as i8, minute as i8, if second == 60 { 59 } else { second as i8 }, nanos);
@@ -271,8 +281,8 @@ mod tests {
     fn what_can_be_read_two_ways_names_its_option() {
         let day = |text: &str, dates| parse(text.as_bytes(), dates).map(|time| Period::spell(&key(time)[..4]));
         assert!(
-            day("03/04/2026", None).unwrap_err().contains("--dates dmy")
-                && day("46000", None).unwrap_err().contains("unix")
+            day("03/04/2026", None).unwrap_err().advice.unwrap().contains("--dates dmy")
+                && day("46000", None).unwrap_err().advice.unwrap().contains("unix")
         );
         assert_eq!(day("03/04/2026", Some(Dates::DayFirst)).unwrap(), "2026-04-03");
         assert_eq!(day("03/04/2026", Some(Dates::MonthFirst)).unwrap(), "2026-03-04");

@@ -46,10 +46,11 @@ fn pieces(mut rest: &[u8], out: &mut Encoder<'_>) {
     }
 }
 
-/// The length without the extensions: each a dot, a letter or `~`, and then letters, digits or `~`.
+/// The length without the extensions: each a dot, a letter or `~`, and then letters, digits or `~`. A hidden
+/// file's first dot starts none.
 fn stem_len(text: &[u8]) -> usize {
     let mut len = text.len();
-    while let Some(dot) = text[..len].iter().rposition(|&byte| !byte.is_ascii_alphanumeric() && byte != b'~')
+    while let Some(dot @ 1..) = text[..len].iter().rposition(|&byte| !byte.is_ascii_alphanumeric() && byte != b'~')
         && matches!(&text[dot..len], [b'.', first, ..] if !first.is_ascii_digit())
     {
         len = dot;

@@ -63,11 +63,7 @@ impl Codec {
             Self::Snappy | Self::Lz4 => {
                 Box::new(Chunks { codec: self, raw, left: 0, packed: Vec::new(), plain: io::Cursor::default() })
             }
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(raw)?;
-                decoder.window_log_max(room.history.ilog2())?;
-                Box::new(decoder)
-            }
+            Self::Zstd => Box::new(crate::compression::Zstd::new(raw, room.history)?),
         })
     }
 
@@ -132,7 +128,7 @@ impl Packing {
 
 /// The error for a decoder that needs more history than `room` has, if that is what `cause` says.
 pub(super) fn history_too_large(cause: &io::Error, room: &Room) -> Option<Error> {
-    (cause.kind() == io::ErrorKind::OutOfMemory || cause.to_string().contains("too much memory")).then(|| {
+    (cause.kind() == io::ErrorKind::OutOfMemory).then(|| {
         let advice = advise_budget(16 * (room.history + 1).next_power_of_two());
         Error::new(ErrorKind::Budget, format!("the decoder's window does not fit the memory budget; {advice}"))
     })

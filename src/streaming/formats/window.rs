@@ -4,12 +4,13 @@
 //! that has to grow waits until no other thread has a grown one.
 
 use std::io::{self, Read};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{self, ThreadId};
 
 use memmap2::MmapMut;
 
 use crate::memory::{KIB, MIB, RECORD_CEILING, advise_budget};
+use crate::sync::{Locked, unpoisoned};
 use crate::{Config, Error, ErrorKind, Result};
 
 /// What is read at once. It stays in the cache while it is parsed.
@@ -163,9 +164,9 @@ struct Permit(Arc<Gate>);
 impl Gate {
     fn enter(gate: &Arc<Self>) -> Permit {
         let us = Some(thread::current().id());
-        let holder = gate.holder.lock().unwrap_or_else(PoisonError::into_inner);
+        let holder = gate.holder.locked();
         let holder = gate.freed.wait_while(holder, |(thread, permits)| *permits > 0 && *thread != us);
-        let mut holder = holder.unwrap_or_else(PoisonError::into_inner);
+        let mut holder = unpoisoned(holder);
         *holder = (us, holder.1 + 1);
         Permit(gate.clone())
     }
@@ -173,7 +174,7 @@ impl Gate {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.0.holder.lock().unwrap_or_else(PoisonError::into_inner).1 -= 1;
+        self.0.holder.locked().1 -= 1;
         self.0.freed.notify_all();
     }
 }

@@ -1,6 +1,7 @@
 //! A streaming job's options as Hadoop itself takes them, for a job that runs on a cluster.
 
 use super::arguments::Arguments;
+#[cfg(feature = "yarn")]
 use crate::{Error, Result};
 
 impl Arguments {
@@ -11,7 +12,8 @@ impl Arguments {
 
     /// Hadoop's generic options, which have to come first, and the others. It is an error if Hadoop would take them
     /// and do something else than a job on this machine does.
-    pub fn for_hadoop(&self) -> Result<(Vec<String>, Vec<String>)> {
+    #[cfg(feature = "yarn")]
+    pub(crate) fn for_hadoop(&self) -> Result<(Vec<String>, Vec<String>)> {
         let refuse = |what: &str, why: &str| Err(Error::usage(format!("{what} cannot run on a cluster: {why}")));
         if self.one("jt") == Some("local") {
             return refuse("a job with -jt local", "that option asks for this machine");
