@@ -51,7 +51,10 @@ class Contest:
 def hold(
     case: Case, mib: int, tools: list[Tool], inputs: Inputs, runs: int, only_ahead: bool
 ) -> Contest:
-    """`tools` starts with millrace. `only_ahead` stops any peer as soon as it has clearly lost to that."""
+    """`tools` starts with millrace.
+
+    With `only_ahead`, one peer runs to its end and so checks the output; the others stop once they have clearly lost.
+    """
     paths = [inputs.path(name) for name in case.inputs]
     work, expected = inputs.folder / "work", inputs.folder / "expected"
     copy = f"find {words(*paths)} -type f -exec cat {{}} + > out"
@@ -62,13 +65,13 @@ def hold(
         for tool in tools:
             sources = [Path("/dev/stdin")] if case.piped else paths
             command = tool.command(case.job, sources, mib)
-            if command is None or is_out(contest, tool.name):
+            if command is None or is_out(contest, tool.name, only_ahead):
                 continue
             if case.piped:
                 command = f"cat {words(*paths)} | {command}"
-            leader = (
-                "millrace" if only_ahead else contest.fastest(contest.within_budget())
-            )
+            leader = contest.fastest(contest.within_budget())
+            if only_ahead and contest.finishers():
+                leader = "millrace"
             racing = leader in contest.runs and tool.name not in contest.runs
             limit = (
                 PATIENCE * contest.median(leader).seconds if leader and racing else None
@@ -90,6 +93,7 @@ def hold(
     return contest
 
 
-def is_out(contest: Contest, tool: str) -> bool:
-    """Whether a peer has had its run, and is not the one to beat."""
-    return tool != "millrace" and tool in contest.runs and tool != contest.to_beat()
+def is_out(contest: Contest, tool: str, only_ahead: bool) -> bool:
+    """Whether a peer has had its run, and needs no more."""
+    has_run = tool != "millrace" and tool in contest.runs
+    return has_run and (only_ahead or tool != contest.to_beat())

@@ -13,6 +13,15 @@ def cell(run: Measure) -> str:
     return run.fault.split(":")[0] or f"{run.seconds:.2f} ({run.peak_mib})"
 
 
+def verdict(contest: Contest, to_beat: str | None) -> str:
+    """The ratio to the peer to beat; or a bound, if one that was stopped sooner might have been that."""
+    if to_beat is None:
+        return "no peer finished"
+    stopped = [tool for tool in contest.runs if contest.median(tool).fault == "stopped"]
+    least = min(map(contest.ratio, [to_beat, *stopped]))
+    return f"{'over ' if least < contest.ratio(to_beat) else ''}{least:.1f}"
+
+
 def table(contests: list[Contest]) -> str:
     peers = list(dict.fromkeys(tool for each in contests for tool in each.runs))[1:]
     head = ["Job", "MiB", "Copy", "millrace", "CPU", "Spilled MiB", *peers, "Ratio"]
@@ -24,7 +33,7 @@ def table(contests: list[Contest]) -> str:
         for peer in peers:
             text = cell(contest.median(peer)) if peer in contest.runs else ""
             row.append(f"**{text}**" if peer == to_beat else text)
-        rows.append([*row, f"{contest.ratio(to_beat):.1f}" if to_beat else "ahead"])
+        rows.append([*row, verdict(contest, to_beat)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

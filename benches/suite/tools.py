@@ -109,8 +109,8 @@ def peers() -> list[Tool]:
     """The likely winners come first, so that the others can be stopped early."""
     uutils = os.environ.get("UU_SORT", "uu-sort")
     return [
-        engine("duckdb", "DuckDB"),
         engine("clickhouse", "ClickHouse"),
+        engine("duckdb", "DuckDB"),
         engine("polars", "Polars"),
         Tool(
             "GNU sort",

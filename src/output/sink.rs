@@ -17,6 +17,7 @@ use super::staged::{self, Commit, Folder};
 use super::{Naming, RowFormat, Settings, Target};
 use crate::compression::{Compression, Finish};
 use crate::error::{Error, Result};
+use crate::memory::MIB;
 use crate::shuffle::{Buffer, Drain, Runtime, TaskId, cannot_restart};
 use crate::sync::{Locked, unpoisoned};
 
@@ -102,7 +103,10 @@ impl<'a> Sink<'a> {
 
     /// The most workers that may write, and the memory of their encoders.
     pub(crate) fn encoders(&self) -> (usize, usize) {
-        let (threads, encoder) = (self.runtime.config.threads, self.compression.map_or(0, Compression::encoder_memory));
+        let (threads, encoder) = (
+            self.runtime.config.threads,
+            self.compression.map_or(0, |format| format.encoder_memory(self.encoder_threads())),
+        );
         let encoder = encoder + self.file_memory;
         let threads = if self.has_one_writer() { 1 } else { threads };
         let shared = if matches!(self.place, Place::Single { .. }) { encoder } else { 0 };
@@ -112,6 +116,13 @@ impl<'a> Sink<'a> {
         }
         let workers = (self.runtime.budget.limit() / 8 / each).clamp(1, threads);
         (workers, shared + workers * each)
+    }
+
+    /// The files of a folder are compressed side by side anyway, and a job on its caller's pool starts no threads.
+    fn encoder_threads(&self) -> usize {
+        let config = &self.runtime.config;
+        let may_start = matches!(self.place, Place::Single { .. }) && config.pool.is_none();
+        if may_start { (config.memory / (24 * MIB)).clamp(1, config.threads) } else { 1 }
     }
 
     /// Whether all tasks write through one clone of the format.
@@ -183,7 +194,9 @@ impl<'a> Sink<'a> {
 
     fn lane(&self, name: PathBuf, writer: Box<dyn Finish + 'a>) -> Result<Arc<Lane<'a>>> {
         let writer = match self.compression {
-            Some(format) => format.encoder(writer).map_err(|cause| Error::io("write", &name, cause))?,
+            Some(format) => {
+                format.encoder(writer, self.encoder_threads()).map_err(|cause| Error::io("write", &name, cause))?
+            }
             None => writer,
         };
         Ok(Lane::new(name, writer))

@@ -203,3 +203,18 @@ fn a_mistyped_regex_test_is_refused() {
         .refuses("agg --mean a --decimals 4000000000 a.csv", &["1000 at most"])
         .refuses("sort --parts 2 -o - a.csv", &["write a folder"]);
 }
+
+#[test]
+fn a_gzip_output_is_one_member_whatever_the_threads() {
+    let (dir, mut rng) = (Dir::new(), fastrand::Rng::with_seed(1));
+    for len in [0, 1, 512 << 10, (512 << 10) + 1, 3 << 19, 3_500_000] {
+        // Half of it does not compress.
+        let mut bytes: Vec<_> = (0..len).map(|at| if at < len / 2 { rng.u8(..) } else { rng.u8(9..14) }).collect();
+        bytes.last_mut().into_iter().for_each(|last| *last = b'\n');
+        dir.write("in", bytes);
+        let script = "for n in 1 3; do millrace sort -s -k9999 in -S 1G --parallel $n -o $n.gz; done; cmp 1.gz 3.gz
+            gzip -dc 3.gz | cmp - in
+            python3 -c 'import sys, zlib; sys.stdout.buffer.write(zlib.decompressobj(31).decompress(sys.stdin.buffer.read()))' < 3.gz | cmp - in";
+        assert_eq!(printed(&dir, script), "", "{len}");
+    }
+}

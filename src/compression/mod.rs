@@ -1,5 +1,8 @@
 //! Compressed files, read and written.
 
+#[cfg(feature = "compression")]
+mod gzip;
+
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
@@ -95,17 +98,21 @@ impl Compression {
         })
     }
 
-    /// The memory of an encoder.
-    pub(crate) fn encoder_memory(self) -> usize {
+    /// The memory of an encoder that may use so many `threads`.
+    #[cfg_attr(not(feature = "compression"), expect(unused_variables))]
+    pub(crate) fn encoder_memory(self, threads: usize) -> usize {
         match self {
-            Self::Gzip | Self::Lz4 => MIB,
+            #[cfg(feature = "compression")]
+            Self::Gzip => threads * gzip::MEMORY,
             Self::Zstd => 4 * MIB,
             Self::Bzip2 | Self::Xz => 9 * MIB,
+            _ => MIB,
         }
     }
 
     /// The levels are those that fit the smallest budget, so that the bytes do not depend on it.
-    pub(crate) fn encoder<'a>(self, out: Box<dyn Finish + 'a>) -> io::Result<Box<dyn Finish + 'a>> {
+    #[cfg_attr(not(feature = "compression"), expect(unused_variables))]
+    pub(crate) fn encoder<'a>(self, out: Box<dyn Finish + 'a>, threads: usize) -> io::Result<Box<dyn Finish + 'a>> {
         Ok(match self {
             Self::Lz4 => {
                 use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
@@ -113,7 +120,7 @@ impl Compression {
                 chunked(FrameEncoder::with_frame_info(info, out), |encoder| Ok(encoder.finish()?))
             }
             #[cfg(feature = "compression")]
-            Self::Gzip => chunked(flate2::write::GzEncoder::new(out, Default::default()), |encoder| encoder.finish()),
+            Self::Gzip => Box::new(gzip::Gzip::new(out, threads)?),
             #[cfg(feature = "compression")]
             Self::Bzip2 => {
                 chunked(bzip2::write::BzEncoder::new(out, bzip2::Compression::best()), |encoder| encoder.finish())
