@@ -153,7 +153,10 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     fn widened<const N: usize>(&self, bytes: &[u8]) -> Option<&'a [u8; N]> {
         let start = bytes.as_ptr().addr().wrapping_sub(self.window.as_ptr().addr());
-        self.window.get(start..).filter(|_| bytes.len() <= N)?.first_chunk()
+        if bytes.len() > N {
+            return None;
+        }
+        self.window.get(start..start.wrapping_add(N))?.first_chunk()
     }
 }
 

@@ -163,7 +163,8 @@ impl Merger {
             winners[leaves + leaf] = self.first_from(leaf, key.span())?;
         }
         for node in (1..leaves).rev() {
-            (winners[node], self.losers[node]) = self.play(winners[2 * node], winners[2 * node + 1]);
+            (winners[node], self.losers[node]) =
+                play(&self.cursors, &self.slab, winners[2 * node], winners[2 * node + 1]);
         }
         self.winner = winners[1];
         Ok(())
@@ -251,9 +252,10 @@ impl Merger {
         };
         // The same key again in the same run wins every match that the record before it won.
         if winner >> LEAF_BITS != 0 {
-            let mut node = (self.losers.len() + leaf) / 2;
-            while node > 0 {
-                (winner, self.losers[node]) = self.play(winner, self.losers[node]);
+            let (losers, cursors, slab) = (&mut *self.losers, &*self.cursors, &*self.slab);
+            let mut node = (losers.len() + leaf) / 2;
+            while (1..losers.len()).contains(&node) {
+                (winner, losers[node]) = play(cursors, slab, winner, losers[node]);
                 node /= 2;
             }
         }
@@ -270,30 +272,30 @@ impl Merger {
         let key = self.cursors[leaf].key(&self.slab);
         Ok(code(key, key.diverges(before.span(), 0), leaf))
     }
+}
 
-    /// Gives the winner, and the loser coded against the winner.
-    #[inline(always)]
-    fn play(&self, a: Code, b: Code) -> (Code, Code) {
-        if (a ^ b) >> LEAF_BITS == 0 {
-            return self.break_tie(a, b);
-        }
-        let swap = b < a;
-        (std::hint::select_unpredictable(swap, b, a), std::hint::select_unpredictable(swap, a, b))
+/// Gives the winner, and the loser coded against the winner.
+#[inline(always)]
+fn play(cursors: &[Cursor], slab: &[u8], a: Code, b: Code) -> (Code, Code) {
+    if (a ^ b) >> LEAF_BITS == 0 {
+        return break_tie(cursors, slab, a, b);
     }
+    let swap = b < a;
+    (std::hint::select_unpredictable(swap, b, a), std::hint::select_unpredictable(swap, a, b))
+}
 
-    #[inline(always)]
-    fn break_tie(&self, a: Code, b: Code) -> (Code, Code) {
-        let (first, second) = (leaf_of(a).min(leaf_of(b)), leaf_of(a).max(leaf_of(b)));
-        let shared = a >> LEAF_BITS << LEAF_BITS;
-        match (a >> LEAF_BITS) as u8 as usize {
-            COLUMN => {}
-            _ if shared == EXHAUSTED => return (shared | first as Code, shared | second as Code),
-            _ => return (shared | first as Code, second as Code),
-        }
-        let (one, two) = (self.cursors[first].key(&self.slab), self.cursors[second].key(&self.slab));
-        let differs = one.diverges(two, !((a >> 96) as u32) as usize + COLUMN);
-        let (one, two) = (code(one, differs, first), code(two, differs, second));
-        let (winner, loser) = std::hint::select_unpredictable(one < two, (first, two), (second, one));
-        (shared | winner as Code, loser)
+#[inline(always)]
+fn break_tie(cursors: &[Cursor], slab: &[u8], a: Code, b: Code) -> (Code, Code) {
+    let (first, second) = (leaf_of(a).min(leaf_of(b)), leaf_of(a).max(leaf_of(b)));
+    let shared = a >> LEAF_BITS << LEAF_BITS;
+    match (a >> LEAF_BITS) as u8 as usize {
+        COLUMN => {}
+        _ if shared == EXHAUSTED => return (shared | first as Code, shared | second as Code),
+        _ => return (shared | first as Code, second as Code),
     }
+    let (one, two) = (cursors[first].key(slab), cursors[second].key(slab));
+    let differs = one.diverges(two, !((a >> 96) as u32) as usize + COLUMN);
+    let (one, two) = (code(one, differs, first), code(two, differs, second));
+    let (winner, loser) = std::hint::select_unpredictable(one < two, (first, two), (second, one));
+    (shared | winner as Code, loser)
 }

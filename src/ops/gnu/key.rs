@@ -145,21 +145,24 @@ fn field_end(line: &[u8], mut at: usize, separator: Option<u8>) -> usize {
 }
 
 #[inline(always)]
+fn skip_fields(line: &[u8], mut at: usize, mut fields: usize, separator: Option<u8>) -> usize {
+    while fields > 0 && at < line.len() {
+        at = line.len().min(field_end(line, at, separator) + usize::from(separator.is_some()));
+        fields -= 1;
+    }
+    at
+}
+
+#[inline(always)]
 fn locate(line: &[u8], spec: &KeySpec, separator: Option<u8>) -> Range<usize> {
-    let skip_fields = |mut at: usize, mut fields: usize| {
-        while fields > 0 && at < line.len() {
-            at = line.len().min(field_end(line, at, separator) + usize::from(separator.is_some()));
-            fields -= 1;
-        }
-        at
-    };
     let skip_bytes = |at: usize, blanks: bool, bytes: usize| {
         line.len().min(if blanks { skip_blanks(line, at) } else { at }.saturating_add(bytes))
     };
-    let field = skip_fields(0, spec.start.0);
+    let field = skip_fields(line, 0, spec.start.0, separator);
     let start = skip_bytes(field, spec.skip_blanks[0], spec.start.1);
     let Some((fields, bytes)) = spec.end else { return start..line.len() };
-    let last = if fields >= spec.start.0 { skip_fields(field, fields - spec.start.0) } else { skip_fields(0, fields) };
+    let (from, fields) = if fields >= spec.start.0 { (field, fields - spec.start.0) } else { (0, fields) };
+    let last = skip_fields(line, from, fields, separator);
     let end = if bytes == 0 { field_end(line, last, separator) } else { skip_bytes(last, spec.skip_blanks[1], bytes) };
     start..end.max(start)
 }

@@ -66,7 +66,7 @@ impl LineSort {
                 });
                 to.divide(job).reduce(super::sort::Records { unique: self.unique })
             }
-            (_, Some(reversed)) => to.divide(Job::map(files, with_line_in_key(key))).reduce(LinesInKeys {
+            (_, Some(reversed)) => to.divide(Job::map(files, LineInKey(key))).reduce(LinesInKeys {
                 reversed,
                 unique: self.unique,
                 line: Vec::new(),
@@ -98,21 +98,28 @@ impl LineSort {
 
 /// The line is the end of its key, so it is stored once. The value tells where it starts: a length in as few
 /// bytes as it takes, lowest first.
-fn with_line_in_key(mut key: LineKey) -> impl crate::Mapper<[u8], [u8], [u8]> {
-    move |_: u64, line: &[u8], out: &mut Emitter<'_, [u8], [u8]>| {
+#[derive(Clone)]
+struct LineInKey(LineKey);
+
+impl crate::Mapper<[u8], [u8], [u8]> for LineInKey {
+    #[inline(always)]
+    fn map(&mut self, _: u64, line: &[u8], out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
         let fields_len = std::cell::Cell::new(0_u32);
-        let write_key = |out: &mut Encoder<'_>| {
-            let start = out.written();
-            key.encode_fields(line, out)?;
-            fields_len.set((out.written() - start) as u32);
-            key.encode_last_resort(line, out);
-            Ok(())
-        };
         let write_value = |out: &mut Encoder<'_>| {
             out.prefix(fields_len.get().to_le_bytes(), 4 - fields_len.get().leading_zeros() as usize / 8);
             Ok(())
         };
-        out.emit_with(write_key, Written(write_value))
+        out.emit_with(
+            #[inline(always)]
+            |out| {
+                let start = out.written();
+                self.0.encode_fields(line, out)?;
+                fields_len.set((out.written() - start) as u32);
+                self.0.encode_last_resort(line, out);
+                Ok(())
+            },
+            Written(write_value),
+        )
     }
 }
 

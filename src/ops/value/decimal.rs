@@ -44,6 +44,9 @@ impl Fixed {
 
     pub(in crate::ops) fn write(self, out: &mut Vec<u8>) {
         let mut buffer = itoa::Buffer::new();
+        if let (0, Ok(whole)) = (self.scale, i64::try_from(self.units)) {
+            return out.extend_from_slice(buffer.format(whole).as_bytes());
+        }
         let size = self.units.unsigned_abs();
         let digits = match u64::try_from(size) {
             Ok(size) => buffer.format(size),
