@@ -48,10 +48,8 @@ pub struct Place {
 }
 
 /// Why a job failed. It prints as one line.
-#[derive(Debug)]
 pub struct Error(Box<Details>);
 
-#[derive(Debug)]
 struct Details {
     kind: ErrorKind,
     place: Place,
@@ -193,6 +191,13 @@ impl fmt::Display for Error {
             .into_iter()
             .flat_map(str::chars)
             .try_for_each(|c| if c.is_control() { write!(f, "{}", c.escape_default()) } else { f.write_char(c) })
+    }
+}
+
+/// The same line, since this is what a `main` that returns the error prints.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
+use super::patient::Patient;
 use crate::config::{Cancel, Config};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -139,15 +138,7 @@ impl Running {
 
 impl Read for Running {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        // A query can be silent for long, and the job must still hear that it is cancelled.
-        let pause = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
-        while matches!(
-            poll(&mut [PollFd::new(&self.stdout, PollFlags::IN)], Some(&pause)),
-            Ok(0) | Err(rustix::io::Errno::INTR)
-        ) {
-            self.cancel.check().map_err(io::Error::other)?;
-        }
-        match self.stdout.read(out)? {
+        match Patient(&mut self.stdout, self.cancel.clone()).read(out)? {
             0 if !out.is_empty() => self.check_exit().map(|()| 0).map_err(io::Error::other),
             len => Ok(len),
         }

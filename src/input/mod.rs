@@ -5,6 +5,7 @@ mod files;
 mod lines;
 mod listing;
 mod mapped;
+mod patient;
 mod pieces;
 mod records;
 mod source;

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use super::InputCommand;
 use super::mapped::Mapped;
+use super::patient::Patient;
 use crate::compression::Compression;
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, Place, Result};
@@ -217,8 +218,11 @@ impl Source {
             let _ = rustix::pipe::fcntl_setpipe_size(&file, MIB);
         }
         let plain = len.map(|len| file.try_clone().map(|file| (file, len))).transpose().map_err(failed)?;
-        let reader = ReadBehind::new(file, dropping).take(len.unwrap_or(u64::MAX));
-        let stream = Stream::open(Box::new(reader), metadata.len()).map_err(failed)?;
+        let reader: Box<dyn Read + Send> = match metadata.is_file() {
+            true => Box::new(ReadBehind::new(file, dropping).take(len.unwrap_or(u64::MAX))),
+            false => Box::new(Patient(file, config.cancel.clone())),
+        };
+        let stream = Stream::open(reader, metadata.len()).map_err(failed)?;
         Ok(Self { dropping, ..Self::decode(name, stream, plain, config, text)? })
     }
 

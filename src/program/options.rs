@@ -89,6 +89,7 @@ fn job_name(mut words: impl Iterator<Item = std::ffi::OsString>) -> String {
 impl JobOptions {
     /// Runs `job` with these options, mapped input, a progress bar and signal handling, then writes the stats.
     /// Call it once in a process, and pass an error to [`fail`](super::fail). With `--plan` it exits, as `--help` does.
+    /// After a signal, SIGALRM times how long the job may take to end.
     ///
     /// `to_stdout` tells that the result goes to standard output, where the bar must not run into it.
     pub fn supervise(&self, to_stdout: bool, job: impl FnOnce(Config) -> Result<Report>) -> Result<Report> {

@@ -69,6 +69,8 @@ impl Bar {
             state.set_pos(progress.done);
         });
         bar.set_prefix(format!("{}/s{left}", indicatif::BinaryBytes(rate as u64)));
+        // At the end of the line, an echoed ^C would wrap, and the wrong line would be cleared.
+        let _ = rustix::io::write(rustix::stdio::stderr(), b"\r");
     }
 
     pub(super) fn clear(&self) {

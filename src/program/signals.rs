@@ -14,7 +14,7 @@ use signal_hook::low_level::{emulate_default_handler, register};
 use super::progress;
 use crate::{Cancel, Error, ErrorKind, Result};
 
-/// How long a job gets to clean up. One that waits for input never notices that it was cancelled.
+/// How long a job gets to clean up. One that is stuck in a system call, or in user code, never does.
 const GRACE: Duration = Duration::from_millis(700);
 
 static RECEIVED: AtomicI32 = AtomicI32::new(0);

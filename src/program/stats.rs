@@ -18,6 +18,9 @@ pub(super) struct StatsFile<'a>(&'a Path);
 impl<'a> StatsFile<'a> {
     /// Finds a mistyped path before the job, without touching what is there.
     pub(super) fn check(path: &'a Path) -> Result<Self> {
+        if path.is_dir() || path == Path::new("-") {
+            return Err(Error::usage(format!("--stats takes a file to write, which {} is not", path.display())));
+        }
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let written = if path.exists() { path } else { folder };
         access(written, Access::WRITE_OK).map_err(|cause| Error::io("create", path, cause.into()))?;

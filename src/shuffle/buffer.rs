@@ -99,7 +99,7 @@ impl Buffer {
     }
 
     /// Adds the pair that `write` encodes, after `skip` zeros, four at most, as room for a partition's number.
-    /// If there is no room, gives its length.
+    /// If there is no room, gives its length; it may then have been written past the limit, within the capacity.
     #[inline(always)]
     pub(super) fn push(
         &mut self,

@@ -139,6 +139,7 @@ impl Table {
         (self.seen, self.narrow) = (self.seen + batch.rows, 32 * wide <= batch.rows);
     }
 
+    /// An empty slot gives 0, the first row, which is as good a guess as any.
     #[inline(never)]
     fn guess(&mut self) {
         let (rows, index) = split(&mut self.rows, self.slots);
@@ -166,7 +167,7 @@ impl Table {
         (self.found.len, self.pending.len) = (self.pending.len - left, left);
     }
 
-    /// A row that cannot be combined in place is pending again.
+    /// A row that cannot be combined in place is pending again, and so comes later: combiners are commutative.
     #[inline(never)]
     fn combine_found<F: Fold + ?Sized>(&mut self, fold: &mut F, bytes: &[u8]) -> Result<()> {
         let rows = &mut *self.rows.pages;

@@ -98,6 +98,7 @@ fn what_is_no_regular_file_is_read_and_written_as_a_stream() {
 fn stats_replace_only_stats() {
     let case = crate::run::given("a", "b\na\n").and("log", "before\n");
     case.refuses("sort --stats a < /dev/null", &["--stats would overwrite a"]);
+    case.refuses("sort --stats . -o a < /dev/null", &["--stats takes a file"]);
     case.refuses("sort a -o out --stats out", &["--stats would overwrite out"]);
     assert_eq!((case.0.read("a"), case.0.read("out")), ("b\na\n".into(), "a\nb\n".into()));
     crate::run::printed(
@@ -105,4 +106,12 @@ fn stats_replace_only_stats() {
         "for _ in 1 2; do millrace sort a --stats s; done; millrace sort a --stats /dev/stderr 2>> log",
     );
     assert!(case.0.read("s").contains("\"input_records\": 2") && case.0.read("log").starts_with("before\n{"));
+}
+
+#[test]
+fn a_signal_while_it_waits_for_input_leaves_no_folder() {
+    let dir = crate::common::Dir::new();
+    let script = "mkfifo in; exec 3<> in; millrace sort in -o out --parts 2 &
+        until [ -d .out.millrace-staging ]; do sleep 0.01; done; kill $!; wait $! || echo $?; ls -A";
+    assert_eq!(crate::run::printed(&dir, script), "143\nin\n");
 }

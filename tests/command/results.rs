@@ -218,3 +218,14 @@ fn a_gzip_output_is_one_member_whatever_the_threads() {
         assert_eq!(printed(&dir, script), "", "{len}");
     }
 }
+
+#[test]
+fn each_help_has_its_summary_and_examples() {
+    let dir = Dir::new();
+    for (name, summary) in
+        [("sort", "Sort lines"), ("agg", "Compute sums"), ("gen", "Write the input"), ("stream", "-mapper")]
+    {
+        let help = printed(&dir, &format!("millrace help {name}"));
+        assert!(help.contains(summary) && help.contains(&format!("  millrace {name} ")), "{help}");
+    }
+}

@@ -153,3 +153,8 @@ fn a_mapper_that_ignores_a_failed_emit_cannot_commit_a_result_with_a_hole() {
     };
     assert_eq!(failure(&Engine::PLAIN.config(), job).to_string(), "not five");
 }
+
+#[test]
+fn an_error_that_main_returns_reads_as_its_line() {
+    assert_eq!(format!("{:?}", millrace::Error::usage("no such thing")), "no such thing");
+}

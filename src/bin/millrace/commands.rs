@@ -21,6 +21,7 @@ Examples:
   millrace count --words --fold --ngram 2 books/
 
 With no --by and no --words, it counts whole records.")]
+#[command(about = crate::summary("count"))]
 pub struct Count {
     #[arg(value_name = "FILE", help = FILES)]
     files: Vec<PathBuf>,
@@ -73,6 +74,7 @@ Examples:
   millrace agg --by path --quantile 0.99:ms --count-distinct user.id --top 20 requests.jsonl
 
 The figures are printed in the order of their flags. With no --by there is one row.")]
+#[command(about = crate::summary("agg"))]
 pub struct Agg {
     #[arg(value_name = "FILE", help = FILES)]
     files: Vec<PathBuf>,
@@ -172,6 +174,7 @@ Examples:
   millrace dedup --by id --keep max:when:time changes.csv
 
 With no --by, the key is the whole record.")]
+#[command(about = crate::summary("dedup"))]
 pub struct Dedup {
     #[arg(value_name = "FILE", help = FILES)]
     files: Vec<PathBuf>,
@@ -201,6 +204,7 @@ Examples:
   millrace join --kind anti a.txt b.txt
 
 With no --by, the key is the whole record. --where tests the left input.")]
+#[command(about = crate::summary("join"))]
 pub struct Join {
     /// A file or folder, or - for standard input
     left: PathBuf,
@@ -233,6 +237,7 @@ impl Join {
 Examples:
   millrace shuf --seed 1 corpus.jsonl -o shuffled.jsonl
   millrace shuf --parts 16 -o shards samples.csv")]
+#[command(about = crate::summary("shuf"))]
 pub struct Shuf {
     #[arg(value_name = "FILE", help = FILES)]
     files: Vec<PathBuf>,
@@ -257,6 +262,7 @@ impl Shuf {
 Examples:
   millrace gen tera 1G -o tera.txt
   millrace gen text 100M --seed 7 | millrace count --words --top 5")]
+#[command(about = crate::summary("gen"))]
 pub struct Gen {
     kind: Sample,
     /// About how many bytes, such as 100M; it ends with a whole line

@@ -11,6 +11,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
+use clap::builder::StyledStr;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use millrace::program::{self, ClusterOptions};
 
@@ -42,10 +43,10 @@ enum Command {
     Shuf(Shuf),
     /// Run a Hadoop Streaming job
     #[command(disable_help_flag = true)]
-    Stream(Words),
+    Stream(Stream),
     /// Stand in for the `hadoop` command, as mrjob needs
     #[command(disable_help_flag = true)]
-    Hadoop(Words),
+    Hadoop(Hadoop),
     /// Write the input of a benchmark
     Gen(Gen),
     /// Check order, and print a record count and a checksum that does not depend on order
@@ -60,11 +61,25 @@ enum Command {
     Man { folder: std::path::PathBuf },
 }
 
-/// Hadoop's options have one dash, so these commands read their own.
+// Hadoop's options have one dash, so these two read their own.
 #[derive(clap::Args)]
-struct Words {
+#[command(override_help = stream::help())]
+struct Stream {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     words: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+#[command(override_help = hadoop::USAGE)]
+struct Hadoop {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+/// A command's line in the list of commands. Only the chosen one's options are built, for a quick start, and building
+/// them drops that line.
+fn summary(name: &str) -> StyledStr {
+    Command::command().find_subcommand(name).and_then(clap::Command::get_about).cloned().unwrap_or_default()
 }
 
 fn main() -> ExitCode {
@@ -81,8 +96,8 @@ fn main() -> ExitCode {
         Command::Dedup(dedup) => dedup.run(),
         Command::Join(join) => join.run(),
         Command::Shuf(shuf) => shuf.run(),
-        Command::Stream(Words { words }) => return stream::main(words),
-        Command::Hadoop(Words { words }) => return hadoop::main(words),
+        Command::Stream(Stream { words }) => return stream::main(words),
+        Command::Hadoop(Hadoop { words }) => return hadoop::main(words),
         Command::Gen(generate) => generate.run(),
         Command::Validate(validate) => validate.run(),
         Command::Man { folder } => manual::write(Command::command(), &folder).map(|()| ExitCode::SUCCESS),

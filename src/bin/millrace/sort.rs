@@ -24,6 +24,7 @@ Examples:
 
 With neither --by nor --format, this is `LC_ALL=C sort`, whatever the file is called."
 )]
+#[command(about = crate::summary("sort"))]
 pub struct Sort {
     #[command(flatten)]
     order: Order,
@@ -57,6 +58,7 @@ Examples:
   millrace validate sorted.txt    # must give the same count and checksum
   millrace validate --by amount:num parts/"
 )]
+#[command(about = crate::summary("validate"))]
 pub struct Validate {
     #[command(flatten)]
     order: Order,
