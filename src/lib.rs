@@ -53,7 +53,7 @@ pub use input::{
 };
 #[cfg(feature = "tables")]
 pub use input::{Format, Row, Schema, Table};
-pub use job::{Combiner, Emitter, Inputs, Job, Mapper, Pairs, Partitioner, Reducer, Task, Values};
+pub use job::{Combiner, Emitter, Inputs, Job, Mapper, Pairs, Partitioner, Recall, Reducer, Task, Values};
 pub use job::{Identity, Max, Min, Sum, Summable};
 pub use job::{Pusher, Sorted, Sorter, sort};
 pub use memory::Budget;

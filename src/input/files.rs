@@ -302,7 +302,7 @@ fn line_of(format: &impl InputFormat, before: Option<u64>, bytes: &[u8], within:
 pub(super) struct Stretch<F> {
     window: Window,
     pub(super) format: Arc<F>,
-    origin: Arc<Origin>,
+    pub(super) origin: Arc<Origin>,
     pub(super) offset: u64,
     pub(super) base: u64,
     lines: Option<u64>,

@@ -12,7 +12,9 @@ mod source;
 #[cfg(feature = "tables")]
 mod table;
 
+use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
 pub use command::InputCommand;
 pub use files::Files;
@@ -89,6 +91,11 @@ pub trait Split: Send {
 
     /// The file that it is part of.
     fn file(&self) -> Option<&Path> {
+        None
+    }
+
+    /// That file, if it is mapped: its records can then be [read again](crate::Recall) at their offsets.
+    fn mapped_file(&self) -> Option<Arc<File>> {
         None
     }
 

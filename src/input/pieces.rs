@@ -1,5 +1,6 @@
 //! A table among the [`Files`](super::Files): each of its pieces is a split, which its worker fetches.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -113,6 +114,13 @@ impl<F: InputFormat> Split for FileSplit<F> {
         match &self.0 {
             Either::File(stretch) => Some(stretch.name()),
             Either::Piece(split) => Some(&split.name),
+        }
+    }
+
+    fn mapped_file(&self) -> Option<Arc<File>> {
+        match &self.0 {
+            Either::File(stretch) => stretch.origin.file(),
+            Either::Piece(_) => None,
         }
     }
 

@@ -63,10 +63,14 @@ impl Drop for Passing {
 pub(super) struct Origin {
     pub(super) name: PathBuf,
     /// With its length when the job started. What is added later is not read.
-    plain: Option<(File, u64)>,
+    plain: Option<(Arc<File>, u64)>,
 }
 
 impl Origin {
+    pub(super) fn file(&self) -> Option<Arc<File>> {
+        self.plain.as_ref().map(|(file, _)| file.clone())
+    }
+
     pub(super) fn place(&self, line: Option<u64>, offset: Option<u64>) -> Place {
         Place { file: Some(self.name.clone()), line, offset }
     }
@@ -217,7 +221,7 @@ impl Source {
         if !metadata.is_file() {
             let _ = rustix::pipe::fcntl_setpipe_size(&file, MIB);
         }
-        let plain = len.map(|len| file.try_clone().map(|file| (file, len))).transpose().map_err(failed)?;
+        let plain = len.map(|len| file.try_clone().map(|file| (Arc::new(file), len))).transpose().map_err(failed)?;
         let reader: Box<dyn Read + Send> = match metadata.is_file() {
             true => Box::new(ReadBehind::new(file, dropping).take(len.unwrap_or(u64::MAX))),
             false => Box::new(Patient(file, config.cancel.clone())),
@@ -230,7 +234,7 @@ impl Source {
     fn decode(
         name: &Path,
         mut stream: Stream,
-        mut plain: Option<(File, u64)>,
+        mut plain: Option<(Arc<File>, u64)>,
         config: &Config,
         text: bool,
     ) -> Result<Self> {

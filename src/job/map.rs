@@ -146,6 +146,7 @@ impl<S: Split, M: Mapper<S::Record, K, V>, K: Data + ?Sized, V: Data + ?Sized> W
     fn run(self: Box<Self>, out: &mut Collector<'_>, task: &mut Task) -> Result<()> {
         let Self { source: split, mut mapper, .. } = *self;
         (task.file, task.base) = (split.file().map(Into::into), split.base());
+        task.mapped_file = split.mapped_file();
         let (mut records, mut at) = (0, u64::MAX);
         let mapped = catch(|| {
             crate::scan::widest(

@@ -1,5 +1,6 @@
 //! What user code can reach while it runs.
 
+use std::fs::File;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ pub struct Task {
     pub(super) runtime: Arc<Runtime>,
     pub(super) id: TaskId,
     pub(super) file: Option<PathBuf>,
+    pub(super) mapped_file: Option<Arc<File>>,
     pub(super) base: u64,
     spool_memory: usize,
     counters: Counters,
@@ -24,7 +26,16 @@ pub struct Task {
 impl Task {
     pub(super) fn new(runtime: &Arc<Runtime>, id: TaskId, spool_memory: usize) -> Self {
         let counters = Counters::default();
-        Self { runtime: runtime.clone(), id, file: None, base: 0, spool_memory, counters, rerun: false }
+        Self {
+            runtime: runtime.clone(),
+            id,
+            file: None,
+            mapped_file: None,
+            base: 0,
+            spool_memory,
+            counters,
+            rerun: false,
+        }
     }
 
     /// The job's settings, properties and side files.

@@ -1,13 +1,16 @@
 //! `dedup`: one shuffle finds each key's record, and a second puts those back in input order.
 //!
 //! A value is a rank, the record's position, and the record. The least value of a key is the one to keep.
+//! In place of a long record there can be its line end, a ticket and a zero, with which no record ends.
 
 use super::deliver::{Destination, Verbatim, Written};
 use super::keys::{Key, Type};
-use super::sort::Records;
 use super::tables::{Reader, Tables};
 use crate::{Combiner, Config, Emitter, Encode, Encoder, Error, Format, Inputs, Job, Reducer, Report, Result};
-use crate::{Row, TaskResult, Values};
+use crate::{Recall, Row, TaskResult, Values};
+
+/// Up to here, a record costs less to shuffle than to read again.
+const SHORT: usize = 32;
 
 #[derive(Clone)]
 enum Keep {
@@ -42,7 +45,11 @@ pub fn dedup(tables: &Tables, by: Option<&str>, keep: &str, to: &Destination, co
         best: Vec::new(),
     };
 
+    let mut recall = Recall::default();
+    let restore = Restore(recall.clone());
     let inputs = source.feed(Inputs::new(), move |row: &Row, position: u64, out: &mut Emitter<'_, [u8], [u8]>| {
+        let ticket =
+            Some(row.text()).filter(|text| text.len() > SHORT).and_then(|text| recall.ticket(out.task(), text));
         let write_key = |key: &mut Encoder<'_>| {
             if !keys.encode(row, key)? {
                 key.array(position.to_be_bytes());
@@ -56,10 +63,14 @@ pub fn dedup(tables: &Tables, by: Option<&str>, keep: &str, to: &Destination, co
             }
             let rank_len = (value.written() - start) as u32;
             value.array(if matches!(keep, Keep::Last) { !position } else { position }.to_be_bytes());
-            if text_in_key {
-                value.raw(row.line_end())
-            } else {
-                Verbatim(row).encode(value, true)?
+            match ticket {
+                Some(ticket) => {
+                    value.raw(row.line_end());
+                    value.array(ticket);
+                    value.byte(0);
+                }
+                None if text_in_key => value.raw(row.line_end()),
+                None => Verbatim(row).encode(value, true)?,
             }
             if rank_len > 0 {
                 value.array(rank_len.to_le_bytes());
@@ -69,7 +80,7 @@ pub fn dedup(tables: &Tables, by: Option<&str>, keep: &str, to: &Destination, co
         out.emit_with(write_key, Written(write_value))
     });
     let winners = Job::map_each(inputs).combine(Least).reduce(reducer);
-    to.write_records(to.divide(winners).reduce(Records { unique: false }), &source, config)
+    to.write_records(to.divide(winners).reduce(restore), &source, config)
 }
 
 #[derive(Clone)]
@@ -130,12 +141,42 @@ impl Reducer<[u8], [u8], u64, [u8]> for Winner {
         let (position, rest) = unranked.split_first_chunk().ok_or("a value has no position")?;
         let position = u64::from_be_bytes(*position);
         let record = Written(|record: &mut Encoder<'_>| {
-            if self.text_in_key {
+            if self.text_in_key && rest.last() != Some(&0) {
                 record.raw(&key[1..]);
             }
             record.raw(rest);
             Ok(())
         });
         out.emit(if self.last { !position } else { position }, record)
+    }
+}
+
+/// Emits the record at each position.
+#[derive(Clone)]
+struct Restore(Recall);
+
+impl Reducer<u64, [u8], [u8], ()> for Restore {
+    fn is_stateless(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn reduce(
+        &mut self,
+        position: &u64,
+        values: &mut Values<'_, u64, [u8]>,
+        out: &mut Emitter<'_, [u8], ()>,
+    ) -> TaskResult {
+        let value = values.next()?.unwrap_or_default();
+        let Some((line_end, ticket)) = value.strip_suffix(&[0]).and_then(<[u8]>::split_last_chunk) else {
+            return out.emit(value, ());
+        };
+        let text = self.0.fetch(*position, *ticket)?;
+        let write = |record: &mut Encoder<'_>| {
+            record.raw(text);
+            record.raw(line_end);
+            Ok(())
+        };
+        out.emit_with(write, ())
     }
 }

@@ -213,3 +213,24 @@ fn nothing_is_misread_in_silence() {
     given("a.jsonl", "not json\n").refuses("count a.jsonl", &["not JSON"]);
     given("a", "a\n\n").gives("join --kind anti a a", "");
 }
+
+#[test]
+fn a_record_in_the_shape_of_its_neighbours_is_read_like_any_other() {
+    let usual = r#"{"K":"loose","k":"a","n":1,"k":"b"}"#;
+    let among = |record: &str| format!("{usual}\n{usual}\n{record}\n{usual}\n{usual}\n");
+    for (record, key) in [
+        (r#"{"K":"loose","k":"a","n":null,"k":-2.5}"#, "-2.5"),
+        (r#"{"K":"loose","k":"a","n":1,"k":"\u0063"}"#, r#""\u0063""#),
+        (r#"{"K":"loose","k":"a","n":1,"j":"b"}"#, r#""a""#),
+        (r#"{"K":"loose","k":"a","n":1,"k":"b","k":"c"}"#, r#""c""#),
+        (r#"{"K":"loose","k":"a","n":1}"#, r#""a""#),
+    ] {
+        let counts = printed(&given("a.jsonl", among(record)).0, "millrace count --by k --top 2 a.jsonl");
+        assert_eq!(counts, format!("{{\"k\":\"b\",\"count\":4}}\n{{\"k\":{key},\"count\":1}}\n"));
+    }
+    for (good, bad) in
+        [("1", "01"), ("1", "1."), ("1", ""), ("}", "}}"), ("}", ""), ("\"b\"", "\"b"), ("\"a\"", "\"\t\"")]
+    {
+        given("a.jsonl", among(&usual.replace(good, bad))).refuses("count --by k a.jsonl", &["line 3", "not JSON"]);
+    }
+}

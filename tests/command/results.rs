@@ -229,3 +229,45 @@ fn each_help_has_its_summary_and_examples() {
         assert!(help.contains(summary) && help.contains(&format!("  millrace {name} ")), "{help}");
     }
 }
+
+#[test]
+fn dedup_fetches_long_records_from_any_mix_of_inputs() {
+    let (dir, mut rng) = (Dir::new(), fastrand::Rng::with_seed(6));
+    let mut rows = Vec::new();
+    // More files than are held open, with every kind of line end, and records on both sides of each limit.
+    for file in 0..20 {
+        let mut text = "\u{feff}k,n,text\n".to_owned();
+        for row in 0..40 {
+            let len = if rng.u8(..100) == 0 { 140_000 } else { rng.usize(..60) };
+            let (key, number) = (rng.u16(..300), rng.u8(..3));
+            let record = format!("{key},{number},\"{}\n\"", "x".repeat(len));
+            let end = if row < 39 && rng.bool() { "\r\n" } else { "\n" };
+            text += &format!("{record}{}", if row < 39 || rng.bool() { end } else { "" });
+            rows.push((key, number, record + end));
+        }
+        dir.write(format!("in/{file:02}.csv"), text);
+    }
+    printed(&dir, "gzip in/03.csv");
+    let expected = |rank: &dyn Fn(usize) -> isize| {
+        let best =
+            |at: usize| (0..rows.len()).filter(|&other| rows[other].0 == rows[at].0).min_by_key(|&other| rank(other));
+        let kept = (0..rows.len()).filter(|&at| best(at) == Some(at));
+        kept.fold("k,n,text\n".to_owned(), |text, at| text + &rows[at].2)
+    };
+    let wanted = [
+        ("first", expected(&|_| 0)),
+        ("last", expected(&|at| -(at as isize))),
+        ("max:n", expected(&|at| -isize::from(rows[at].1))),
+    ];
+    for (keep, expected) in wanted {
+        for how in ["--parallel 1", "--parallel 3 --always-spill", "--no-mmap"] {
+            let found = printed(&dir, &format!("millrace dedup --by k --keep {keep} in --split-size 500 {how}"));
+            assert!(found == expected, "{keep} {how}");
+        }
+    }
+    dir.write("lines", rows.iter().map(|row| format!("{:0>1$}\n", row.0, usize::from(row.0 % 70))).collect::<String>());
+    printed(
+        &dir,
+        "awk '!seen[$0]++' lines > expected; millrace dedup lines --split-size 500 -o lines; cmp lines expected",
+    );
+}

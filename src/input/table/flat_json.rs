@@ -5,6 +5,8 @@ use std::ops::Range;
 
 /// The longest number that is taken here. The parser has a limit of its own.
 const LONGEST_NUMBER: usize = 100;
+/// This bounds the memory of a template.
+const MOST_MEMBERS: usize = 256;
 
 /// Calls `each` with the name, as spelt, and the place of each member of the record `json[..len]`. `None` means
 /// that the record is not of the usual kind, whatever `each` has been told by then.
@@ -16,14 +18,7 @@ pub(super) fn members<'a>(json: &'a [u8], len: usize, mut each: impl FnMut(&'a [
     loop {
         let name = at..string_end(json, at)?;
         let start = after(name.end, b':')?;
-        let end = match *json.get(start)? {
-            b'"' => string_end(json, start)?,
-            b'-' | b'0'..=b'9' => number_end(json, start)?,
-            _ => {
-                start
-                    + [&b"null"[..], b"true", b"false"].into_iter().find(|word| json[start..].starts_with(word))?.len()
-            }
-        };
+        let end = value_end(json, start)?;
         if end >= len {
             return None;
         }
@@ -32,6 +27,80 @@ pub(super) fn members<'a>(json: &'a [u8], len: usize, mut each: impl FnMut(&'a [
             Some(next) => at = next,
             None => return (json[end] == b'}' && end + 1 == len).then_some(()),
         }
+    }
+}
+
+/// All of a record but its values. Most files have the same in every record, and it is faster compared than parsed.
+#[derive(Default)]
+pub(super) struct Template(Vec<Lead>);
+
+/// What comes before a value.
+struct Lead {
+    bytes: [u128; 2],
+    mask: [u128; 2],
+    len: usize,
+    /// The value after it in the record that was followed last.
+    value: Range<usize>,
+}
+
+impl Template {
+    /// Takes the shape of a record, and calls `each` with the number and the name of each member. A record that is
+    /// not of the usual kind, or has a long name, leaves a template that nothing follows.
+    pub(super) fn learn(&mut self, json: &[u8], len: usize, mut each: impl FnMut(usize, &[u8])) {
+        let (mut at, mut fits) = (0, true);
+        self.0.clear();
+        let learnt = members(json, len, |name, value| {
+            let (lead, mut bytes, mut mask) = (&json[at..value.start], [0_u8; 32], [0_u8; 32]);
+            fits &= lead.len() <= bytes.len() && self.0.len() < MOST_MEMBERS;
+            if fits {
+                bytes[..lead.len()].copy_from_slice(lead);
+                mask[..lead.len()].fill(0xff);
+                each(self.0.len(), name);
+                self.0.push(Lead {
+                    bytes: bytemuck::cast(bytes),
+                    mask: bytemuck::cast(mask),
+                    len: lead.len(),
+                    value: 0..0,
+                });
+            }
+            at = value.end;
+        });
+        if learnt.is_none() || !fits {
+            self.0.clear();
+        }
+    }
+
+    /// Checks that the record `json[..len]` differs from the template only in its values, and finds those.
+    #[inline(always)]
+    pub(super) fn follow(&mut self, json: &[u8], len: usize) -> Option<()> {
+        let mut at = 0;
+        for lead in &mut self.0 {
+            let found: [u128; 2] = bytemuck::cast(*json.get(at..)?.first_chunk::<32>()?);
+            if (found[0] & lead.mask[0] ^ lead.bytes[0]) | (found[1] & lead.mask[1] ^ lead.bytes[1]) != 0 {
+                return None;
+            }
+            let start = at + lead.len;
+            at = value_end(json, start)?;
+            lead.value = start..at;
+        }
+        (at > 0 && at + 1 == len && json[at] == b'}').then_some(())
+    }
+
+    /// The place of a member's value in the record that was followed.
+    #[inline(always)]
+    pub(super) fn value(&self, member: usize) -> Range<usize> {
+        self.0[member].value.clone()
+    }
+}
+
+#[inline(always)]
+fn value_end(json: &[u8], start: usize) -> Option<usize> {
+    match *json.get(start)? {
+        b'"' => string_end(json, start),
+        b'-' | b'0'..=b'9' => number_end(json, start),
+        _ => Some(
+            start + [&b"null"[..], b"true", b"false"].into_iter().find(|word| json[start..].starts_with(word))?.len(),
+        ),
     }
 }
 

@@ -6,7 +6,7 @@ use jiter::{Jiter, JiterError, Peek};
 
 use super::Table;
 use super::column::{Column, loosely};
-use super::flat_json;
+use super::flat_json::{self, Template};
 use super::row::{Field, Quoting, Row, RowBuilder, text_end};
 use crate::error::TaskResult;
 use crate::scan;
@@ -29,6 +29,7 @@ pub(super) fn read(
     let (data, columns) = (rows.data(), &table.columns[..]);
     let (mut stops, mut start) = (scan::positions(data, [rows.schema().end(); 3]), 0);
     let (mut values, mut fields, mut ever) = (vec![(Match::None, 0..0); columns.len()], Vec::new(), None);
+    let mut finder = Finder::default();
     while start < data.len() {
         let stop = stops.next().unwrap_or(data.len());
         let text = start..text_end(data, start, stop);
@@ -40,8 +41,7 @@ pub(super) fn read(
         }
         // A record that is only moved or compared whole has no need to be JSON.
         if !columns.is_empty() || table.all_fields {
-            values.fill((Match::None, 0..0));
-            if let Err(fault) = find(&data[text.start..], record.len(), columns, &mut values) {
+            if let Err(fault) = finder.find(&data[text.start..], record.len(), columns, &mut values) {
                 let (why, column) = (fault.error_type, fault.index + 1);
                 table.malformed(
                     at,
@@ -55,10 +55,11 @@ pub(super) fn read(
                 *value = (Match::None, 0..0);
             }
             let ever = ever.get_or_insert_with(|| vec![false; columns.len()]);
-            ever.iter_mut().zip(&values).for_each(|(ever, (found, _))| *ever |= *found != Match::None);
-            fields.clear();
-            fields
-                .extend(values.iter().map(|(_, value)| field(data, text.start + value.start..text.start + value.end)));
+            fields.resize(columns.len(), Field::default());
+            for ((ever, slot), (found, value)) in ever.iter_mut().zip(&mut fields).zip(&values) {
+                *ever |= *found != Match::None;
+                *slot = field(data, text.start + value.start..text.start + value.end);
+            }
         }
         each(at, rows.row(text, &fields))?;
     }
@@ -66,6 +67,55 @@ pub(super) fn read(
         table.note_found(ever);
     }
     Ok(())
+}
+
+/// Finds the columns in one record after another, by the template of an earlier one where that fits.
+#[derive(Default)]
+struct Finder {
+    template: Template,
+    /// For each column, the template's member that matches it best.
+    members: Vec<(Match, usize)>,
+    misses: u32,
+}
+
+impl Finder {
+    /// Where records differ in shape, only one in so many is learnt from.
+    const PATIENCE: u32 = 32;
+
+    #[inline(always)]
+    fn find(
+        &mut self,
+        json: &[u8],
+        len: usize,
+        columns: &[Column],
+        values: &mut [(Match, Range<usize>)],
+    ) -> Result<(), JiterError> {
+        if self.template.follow(json, len).is_some() {
+            for (value, &(found, member)) in values.iter_mut().zip(&self.members) {
+                *value = (found, if found == Match::None { 0..0 } else { self.template.value(member) });
+            }
+            return Ok(());
+        }
+        if self.misses.is_multiple_of(Self::PATIENCE) {
+            self.learn(json, len, columns);
+        }
+        self.misses += 1;
+        values.fill((Match::None, 0..0));
+        find(json, len, columns, values)
+    }
+
+    #[cold]
+    fn learn(&mut self, json: &[u8], len: usize, columns: &[Column]) {
+        self.members = vec![(Match::None, 0); columns.len()];
+        self.template.learn(json, len, |member, name| {
+            for (column, best) in columns.iter().zip(&mut self.members) {
+                let found = compare(name, &column.name);
+                if found >= best.0 {
+                    *best = (found, member);
+                }
+            }
+        });
+    }
 }
 
 /// Whether `record` has each column only under another case or with spaces. If it has the very name, a member
