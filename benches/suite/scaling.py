@@ -33,14 +33,18 @@ def report(inputs: Inputs, runs: int) -> str:
             f"| {case.name} | {one:.2f} s | {two:.2f} s | {one / two:.2f} | {serial:.0%} |"
         )
 
-    commands = [command("sort", name, 2) for name in ("tera", "ten-times-tera")]
-    small, large = in_turn(commands, inputs, 1)
+    commands = []
+    for name in ("tera", "ten-times-tera"):
+        # The copy also brings the input into the page cache.
+        commands += [f"cat {words(inputs.path(name))} > out", command("sort", name, 2)]
+    small_copy, small, large_copy, large = in_turn(commands, inputs, runs)
     inputs.remove("ten-times-tera")
     lines += [
         "",
         (
             f"Sorting ten times the tera input takes {large.seconds:.1f} s, {large.seconds / small.seconds:.1f} times "
-            f"as long, and peaks at {large.peak_mib} MiB against {small.peak_mib} MiB."
+            f"as long, and peaks at {large.peak_mib} MiB against {small.peak_mib} MiB. "
+            f"Copying it takes {large_copy.seconds:.1f} s, {large_copy.seconds / small_copy.seconds:.0f} times as long."
         ),
     ]
 
