@@ -30,10 +30,12 @@ def table(contests: list[Contest]) -> str:
         ours, to_beat = contest.median("millrace"), contest.to_beat()
         row = [contest.name, str(contest.mib), f"{contest.floor:.2f}", cell(ours)]
         row += [f"{ours.cpu_seconds:.1f}", str(ours.spilled_mib)]
+        ratio = verdict(contest, to_beat)
         for peer in peers:
             text = cell(contest.median(peer)) if peer in contest.runs else ""
-            row.append(f"**{text}**" if peer == to_beat else text)
-        rows.append([*row, verdict(contest, to_beat)])
+            sets_ratio = peer == to_beat and not ratio.startswith("over")
+            row.append(f"**{text}**" if sets_ratio else text)
+        rows.append([*row, ratio])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

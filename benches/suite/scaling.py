@@ -28,9 +28,9 @@ def report(inputs: Inputs, runs: int) -> str:
     for case in GROUPS["main"]:
         commands = [command(case.job, case.inputs[0], threads) for threads in (1, 2)]
         one, two = (run.seconds for run in in_turn(commands, inputs, runs))
-        serial = max(0.0, 2 * two / one - 1)
+        serial = f"{2 * two / one - 1:.0%}" if one < 2 * two else "none seen"
         lines.append(
-            f"| {case.name} | {one:.2f} s | {two:.2f} s | {one / two:.2f} | {serial:.0%} |"
+            f"| {case.name} | {one:.2f} s | {two:.2f} s | {one / two:.2f} | {serial} |"
         )
 
     commands = []

@@ -8,6 +8,8 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use rustix::process::{Resource, getrlimit};
+
 use super::task::Task;
 use crate::error::{Error, Result};
 use crate::memory::{KIB, cache};
@@ -15,8 +17,6 @@ use crate::sync::Locked;
 
 /// What is read at once. A longer record gets no ticket.
 const WINDOW: usize = 128 * KIB;
-/// Each file stays open, so that it can be moved or deleted meanwhile.
-const MOST_FILES: usize = 16;
 
 /// Lets a mapper emit a short ticket in place of a record, and a later reducer fetch the record with it.
 ///
@@ -38,6 +38,11 @@ struct Held {
     name: PathBuf,
 }
 
+/// Each file stays open, so that it can be moved or deleted meanwhile.
+fn most_files() -> u64 {
+    getrlimit(Resource::Nofile).current.map_or(u64::MAX, |limit| limit / 8).min(4096)
+}
+
 /// The record's length, and a hash by which a change to the file shows.
 #[inline]
 fn ticket_of(record: &[u8]) -> [u8; 8] {
@@ -46,7 +51,8 @@ fn ticket_of(record: &[u8]) -> [u8; 8] {
 
 impl Recall {
     /// A ticket for `record`, the bytes at the offset that the mapper is at. There is none unless its file is
-    /// [mapped](crate::Config::map_input), none under a checkpoint, and none for a very long record.
+    /// [mapped](crate::Config::map_input), none under a checkpoint or on a cluster, none for a record over 128 KiB,
+    /// and none once the files that it holds open are an eighth of what the process may have.
     #[inline]
     pub fn ticket(&mut self, task: &Task, record: &[u8]) -> Option<[u8; 8]> {
         let is_held = match self.asked {
@@ -64,7 +70,7 @@ impl Recall {
         config.delegate.is_none().then_some(())?;
         let file = task.mapped_file.clone().filter(|_| config.checkpoint.is_none())?;
         let (name, mut files) = (task.file.clone()?, self.files.locked());
-        let has_room = files.len() < MOST_FILES || files.contains_key(&task.base);
+        let has_room = (files.len() as u64) < most_files() || files.contains_key(&task.base);
         has_room.then(|| _ = files.insert(task.base, Arc::new(Held { file, name })))
     }
 

@@ -245,7 +245,7 @@ fn dedup_fetches_long_records_from_any_mix_of_inputs() {
             text += &format!("{record}{}", if row < 39 || rng.bool() { end } else { "" });
             rows.push((key, number, record + end));
         }
-        dir.write(format!("in/{file:02}.csv"), text);
+        dir.write(&format!("in/{file:02}.csv"), text);
     }
     printed(&dir, "gzip in/03.csv");
     let expected = |rank: &dyn Fn(usize) -> isize| {
@@ -261,7 +261,8 @@ fn dedup_fetches_long_records_from_any_mix_of_inputs() {
     ];
     for (keep, expected) in wanted {
         for how in ["--parallel 1", "--parallel 3 --always-spill", "--no-mmap"] {
-            let found = printed(&dir, &format!("millrace dedup --by k --keep {keep} in --split-size 500 {how}"));
+            let found =
+                printed(&dir, &format!("ulimit -n 64; millrace dedup --by k --keep {keep} in --split-size 500 {how}"));
             assert!(found == expected, "{keep} {how}");
         }
     }
