@@ -76,6 +76,11 @@ impl<'a> Partitioning<'a> {
         self.count > 1 && !matches!(self.method, Method::Ranges(_))
     }
 
+    /// The bytes that this number takes, if they do.
+    pub(super) fn number_len(&self) -> usize {
+        if self.is_numbered() { NUMBER_LEN } else { 0 }
+    }
+
     pub(super) fn router<'s>(
         &'s self,
         config: &Config,

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::combine::Combining;
 use super::groups::{Grouping, Groups};
-use super::partition::{MAX_PARTITIONS, NUMBER_LEN, Partitioning, group_of};
+use super::partition::{MAX_PARTITIONS, Partitioning, group_of};
 use super::resume::Checkpointer;
 use super::stage::{Demand, Stage, Start, Worker, run_stage};
 use super::task::{Emitter, Task};
@@ -65,7 +65,7 @@ impl<'a> Shuffle<'a> {
         if !(1..=MAX_PARTITIONS).contains(&partitioning.count) {
             return Err(Error::usage(format!("a job has from 1 to {MAX_PARTITIONS} partitions")));
         }
-        let skip = if partitioning.is_numbered() { NUMBER_LEN } else { 0 };
+        let skip = partitioning.number_len();
         let store = fill_store(before, combining, &partitioning, grouping.as_ref(), runtime)?;
 
         let threads = if by_ranges { demand.max_workers } else { demand.max_workers.min(partitioning.count) };
@@ -117,7 +117,7 @@ fn fill_store<'a>(
         Some(_) => Intake::batched(config.memory),
         None => Intake::whole(plan.capacity, config.memory),
     };
-    let skip = if partitioning.is_numbered() { NUMBER_LEN } else { 0 };
+    let skip = partitioning.number_len();
     let intake = intake.skipping(skip);
     let mut checkpoint = None;
     if stage.phase() == Phase::Map {
@@ -135,11 +135,9 @@ fn fill_store<'a>(
         let new_drain =
             || Ok(Box::new(RunMaker::new(&store, partitioning.router(config, grouping)?, plan.capacity)?) as _);
         let pause = || {
-            stage
-                .plan()
-                .total
-                .filter(|_| stage.phase() == Phase::Map)
-                .inspect(|total| space.look(runtime, &store, *total));
+            if let (Phase::Map, Some(total)) = (stage.phase(), stage.plan().total) {
+                space.look(runtime, &store, total);
+            }
             store.is_crowded() || checkpointer.as_ref().is_some_and(Checkpointer::is_due)
         };
         let finished = run_stage(runtime, &*stage, &intake, &new_drain, &pause)?;

@@ -29,12 +29,8 @@ fn spills(has: Resources, stage: StagePlan, plan: ShufflePlan, total: u64, kept:
     let last = fan_in(has.for_last_merge() / (plan.workers / 2 + 1)).min(plan.max_runs as u64);
     let (mut left, mut passes) = (runs, 1);
     while left > last {
-        (left, passes) = (
-            left.div_ceil(
-                fan_in(has.budget / plan.workers).min(widest_merge(left.min(plan.max_runs as u64) as usize) as u64),
-            ),
-            passes + 1,
-        );
+        let widest = widest_merge(left.min(plan.max_runs as u64) as usize) as u64;
+        (left, passes) = (left.div_ceil(fan_in(has.budget / plan.workers).min(widest)), passes + 1);
     }
     Spills { runs, passes, bytes: total }
 }

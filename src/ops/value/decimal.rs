@@ -93,7 +93,6 @@ impl From<u64> for Decimal {
 }
 
 impl Decimal {
-    /// An error completes the sentence "the value ...".
     pub(in crate::ops) fn of(number: &Number<'_>) -> Result<Self, Unfit> {
         if number.scale() > MAX_DIGITS || number.digits().count() as i64 - number.scale() > MAX_DIGITS {
             return Err(Unfit::as_it("has more than 4000 digits before or after its point, which is the limit"));

@@ -66,7 +66,7 @@ impl<'a> Number<'a> {
         (Self { negative, whole, fraction, exponent: 0 }, rest)
     }
 
-    /// A whole cell. An error completes the sentence "the value ...".
+    /// A whole cell.
     pub(in crate::ops) fn parse(text: &'a [u8], marks: Marks) -> Result<Self, Unfit> {
         let (negative, text) = split_sign(text.trim_ascii());
         if let (whole @ [_, ..], []) = split_digits(text) {

@@ -43,7 +43,6 @@ pub(in crate::ops) enum Period {
     Year,
 }
 
-/// An error completes the sentence "the value ...".
 type Parsed<T> = Result<T, Unfit>;
 const NOT_A_TIME: Unfit = Unfit::as_it("is not a date or time");
 
