@@ -55,6 +55,8 @@ type Listener = dyn Fn(&Notice) + Send + Sync;
 pub(crate) struct Kept {
     pub(crate) dir: PathBuf,
     pub(crate) name: String,
+    /// A name that more spellings of the job share. A checkpoint is resumed under either, and saved under this one.
+    pub(crate) alias: Option<String>,
     /// Tells apart the jobs that run one after another under one `Config`.
     pub(crate) jobs_done: Tally,
 }
@@ -204,7 +206,7 @@ impl Config {
     /// the job starts over. A change to your code is not: `name` has to differ whenever the pairs would.
     #[must_use]
     pub fn checkpoint(mut self, dir: impl Into<PathBuf>, name: impl Into<String>) -> Self {
-        self.checkpoint = Some(Kept { dir: dir.into(), name: name.into(), jobs_done: Tally::default() });
+        self.checkpoint = Some(Kept { dir: dir.into(), name: name.into(), alias: None, jobs_done: Tally::default() });
         self
     }
 
@@ -262,6 +264,12 @@ impl Config {
         cfg_select! { feature = "yarn" => self.delegate.is_some(), _ => false }
     }
 
+    /// The same, for a job that runs in this process.
+    #[cfg(feature = "ops")]
+    pub(crate) fn undelegated(&self) -> Self {
+        cfg_select! { feature = "yarn" => Self { delegate: None, ..self.clone() }, _ => self.clone() }
+    }
+
     /// How many threads may decode, fetch or compress for the workers. A job on its caller's pool starts none.
     pub(crate) fn helper_threads(&self) -> usize {
         if self.pool.is_some() || self.threads == 1 { 0 } else { self.threads }
@@ -275,11 +283,7 @@ impl Config {
     /// Whether a job runs here and from its start: not on a cluster, under a checkpoint, or only to be planned.
     #[cfg(feature = "ops")]
     pub(crate) fn runs_at_once(&self) -> bool {
-        #[cfg(feature = "yarn")]
-        if self.delegate.is_some() {
-            return false;
-        }
-        self.checkpoint.is_none() && !self.plans_only
+        !self.is_delegated() && self.checkpoint.is_none() && !self.plans_only
     }
 
     /// The folders for spills: those given, or the default one.

@@ -14,8 +14,7 @@ use crate::columnar::{cast, export};
 use crate::job::stream::BackgroundJob;
 use crate::memory::MIB;
 use crate::ops::Destination;
-use crate::typed::packed::{self, Cell};
-use crate::typed::{Field, Series};
+use crate::typed::{Field, Series, packed};
 use crate::{Config, Error, Format, Report, Result, TaskResult};
 
 /// A batch ends with the row that brings it to either of these.
@@ -98,10 +97,11 @@ impl ArrowOutput {
         if count == 0 {
             return Ok(None);
         }
-        let mut rows: Vec<_> = packed::framed(&self.rows[self.given..]).take(count).collect();
+        let mut rows: Vec<_> = packed::frames(&self.rows[self.given..]).take(count).collect();
+        let bytes = &self.rows[self.given..];
         self.given += len;
         let arrays = self.fields.iter().zip(self.schema.fields()).map(|((field, stored), outward)| {
-            let series = Series::unpack(&field.kind, count, |row| Cell::take(&mut rows[row]));
+            let series = Series::of_cells(&field.kind, &packed::take_column(bytes, &mut rows));
             let array = series.and_then(|series| export::array(series, &field.kind, stored));
             let array = array.and_then(|array| cast::cast(&array, outward.data_type()).map_err(|why| why.to_string()));
             array.map_err(|why| field.blame(why))

@@ -64,24 +64,33 @@ fn narrowed(words: Vec<i64>, stored: &DataType) -> Buffer {
 }
 
 /// The bytes of a value of a fixed `width` that is held as its text.
-fn of_width(text: &[u8], kind: &Kind, width: usize) -> Option<Vec<u8>> {
+pub(super) fn of_width(text: &[u8], kind: &Kind, width: usize) -> Option<Vec<u8>> {
     let units = || str::from_utf8(text).ok().map(|text| text.replace('.', ""));
     match kind {
         Kind::Uuid => parse::uuid(text).map(Vec::from),
-        Kind::Decimal { .. } if width == 16 => units()?.parse::<i128>().ok().map(|units| units.to_ne_bytes().into()),
+        Kind::Decimal { .. } if width == 16 => units()?.parse::<i128>().ok().map(|units| units.to_le_bytes().into()),
         Kind::Decimal { .. } => i256::from_string(&units()?).map(|units| units.to_le_bytes().into()),
         _ => (text.len() == width).then(|| text.into()),
     }
 }
 
+/// Fails unless each of some cells, which have been [written](Cells::written) end to end, is UTF-8.
+pub(super) fn check_text(cells: &Cells<'_>) -> Result<(), String> {
+    // If all of them together are, so is each that starts where a character does.
+    let is_whole = |all: &str| cells.spans.iter().all(|&[start, _]| all.is_char_boundary(start as usize));
+    if simdutf8::basic::from_utf8(&cells.bytes).is_ok_and(is_whole) {
+        return Ok(());
+    }
+    cells.iter().find(|text| str::from_utf8(text).is_err()).map_or(Ok(()), |text| {
+        let advice = "--types can make the column binary";
+        Err(format!("'{}' is not UTF-8, as text in Parquet has to be; {advice}", excerpt(text)))
+    })
+}
+
 fn of_views(cells: Cells<'static>, nulls: Option<NullBuffer>, stored: &DataType) -> Result<ArrayRef, String> {
     let is_text = *stored == DataType::Utf8View;
-    if is_text
-        && !cells.bytes.is_ascii()
-        && let Some(text) = cells.iter().find(|text| str::from_utf8(text).is_err())
-    {
-        let advice = "--types can make the column binary";
-        return Err(format!("'{}' is not UTF-8, as text in Parquet has to be; {advice}", excerpt(text)));
+    if is_text {
+        check_text(&cells)?;
     }
     let views = cells.iter().zip(&cells.spans).map(|(text, [start, _])| make_view(text, 0, *start)).collect();
     let buffers = [Buffer::from_vec(cells.bytes.into_owned())];

@@ -3,7 +3,7 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::{ByteViewType, Decimal128Type, Decimal256Type, Float16Type};
 use arrow_array::{Array, GenericByteViewArray};
-use arrow_buffer::{ArrowNativeType, OffsetBuffer};
+use arrow_buffer::{ArrowNativeType, Buffer, OffsetBuffer};
 use arrow_schema::DataType;
 
 use crate::Cells;
@@ -95,6 +95,11 @@ fn bytes(array: &dyn Array, kind: &Kind, nulls: &[bool]) -> Cells<'static> {
 /// A view has its length in its first four bytes. Up to twelve bytes follow it there, and longer ones lie in a buffer.
 fn of_views<T: ByteViewType + ?Sized>(array: &GenericByteViewArray<T>, nulls: &[bool]) -> Cells<'static> {
     let (views, buffers) = (&array.views()[..], array.data_buffers());
+    if nulls.is_empty()
+        && let Some(cells) = copied_whole(views, buffers)
+    {
+        return cells;
+    }
     Cells::written(views.len(), |row, out| {
         let view = if nulls.get(row) == Some(&true) { 0 } else { views[row] };
         let (start, len) = (out.len(), view as u32 as usize);
@@ -105,6 +110,39 @@ fn of_views<T: ByteViewType + ?Sized>(array: &GenericByteViewArray<T>, nulls: &[
             out.extend_from_slice(&buffers[(view >> 64) as u32 as usize][(view >> 96) as usize..][..len]);
         }
     })
+}
+
+/// The cells of `views` in a copy of those and of the stretch that the long ones point into, if that is not much longer
+/// than they are. So it is with a page of values, and with a small dictionary.
+fn copied_whole(views: &[u128], buffers: &[Buffer]) -> Option<Cells<'static>> {
+    let views: &[[u32; 4]] = bytemuck::cast_slice(views);
+    let (mut first, mut last, mut total) = (u64::MAX, 0, 0);
+    crate::scan::widest(
+        #[inline(always)]
+        || {
+            for &[len, _, buffer, offset] in views {
+                let (place, is_long) = (u64::from(buffer) << 32 | u64::from(offset), len > 12);
+                first = first.min(if is_long { place } else { u64::MAX });
+                last = last.max(if is_long { place + u64::from(len) } else { 0 });
+                total += u64::from(len) + 16;
+            }
+        },
+    );
+    let long = match last.checked_sub(first) {
+        Some(len) if len <= total => {
+            buffers[(first >> 32) as usize].get(first as u32 as usize..last as u32 as usize)?
+        }
+        Some(_) => return None,
+        None => &[],
+    };
+    let mut cells = Cells::written(2, |part, out| out.extend_from_slice([bytemuck::cast_slice(views), long][part]));
+    let (short, long) = (cells.spans[0][0] + 4, cells.spans[1][0].wrapping_sub(first as u32));
+    let span = |(row, &[len, _, _, offset]): (usize, &[u32; 4])| {
+        let start = std::hint::select_unpredictable(len > 12, long.wrapping_add(offset), short + 16 * row as u32);
+        [start, start + len]
+    };
+    cells.spans = views.iter().enumerate().map(span).collect();
+    Some(cells)
 }
 
 /// About how many bytes the series of `array` takes. Views can repeat one long value many times.

@@ -6,8 +6,8 @@
 use jiff::tz::TimeZone;
 
 use super::expression::{Choice, Constant, Function, Operator, Parser, Pattern, Test};
-use super::habits::{Habits, Looks, Seen};
 use super::key::{Key, Keys, Type};
+use super::profile::{ColumnProfile, Looks, Seen};
 use crate::table::escapes::{split_unescaped, unescape};
 use crate::typed::Field;
 use crate::value::period::Period;
@@ -59,9 +59,9 @@ impl Node {
 /// How surely a word names a column.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Need {
-    /// It is one only if the table has that very name.
+    /// The word is a column only if the table has one of exactly that name.
     Exact,
-    /// It is one if the expression is read in a certain way.
+    /// The word is a column under one reading of the expression.
     Optional,
     Required,
 }
@@ -78,7 +78,7 @@ struct Read {
 struct Column {
     name: String,
     node: Node,
-    habits: Habits,
+    profile: ColumnProfile,
     /// How deep its expression nests.
     depth: usize,
     /// How many cells and constants one of its values can be made of.
@@ -105,7 +105,7 @@ pub(crate) struct Columns {
     present: Option<Vec<bool>>,
     /// Once it is bound: the names that the input has shown, for a message to suggest.
     pub(super) known_names: Vec<Vec<u8>>,
-    /// Whether those are all that it has.
+    /// Whether the input has a header, so that `known_names` lists all its columns.
     pub(super) has_header: bool,
     /// The columns that the expressions have turned out to need.
     pub(super) used: Vec<ColumnId>,
@@ -212,7 +212,7 @@ impl Columns {
         self.columns.push(Column {
             name: name.into(),
             node,
-            habits: Habits { looks, ..Habits::default() },
+            profile: ColumnProfile { looks, ..ColumnProfile::default() },
             depth,
             pieces,
         });
@@ -272,14 +272,14 @@ impl Columns {
         let mut bound = Self { present: Some(schema.present.clone()), ..self.clone() };
         (bound.known_names, bound.has_header) = (schema.trimmed_names(), schema.header().is_some());
         for (read, sample) in self.reads.iter().zip(&schema.sample) {
-            let mut habits = Habits::of(sample, schema, &self.conventions);
+            let mut profile = ColumnProfile::of(sample, schema, &self.conventions);
             // A test may let through the rows of one currency only.
-            habits.currency = habits.currency.filter(|_| self.tests.is_empty());
-            bound.columns[read.column].habits = habits;
+            profile.currency = profile.currency.filter(|_| self.tests.is_empty());
+            bound.columns[read.column].profile = profile;
         }
         for (read, field) in self.reads.iter().zip(&schema.selected) {
-            let typed = schema.fields().get(*field).and_then(Habits::of_field);
-            typed.into_iter().for_each(|habits| bound.columns[read.column].habits = habits);
+            let typed = schema.fields().get(*field).and_then(ColumnProfile::of_field);
+            typed.into_iter().for_each(|profile| bound.columns[read.column].profile = profile);
         }
         bound.parse()?;
         bound.used_reads().try_for_each(|selected| table.check_named(selected))?;
@@ -350,12 +350,12 @@ impl Columns {
         in_header.map_or_else(|| self.name(column).into(), |name| name.trim_ascii().to_vec())
     }
 
-    pub(super) fn habits(&self, column: ColumnId) -> &Habits {
-        &self.columns[self.resolve(column)].habits
+    pub(super) fn profile(&self, column: ColumnId) -> &ColumnProfile {
+        &self.columns[self.resolve(column)].profile
     }
 
     pub(super) fn looks(&self, column: ColumnId) -> Looks {
-        self.habits(column).looks
+        self.profile(column).looks
     }
 
     /// What the values of a column that is read have shown so far.
@@ -366,8 +366,8 @@ impl Columns {
     /// The type of a key that names none.
     pub(super) fn natural_type(&self, column: ColumnId) -> Type {
         match self.node(column) {
-            Node::Read(_) if let Some(natural) = self.habits(column).natural => natural,
-            Node::Read(_) if self.habits(column).is_typed_json => Type::Json,
+            Node::Read(_) if let Some(natural) = self.profile(column).natural => natural,
+            Node::Read(_) if self.profile(column).is_typed_json => Type::Json,
             Node::Choice(choice) if choice.branches().any(|branch| self.natural_type(branch) != Type::Text) => {
                 Type::Json
             }

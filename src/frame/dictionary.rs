@@ -14,6 +14,8 @@ const CODE_BITS: u32 = 24;
 const CODE_MASK: u32 = (1 << CODE_BITS) - 1;
 /// A table of up to this many slots stays in the cache, and is kept nearly empty so that the first probe finds.
 const CACHED_SLOTS: usize = 1 << 15;
+/// With up to this many strings, the first probe finds so nearly always that a branch on that costs nothing.
+const FEW: usize = CACHED_SLOTS / 8;
 
 /// A string of up to 15 bytes, with its length in the last. For a longer one: its hash, where it lies, and `LONG`.
 type Head = u128;
@@ -55,6 +57,12 @@ impl Dictionary {
 
     pub(crate) fn len(&self) -> usize {
         self.heads.len()
+    }
+
+    /// The bytes of its long strings.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn text_len(&self) -> usize {
+        self.long.len()
     }
 
     /// The bytes that it takes.
@@ -167,6 +175,36 @@ impl Dictionary {
         (codes, missed)
     }
 
+    /// The same in one loop, which takes half the time where there are few strings and most cells have one of them.
+    #[inline(always)]
+    fn likely_probes(&self, cells: &Cells<'_>) -> (Vec<u32>, Vec<(u32, Head)>) {
+        let (bytes, slots, heads) = (&*cells.bytes, &self.slots[..], &self.heads[..]);
+        let (mut codes, mut missed) = (vec![0; cells.len()], Vec::new());
+        for (row, (code, &[start, end])) in codes.iter_mut().zip(&cells.spans).enumerate() {
+            let (at, len) = (start as usize, (end - start) as usize);
+            if let (Some(&mask), Some(word)) = (FIRST.get(len), bytes.get(at..at + 16)) {
+                // As two halves, the head stays out of the vector registers.
+                let [low, high]: [u64; 2] = bytemuck::pod_read_unaligned(word);
+                let high = high & (mask >> 64) as u64 | (len as u64) << 56;
+                let head = Head::from(low & mask as u64) | Head::from(high) << 64;
+                *code = (slots[self.home(head).0] & CODE_MASK).wrapping_sub(1);
+                if heads.get(*code as usize).is_some_and(|own| Head::from_le_bytes(*own) == head) {
+                    continue;
+                }
+            }
+            *code = self.probe_on(cells, row, &mut missed);
+        }
+        (codes, missed)
+    }
+
+    /// The code of a cell. One that is not there is added to the `missed`.
+    #[cold]
+    #[inline(never)]
+    fn probe_on(&self, cells: &Cells<'_>, row: usize, missed: &mut Vec<(u32, Head)>) -> u32 {
+        let head = self.head(&cells.bytes, cells.spans[row]);
+        self.probe(head, cells.get(row)).inspect_err(|_| missed.push((row as u32, head))).unwrap_or(0)
+    }
+
     /// The code of each cell, or [`ABSENT`](Self::ABSENT).
     pub(crate) fn find(&self, cells: &Cells<'_>) -> Vec<u32> {
         let (mut codes, missed) = self.first_probes(cells);
@@ -179,10 +217,17 @@ impl Dictionary {
     /// The code of each cell. A new string gets the next one. The dictionary has to [have room](Self::has_room).
     pub(crate) fn encode(&mut self, cells: &Cells<'_>) -> Vec<u32> {
         self.reserve(cells.len());
-        let (mut codes, missed) = scan::widest(
-            #[inline(always)]
-            || self.first_probes(cells),
-        );
+        let (mut codes, missed) = if (1..=FEW).contains(&self.len()) {
+            scan::widest(
+                #[inline(always)]
+                || self.likely_probes(cells),
+            )
+        } else {
+            scan::widest(
+                #[inline(always)]
+                || self.first_probes(cells),
+            )
+        };
         for (row, head) in missed {
             let string = cells.get(row as usize);
             codes[row as usize] = self.probe(head, string).unwrap_or_else(|slot| self.insert(slot, head, string));

@@ -283,16 +283,6 @@ impl<'f> KeyEncoder<'f> {
     }
 }
 
-/// What `write` encodes.
-pub(super) fn encoded(write: impl Fn(&mut Encoder<'_>)) -> Vec<u8> {
-    let mut key = Vec::new();
-    _ = Encoder::fill(&mut key, |out| {
-        write(out);
-        Ok(())
-    });
-    key
-}
-
 #[inline(always)]
 fn directed(descending: bool, out: &mut Encoder<'_>, write: impl FnOnce(&mut Encoder<'_>)) {
     if descending { out.reversed(write) } else { write(out) }

@@ -5,9 +5,11 @@ use std::borrow::Cow;
 use super::Frame;
 use super::columns::{ColumnId, Columns};
 use super::encoder::{KeyEncoder, MISSING, SECONDS_BIAS};
-use super::habits::Looks;
+use super::profile::Looks;
 use crate::table::RowWriter;
 use crate::table::escapes::{split_unescaped, unescape};
+use crate::typed::packed::Cell;
+use crate::value::number::read_integer;
 use crate::value::period::Period;
 use crate::{Cells, Decoder, Error, Format, Result};
 
@@ -93,7 +95,7 @@ impl Key {
     pub(crate) fn kind_in(&self, columns: &Columns) -> Type {
         match self.kind {
             Type::Natural => columns.natural_type(self.column),
-            Type::Magnitude if let Some(natural) = columns.habits(self.column).natural => natural,
+            Type::Magnitude if let Some(natural) = columns.profile(self.column).natural => natural,
             Type::Magnitude if columns.looks(self.column) == Looks::Time => Type::Time,
             Type::Magnitude => Type::Num,
             kind => kind,
@@ -222,6 +224,7 @@ impl Keys {
     pub(crate) fn tell_spelling(&self, columns: &Columns, format: Format) -> bool {
         let tells = |key: &Key| match key.kind_in(columns) {
             Type::Text => format != Format::JsonLines,
+            Type::Num => format == Format::Parquet && columns.profile(key.column).is_integer,
             kind => matches!(kind, Type::Period(_)),
         };
         if self.is_whole_record() {
@@ -250,7 +253,13 @@ impl Keys {
         };
         let (mut input, mut parts) = (Decoder::new(key), self.parts.iter().zip(labels));
         while let Some(&first) = input.rest().first() {
-            let (period, descending, label) = parts.next().map_or((None, false, &[][..]), |(key, label)| {
+            let part = parts.next();
+            if let Some((key, _)) = part.filter(|(key, _)| first != MISSING && key.kind_in(columns) == Type::Num) {
+                let word = if key.descending { input.reversed(read_integer)? } else { read_integer(&mut input)? };
+                writer.typed(Cell::Word(word));
+                continue;
+            }
+            let (period, descending, label) = part.map_or((None, false, &[][..]), |(key, label)| {
                 (if let Type::Period(period) = key.kind { Some(period) } else { None }, key.descending, &label.0)
             });
             if period.is_none() && !descending && parts.len() == 0 && !self.is_whole_record() {

@@ -8,9 +8,9 @@ mod columns;
 mod dictionary;
 mod encoder;
 mod expression;
-mod habits;
 mod key;
 mod numbers;
+mod profile;
 mod times;
 mod typed;
 
@@ -23,14 +23,14 @@ pub(crate) use self::columns::{ColumnId, Columns, Conventions};
 pub(crate) use self::dictionary::Dictionary;
 pub(crate) use self::encoder::{KeyEncoder, MISSING, encode_bare};
 pub(crate) use self::expression::Pattern;
-use self::habits::Looks;
 pub(crate) use self::key::{Key, Keys, Type, Whole};
 pub(crate) use self::numbers::{Numbers, Value};
+use self::profile::Looks;
 use self::times::Times;
 pub(crate) use self::typed::packed_text;
 use crate::text::RowSpan;
 use crate::value::text::excerpt;
-use crate::value::{Unfit, number, time};
+use crate::value::{ValueError, number, time};
 use crate::{Batch, Cells, Error, Format};
 
 /// A cell that is not of the type that it was read as.
@@ -38,7 +38,7 @@ use crate::{Batch, Cells, Error, Format};
 pub(crate) struct Fault {
     pub(crate) row: usize,
     column: ColumnId,
-    why: Unfit,
+    why: ValueError,
 }
 
 /// A value for each row, and the faults that kept some rows from having one.
@@ -169,6 +169,7 @@ impl<'a> Frame<'a> {
     /// The faults of a key's column, read as its type.
     pub(crate) fn faults(&self, key: &Key) -> &[Fault] {
         match key.kind_in(self.columns) {
+            Type::Num if self.columns.profile(key.column).is_integer => &[],
             Type::Num => &self.numbers(key.column).faults,
             Type::Time | Type::Period(_) => &self.times(key.column).faults,
             _ if self.field(key.column).is_some() => &[],

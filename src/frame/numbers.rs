@@ -5,24 +5,24 @@ use std::hint::select_unpredictable;
 use std::io::Write;
 
 use super::columns::ColumnId;
-use super::habits::{Seen, note};
+use super::profile::{Seen, note};
 use super::{Fault, Frame, Vector};
 use crate::text::slice;
 use crate::value::decimal::Decimal;
 use crate::value::long::Long;
 use crate::value::number::{Marks, Number};
-use crate::value::small::{Digits, Small, split_short_exponent};
-use crate::value::{Unfit, is_missing_mark, spreadsheet};
+use crate::value::small::{Small, parse_plain, split_short_exponent};
+use crate::value::{ValueError, is_missing_mark, spreadsheet};
 use crate::{Cells, Encoder, scan};
 
 /// No small number has these scales.
-const MISSING: Small = Small { units: 0, scale: i32::MAX };
+const MISSING: Small = Small::MISSING;
 const LONG: i32 = i32::MAX - 1;
 const NEGATIVE_LONG: i32 = i32::MAX - 2;
 const WIDE: i32 = i32::MAX - 3;
 
-const OTHER_CURRENCY: Unfit =
-    Unfit::as_it("is in another currency than the first rows").advise("keep the lines of one with --where");
+const OTHER_CURRENCY: ValueError =
+    ValueError::as_it("is in another currency than the first rows").advise("keep the lines of one with --where");
 
 #[derive(Clone, Default)]
 pub(crate) struct Numbers {
@@ -52,7 +52,7 @@ pub(super) fn of_long(long: Long) -> Small {
 
 impl Value<'_> {
     /// It is an error if it is too long to compute with.
-    pub(crate) fn decimal(&self) -> Result<Decimal, Unfit> {
+    pub(crate) fn decimal(&self) -> Result<Decimal, ValueError> {
         match self {
             Self::Small(small) => Ok((*small).into()),
             Self::Long(long) => Ok(long.decimal()),
@@ -93,7 +93,7 @@ impl Numbers {
     }
 
     /// A number to compute with. It is an error if that is too long.
-    pub(crate) fn decimal(&self, row: usize) -> Option<Result<Decimal, Unfit>> {
+    pub(crate) fn decimal(&self, row: usize) -> Option<Result<Decimal, ValueError>> {
         self.get(row).map(|value| value.decimal())
     }
 
@@ -188,8 +188,7 @@ impl Numbers {
         if self.is_missing(row) || other.is_missing(row) {
             return (self.is_missing(row) && other.is_missing(row)).then_some(Ordering::Equal);
         }
-        let [one, two] =
-            [self, other].map(|numbers| super::encoder::encoded(|out| _ = numbers.encode(row, false, out)));
+        let [one, two] = [self, other].map(|numbers| crate::value::key(|out| _ = numbers.encode(row, false, out)));
         Some(one.cmp(&two))
     }
 
@@ -222,9 +221,9 @@ pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
     if let Some(small) = super::typed::numbers(frame, column, MISSING) {
         return Numbers { small, wide: Vec::new() }.into();
     }
-    let (text, habits) = (frame.text(column), frame.columns.habits(column));
+    let (text, profile) = (frame.text(column), frame.columns.profile(column));
     let (cells, seen) = (&text.values, frame.columns.seen(column));
-    let marks = habits.marks(frame.batch.schema(), &frame.columns.conventions);
+    let marks = profile.marks(frame.batch.schema(), &frame.columns.conventions);
     let point = if matches!(marks, Marks::Given(b',') | Marks::CommaSeen) { b',' } else { b'.' };
     let (mut small, mut is_complete) = parse_plain(&cells.bytes, &cells.spans, point);
     if !is_complete {
@@ -251,60 +250,16 @@ pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
         }
         // An infinite float is beyond every other number.
         let cell: &[u8] = match slice(&cells.bytes, [start, end]) {
-            b"inf" if habits.natural == Some(super::Type::Num) => b"1e9999",
-            b"-inf" if habits.natural == Some(super::Type::Num) => b"-1e9999",
+            b"inf" if profile.natural == Some(super::Type::Num) => b"1e9999",
+            b"-inf" if profile.natural == Some(super::Type::Num) => b"-1e9999",
             cell => cell,
         };
-        match parse_cell(cell, marks, habits.currency, seen) {
+        match parse_cell(cell, marks, profile.currency, seen) {
             Ok(number) => number.into_iter().for_each(|number| numbers.values.set(row, &Value::Wide(number))),
             Err(why) => numbers.faults.push(Fault { row, column, why }),
         }
     }
     numbers
-}
-
-/// The numbers that are digits with perhaps a minus and a point, and whether all the cells are.
-fn parse_plain(bytes: &[u8], spans: &[[u32; 2]], point: u8) -> (Vec<Small>, bool) {
-    let mut small = vec![Small::default(); spans.len()];
-    let is_complete = scan::widest(
-        #[inline(always)]
-        || match spans.iter().fold(0, |all, [start, end]| all | (end - start).saturating_sub(1)) {
-            ..8 => parse_in_words::<1>(bytes, spans, point, &mut small),
-            8..16 => parse_in_words::<2>(bytes, spans, point, &mut small),
-            _ => parse_in_words::<3>(bytes, spans, point, &mut small),
-        },
-    );
-    (small, is_complete)
-}
-
-/// One loop fetches the words of some cells, the next computes their values in vectors, and the last stores those.
-#[inline(always)]
-fn parse_in_words<const WORDS: usize>(bytes: &[u8], spans: &[[u32; 2]], point: u8, out: &mut [Small]) -> bool {
-    const LANES: usize = 32;
-    let (mut words, mut shapes, mut units, mut scales) = ([[0; LANES]; WORDS], [0; LANES], [0; LANES], [0; LANES]);
-    let mut highest = 0;
-    for (spans, out) in spans.chunks(LANES).zip(out.chunks_mut(LANES)) {
-        for (lane, &[start, end]) in (0..LANES).zip(spans) {
-            let digits = Digits::<WORDS>::of(bytes, start as usize..end as usize);
-            for (lanes, word) in words.iter_mut().zip(&digits.words) {
-                lanes[lane] = *word;
-            }
-            shapes[lane] = digits.shape;
-        }
-        for lane in 0..LANES {
-            let mut digits = Digits { words: [0; WORDS], shape: shapes[lane] };
-            for (word, lanes) in digits.words.iter_mut().zip(&words) {
-                *word = lanes[lane];
-            }
-            let (size, scale, is_number) = digits.value(point);
-            (units[lane], scales[lane]) = select_unpredictable(is_number, (size, scale), (0, MISSING.scale as u64));
-        }
-        for (number, (&units, &scale)) in out.iter_mut().zip(units.iter().zip(&scales)) {
-            *number = Small { units, scale: scale as i32 };
-            highest |= scale;
-        }
-    }
-    highest < WIDE as u64
 }
 
 /// Reads those of the missing `numbers` that have an exponent, and tells whether all of them that are not empty have.
@@ -335,7 +290,7 @@ fn parse_cell<'c>(
     marks: Marks,
     usual: Option<usize>,
     seen: Option<&Seen>,
-) -> Result<Option<Number<'c>>, Unfit> {
+) -> Result<Option<Number<'c>>, ValueError> {
     if is_missing_mark(cell) {
         return Ok(None);
     }

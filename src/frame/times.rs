@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 
 use super::columns::{ColumnId, Conventions};
-use super::habits::{Habits, note};
+use super::profile::{ColumnProfile, note};
 use super::{Fault, Frame, Vector};
-use crate::value::time::{self, Dates, Instant, Written};
-use crate::value::{Unfit, is_missing_mark};
+use crate::value::time::{self, Dates, Instant, ParsedTime};
+use crate::value::{ValueError, is_missing_mark};
 use crate::{Cells, Format};
 
 pub(super) type Times = Vec<Option<Instant>>;
 
-const OTHER_ORDER: Unfit = Unfit::as_it("has its day and month in another order than the rest of its column")
+const OTHER_ORDER: ValueError = ValueError::as_it("has its day and month in another order than the rest of its column")
     .advise("--dates says which order is right, and --skip-bad then drops the records that have the other");
 
 /// The text of a column of times. Blanks split a log's `2026-03-14 3:09:26 PM` in three, and a time takes all of them.
@@ -32,27 +32,31 @@ pub(super) fn cells<'f, 'a>(frame: &'f Frame<'a>, column: ColumnId) -> Cow<'f, C
 }
 
 /// Reads a value that a column has, or is compared with. Four digits alone are a year.
-pub(super) fn parse_cell(cell: &[u8], habits: &Habits, conventions: &Conventions) -> Result<Written, Unfit> {
+pub(super) fn parse_cell(
+    cell: &[u8],
+    profile: &ColumnProfile,
+    conventions: &Conventions,
+) -> Result<ParsedTime, ValueError> {
     if matches!(cell, [b'1' | b'2', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9']) && conventions.dates != Some(Dates::Unix) {
         return time::parse(&[cell, b"-01"].concat(), None);
     }
     match time::parse(cell, conventions.dates) {
-        Err(time::TWO_ORDERS) if habits.order.is_some() => time::parse(cell, habits.order),
+        Err(time::TWO_ORDERS) if profile.order.is_some() => time::parse(cell, profile.order),
         parsed => parsed,
     }
 }
 
 /// Reads a column's text as times.
 pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Times> {
-    let (conventions, habits) = (&frame.columns.conventions, frame.columns.habits(column));
+    let (conventions, profile) = (&frame.columns.conventions, frame.columns.profile(column));
     let (zone, mut faults) = (conventions.zone.as_ref(), frame.text(column).faults.clone());
     let mut parse_other = |row: usize, cell: &[u8]| {
-        let written = parse_cell(cell, habits, conventions).and_then(|written| {
+        let written = parse_cell(cell, profile, conventions).and_then(|written| {
             let Some(order) = written.order else { return Ok(written) };
             if conventions
                 .dates
                 .filter(|&dates| dates != Dates::Unix)
-                .or(habits.order)
+                .or(profile.order)
                 .is_some_and(|usual| usual != order)
             {
                 return Err(OTHER_ORDER);

@@ -7,19 +7,24 @@ use super::times::Times;
 use super::{ColumnId, Fault, Frame, Vector};
 use crate::Cells;
 use crate::typed::packed::Cell;
-use crate::typed::{Kind, Series, render};
-use crate::value::Unfit;
+use crate::typed::{Kind, Series, Stored, render};
+use crate::value::ValueError;
 use crate::value::long::Long;
 use crate::value::small::{POWERS, Small};
 use crate::value::time::{DAY, Instant};
 
-const OUT_OF_RANGE: Unfit = Unfit::as_it("is outside the years -9999 to 9999");
+const OUT_OF_RANGE: ValueError = ValueError::as_it("is outside the years -9999 to 9999");
 
 impl<'a> Frame<'a> {
     /// The series that a column is, with its type, if it is one of a typed table.
     #[inline]
     pub(super) fn series(&self, column: ColumnId) -> Option<(&'a Series, &'a Kind)> {
         self.batch.series(self.field(column)?)
+    }
+
+    /// The word of each row, and -1 for a null, if a column is one of words.
+    pub(crate) fn words(&self, column: ColumnId) -> Option<Vec<i64>> {
+        self.series(column)?.0.map_words(&self.rows, -1, |word| word)
     }
 
     /// A [record](Self::record) as text. A typed one is its values, with commas between them.
@@ -101,11 +106,15 @@ pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId, missing: Small) -> Op
         Kind::Decimal { scale, .. } => (scale.into(), 1 - Small::LIMIT),
         _ => return None,
     };
-    let (small, mut are_small) = (least..Small::LIMIT, true);
-    let mut numbers = series.map_words(&frame.rows, missing, |units| {
-        are_small &= small.contains(&units);
-        Small { units, scale }
-    })?;
+    let Stored::Words(words) = &series.values else { return None };
+    let small = least..Small::LIMIT;
+    let (mut numbers, are_small) = crate::scan::widest(
+        #[inline(always)]
+        || {
+            let numbers = series.map_words(&frame.rows, missing, |units| Small { units, scale })?;
+            Some((numbers, words.iter().fold(true, |all, &units| all & (units >= least) & (units < Small::LIMIT))))
+        },
+    )?;
     if !are_small {
         let Kind::Int { is_signed, .. } = *kind else { return None };
         for number in numbers.iter_mut().filter(|number| !small.contains(&number.units)) {

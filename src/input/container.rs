@@ -11,7 +11,7 @@ use crate::store::Stored;
 
 /// How much of a file is read to see what it is.
 pub(crate) const HEAD: usize = 64 * KIB;
-/// There are files that give themselves when they are decompressed.
+/// Nesting is limited, because a crafted file can decompress to itself for ever.
 const MOST_LAYERS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,9 +104,9 @@ impl Unpacker<'_> {
         let needed = layer.window(raw.buffered()).next_power_of_two();
         // A later member than the first may be the one that asks for more.
         let budget = self.budget_per_byte * needed.max((self.window + 1).next_power_of_two());
-        let wording = Wording { name: self.name.into(), layer, budget };
+        let wording = DecodeContext { name: self.name.into(), layer, budget };
         let reader = self.reader(layer, raw, file).map_err(|cause| wording.of(cause))?;
-        Ok(Lookahead::new(Worded(reader, wording)))
+        Ok(Lookahead::new(ContextReader(reader, wording)))
     }
 
     fn reader(&self, layer: Layer, raw: Lookahead<'static>, file: Option<&Stored>) -> io::Result<Reader<'static>> {
@@ -134,14 +134,14 @@ fn cut_off(extension: &str) -> Error {
     Error::data(format!("the .{extension} data is cut off; fetch or write the file again"))
 }
 
-struct Wording {
+struct DecodeContext {
     name: PathBuf,
     layer: Layer,
     /// What to advise if the window is too large.
     budget: usize,
 }
 
-impl Wording {
+impl DecodeContext {
     fn of(&self, cause: io::Error) -> Error {
         let kind = self.layer.extension();
         let error = match cause.kind() {
@@ -162,9 +162,9 @@ impl Wording {
     }
 }
 
-struct Worded(Reader<'static>, Wording);
+struct ContextReader(Reader<'static>, DecodeContext);
 
-impl Read for Worded {
+impl Read for ContextReader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         self.0.read(out).map_err(|cause| io::Error::other(self.1.of(cause)))
     }

@@ -67,7 +67,7 @@ pub(super) struct RecordRange {
     /// Empty until a worker needs it, if cutting did not.
     window: OnceLock<Window>,
     lines: Option<u64>,
-    /// After the window, so that its pages are no longer mapped.
+    /// This is dropped after `window`, so that the pages are unmapped before they leave the page cache.
     _eviction: Option<Eviction>,
     _permit: Option<Permit>,
 }

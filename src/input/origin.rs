@@ -113,7 +113,7 @@ impl Drop for Eviction {
 /// The output of a decoder. Its checksum comes after the bytes that it covers, so a record can look bad before the
 /// damage behind it is known; whoever finds such a record reads on to see.
 pub(super) struct Decoded {
-    /// The error is that which ended it.
+    /// An error is what stopped the decoding of the stream.
     rest: Mutex<Result<Lookahead<'static>>>,
     /// How far on the checksum may be.
     reach: u64,

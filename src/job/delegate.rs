@@ -1,4 +1,4 @@
-//! Lets other processes run the front of a job: its map, and its first shuffle and reduce.
+//! Lets other processes run a job a round at a time: a map, a shuffle and a reduce.
 //!
 //! Every process builds the same job and runs one share of it here, on the ordinary engine. The [`Delegate`] says
 //! which share, and carries the pairs between them.
@@ -12,7 +12,8 @@ use super::execute;
 use super::groups::Grouping;
 use super::map::Inputs;
 use super::partition::{MAX_PARTITIONS, NUMBER_LEN, Partitioning, group_of};
-use super::recipe::{Recipe, Reduction, Step, map_stage, through};
+pub(crate) use super::recipe::Rounds;
+use super::recipe::{Reduction, Step, map_stage};
 use super::reduce::Shuffle;
 use super::stage::{Stage, Start, Worker};
 use crate::config::{Config, Coordinator};
@@ -28,7 +29,13 @@ use crate::tally::Tally;
 
 /// Takes over the jobs of a [`Config`].
 pub(crate) trait Delegate: Send + Sync {
-    fn run<'a>(&self, front: Front<'a>, back: Back<'_, 'a, '_>, config: &Config) -> Result<Report>;
+    fn run<'a>(
+        &self,
+        round: Round<'a>,
+        later: Rounds<'a>,
+        output_stage: OutputStage<'_, 'a, '_>,
+        config: &Config,
+    ) -> Result<Report>;
 
     /// What `find` gave in the process that started the job. All processes have to ask in the same order.
     fn agree(&self, find: &mut dyn FnMut() -> Result<Vec<u8>>) -> Result<Vec<u8>>;
@@ -68,62 +75,91 @@ pub(crate) enum Division {
     Free,
 }
 
-/// The map, and the first shuffle and reduce if there are any.
-pub(crate) struct Front<'a> {
+/// One round: a map, and a shuffle and a reduce if the job has any.
+pub(crate) struct Round<'a> {
     inputs: Encoded<'a>,
     maps: Vec<Step<'a>>,
-    first: Option<Reduction<'a>>,
+    reduction: Option<Reduction<'a>>,
 }
 
 type Finish<'f, 'a, 'o> = Box<dyn FnOnce(Start<'a>, Settings<'o>) -> Result<Report> + 'f>;
 
-/// The steps after the front, and the output.
-pub(crate) struct Back<'f, 'a, 'o> {
-    rest: Vec<Step<'a>>,
+/// The output.
+pub(crate) struct OutputStage<'f, 'a, 'o> {
     phase: Phase,
     output: Settings<'o>,
     finish: Finish<'f, 'a, 'o>,
 }
 
+/// The first round, the later ones and the output.
 pub(super) fn part<'f, 'a, 'o>(
-    Recipe { inputs, maps, first, rest }: Recipe<'a>,
+    inputs: Encoded<'a>,
+    mut rounds: Rounds<'a>,
     output: Settings<'o>,
     finish: Finish<'f, 'a, 'o>,
-) -> Result<(Front<'a>, Back<'f, 'a, 'o>)> {
-    let phase = if first.is_some() { Phase::Reduce } else { Phase::Map };
-    let front = Front { inputs, maps, first };
-    if let Division::Fixed(count) | Division::Ranges(count) = front.division()
-        && !(1..=MAX_PARTITIONS).contains(&count)
-    {
+) -> Result<(Round<'a>, Rounds<'a>, OutputStage<'f, 'a, 'o>)> {
+    let mut partitionings = rounds.reductions.iter().flat_map(|(_, reduction)| &reduction.shuffle.partitioning);
+    if partitionings.any(|partitioning| !(1..=MAX_PARTITIONS).contains(&partitioning.count)) {
         return Err(Error::usage(format!("a job has from 1 to {MAX_PARTITIONS} partitions")));
     }
-    Ok((front, Back { rest, phase, output, finish }))
+    let phase = if rounds.is_empty() { Phase::Map } else { Phase::Reduce };
+    Ok((rounds.take(inputs), rounds, OutputStage { phase, output, finish }))
 }
 
-impl<'a> Front<'a> {
+impl<'a> Rounds<'a> {
+    /// The number of shuffles.
+    pub(crate) fn len(&self) -> usize {
+        self.reductions.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.reductions.is_empty()
+    }
+
+    /// Takes off the next round, which is to read `inputs`.
+    pub(crate) fn take(&mut self, inputs: Encoded<'a>) -> Round<'a> {
+        match self.reductions.pop_front() {
+            Some((maps, reduction)) => Round { inputs, maps, reduction: Some(reduction) },
+            None => Round { inputs, maps: std::mem::take(&mut self.rest), reduction: None },
+        }
+    }
+
+    /// Whether steps follow the last reduce. They run with the output, which may ask what all their rows have shown.
+    pub(crate) fn has_last_steps(&self) -> bool {
+        !self.rest.is_empty()
+    }
+
+    /// The numbers that the formats and the mappers of `round` share, and those of the mappers that follow others.
+    pub(crate) fn tallies(&self, round: &mut Round<'_>) -> Result<Vec<Tally>> {
+        Ok([round.inputs.tallies()?, self.tallies.clone()].concat())
+    }
+}
+
+impl<'a> Round<'a> {
     /// The inputs. One that cannot be divided among processes is an error that names it.
     pub(crate) fn inputs(&mut self) -> Result<Vec<&mut dyn Divisible>> {
         self.inputs.divisible()
     }
 
-    /// The numbers that the formats and the mappers share.
-    pub(crate) fn tallies(&mut self) -> Result<Vec<Tally>> {
-        self.inputs.tallies()
+    /// Has the formats see the starts of their files, which a later step or an output may ask about.
+    pub(crate) fn open(&mut self, config: &Config) -> Result<()> {
+        self.inputs.open(config)
     }
 
     pub(crate) fn division(&self) -> Division {
-        let Some(first) = &self.first else { return Division::None };
-        match first.shuffle.partitioning.as_ref().filter(|partitioning| partitioning.count != 1) {
+        let Some(reduction) = &self.reduction else { return Division::None };
+        match reduction.shuffle.partitioning.as_ref().filter(|partitioning| partitioning.count != 1) {
             Some(partitioning) if partitioning.is_numbered() => Division::Fixed(partitioning.count),
             Some(partitioning) => Division::Ranges(partitioning.count),
-            None if first.is_stateless => Division::Free,
+            None if reduction.is_stateless => Division::Free,
             None => Division::Fixed(1),
         }
     }
 
     /// Maps the inputs, which should be a sample, and gives the keys that cut them into `count` ranges.
     pub(crate) fn bounds(self, count: usize, config: &Config) -> Result<Vec<Vec<u8>>> {
-        let (ranges, grouping) = (Partitioning::by_ranges(count), self.first.and_then(|first| first.shuffle.grouping));
+        let (ranges, grouping) =
+            (Partitioning::by_ranges(count), self.reduction.and_then(|reduction| reduction.shuffle.grouping));
         if let Some(mut sampler) = ranges.router(config, grouping.as_ref())? {
             let mut copy = Vec::new();
             for_each_pair(map_stage(self.inputs, self.maps), config, |key, _| {
@@ -144,7 +180,7 @@ impl<'a> Front<'a> {
         mut each: impl FnMut(usize, &[u8], &[u8]) -> Result<()> + Send,
     ) -> Result<Report> {
         let Shuffle { combining, partitioning, grouping, .. } =
-            self.first.map(|first| first.shuffle).unwrap_or_default();
+            self.reduction.map(|reduction| reduction.shuffle).unwrap_or_default();
         // Only before a shuffle does a mapper combine the pairs of several splits.
         let combines = combining.is_some() || self.inputs.combine();
         let mut start = relabel(map_stage(self.inputs, self.maps), Phase::Map, Some(task));
@@ -180,18 +216,17 @@ impl<'a> Front<'a> {
         config: &Config,
         output: Settings<'_>,
     ) -> Result<Report> {
-        // A reducer or an output may ask a format what the starts of its files held.
-        self.inputs.open(config)?;
-        let Reduction { shuffle, reduce, .. } = self.first.ok_or_else(|| Error::usage("the job has no reduce"))?;
+        self.open(config)?;
+        let Reduction { shuffle, reduce, .. } = self.reduction.ok_or_else(|| Error::usage("the job has no reduce"))?;
         let start = reduce(Shuffle { partitioning: None, ..shuffle }, map_stage(pairs, Vec::new()));
         run(relabel(start, Phase::Reduce, Some(partition)), config, output)
     }
 }
 
-impl<'a, 'o> Back<'_, 'a, 'o> {
-    /// The output folder, if each of its files is all that one task of the front emits.
+impl<'a, 'o> OutputStage<'_, 'a, 'o> {
+    /// The output folder, if each of its files is all that one task of the last round emits.
     pub(crate) fn folder(&self) -> Option<&Path> {
-        self.output.plain_folder().filter(|_| self.rest.is_empty())
+        self.output.plain_folder()
     }
 
     /// The name of a file of that folder.
@@ -204,10 +239,18 @@ impl<'a, 'o> Back<'_, 'a, 'o> {
         Settings { target, ..self.output }
     }
 
-    /// Opens the output, and runs the rest of the job on the results of the front, which have a split for each part.
-    pub(crate) fn finish(self, results: impl FnOnce() -> Result<Encoded<'a>> + Send + 'a) -> Result<Report> {
-        let start: Start<'a> = Box::new(|runtime, demand| results()?.start(runtime, demand));
-        (self.finish)(through(relabel(start, self.phase, None), self.rest), self.output)
+    /// Opens the output, and then calls `delegated`. That gives the results of some rounds, with a split for each part, and
+    /// the rounds that are left to run here.
+    pub(crate) fn finish(
+        self,
+        delegated: impl FnOnce() -> Result<(Encoded<'a>, Rounds<'a>)> + Send + 'a,
+    ) -> Result<Report> {
+        let phase = self.phase;
+        let start: Start<'a> = Box::new(move |runtime, demand| {
+            let (results, left) = delegated()?;
+            left.after(relabel(map_stage(results, Vec::new()), phase, None))(runtime, demand)
+        });
+        (self.finish)(start, self.output)
     }
 
     /// Lets the format begin and end a file that goes nowhere: it may object to what the whole input has shown.

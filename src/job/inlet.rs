@@ -11,7 +11,7 @@ use crate::shuffle::{Buffer, Collector, Drain, Intake, RunMaker, Runtime, Store,
 use crate::sync::Locked;
 
 /// What the inlets of one sorter share.
-pub(super) struct Shared {
+pub(super) struct SorterState {
     pub(super) runtime: Arc<Runtime>,
     pub(super) store: Arc<Store<'static>>,
     pub(super) combining: bool,
@@ -26,7 +26,7 @@ pub(super) struct Shared {
     pub(super) failure: Mutex<Option<Error>>,
 }
 
-impl Shared {
+impl SorterState {
     pub(super) fn new(runtime: Arc<Runtime>, check_key: fn() -> Result<()>) -> Self {
         Self {
             store: Arc::new(Store::new(&runtime, plan::sorter(runtime.resources()), None)),

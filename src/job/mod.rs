@@ -149,7 +149,10 @@ impl<'a, K: Data + ?Sized, V: Data + ?Sized> Job<'a, K, V> {
         self,
         mapper: impl Mapper<(K::Owned, V::Owned), K2, V2> + 'a,
     ) -> Job<'a, K2, V2> {
-        Job::new(self.into_recipe().then(|before| chain::through_mapper::<K, V, K2, V2>(before, mapper)))
+        let recipe = self.into_recipe();
+        #[cfg(feature = "yarn")]
+        let recipe = recipe.keeping(|signature| mapper.sign(signature));
+        Job::new(recipe.then(|before| chain::through_mapper::<K, V, K2, V2>(before, mapper)))
     }
 
     /// Runs the job into `output`.

@@ -82,7 +82,7 @@ impl<'a> Partitioning<'a> {
         self.count > 1 && !matches!(self.method, Method::Ranges(_))
     }
 
-    /// The bytes that this number takes, if they do.
+    /// The length of the partition's number at the start of each key, or 0 if keys have none.
     pub(super) fn number_len(&self) -> usize {
         if self.is_numbered() { NUMBER_LEN } else { 0 }
     }

@@ -1,6 +1,6 @@
-//! A job that has not started, kept in the parts that a cluster runs apart: the map, the first shuffle with its
-//! reduce, and the rest.
+//! A job that has not started, kept in the rounds that a cluster runs apart. Each ends in a shuffle and its reduce.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::map::Inputs;
@@ -16,11 +16,20 @@ use crate::shuffle::{Report, Runtime};
 pub(super) type Step<'a> = Box<dyn FnOnce(Start<'a>) -> Start<'a> + Send + 'a>;
 
 pub(super) struct Recipe<'a> {
-    pub(super) inputs: Inputs<'a, [u8], [u8]>,
-    /// The steps before the first shuffle.
-    pub(super) maps: Vec<Step<'a>>,
-    pub(super) first: Option<Reduction<'a>>,
+    inputs: Inputs<'a, [u8], [u8]>,
+    rounds: Rounds<'a>,
+}
+
+/// What a job has yet to do with some pairs.
+#[derive(Default)]
+pub(crate) struct Rounds<'a> {
+    /// Each reduction, after the steps that come before its shuffle.
+    pub(super) reductions: VecDeque<(Vec<Step<'a>>, Reduction<'a>)>,
+    /// The steps after the last.
     pub(super) rest: Vec<Step<'a>>,
+    /// The numbers that the mappers among the steps keep.
+    #[cfg(feature = "yarn")]
+    pub(super) tallies: Vec<crate::Tally>,
 }
 
 /// A shuffle and its reducer.
@@ -33,15 +42,25 @@ pub(super) struct Reduction<'a> {
 
 impl<'a> Recipe<'a> {
     pub(super) fn new(inputs: Inputs<'a, [u8], [u8]>) -> Self {
-        Self { inputs, maps: Vec::new(), first: None, rest: Vec::new() }
+        Self { inputs, rounds: Rounds::default() }
     }
 
     pub(super) fn then(mut self, step: impl FnOnce(Start<'a>) -> Start<'a> + Send + 'a) -> Self {
-        if self.first.is_some() { &mut self.rest } else { &mut self.maps }.push(Box::new(step));
+        self.rounds.rest.push(Box::new(step));
         self
     }
 
-    pub(super) fn reduce<K, V, K2, V2>(self, shuffle: Shuffle<'a>, reducer: impl Reducer<K, V, K2, V2> + 'a) -> Self
+    /// Notes the numbers that a step keeps when it is asked to `sign`, so that a cluster adds them up.
+    #[cfg(feature = "yarn")]
+    pub(super) fn keeping(mut self, sign: impl FnOnce(&mut crate::Signature) -> crate::TaskResult) -> Self {
+        let mut signature = crate::Signature::new();
+        // What a checkpoint could not keep is no obstacle here.
+        _ = sign(&mut signature);
+        self.rounds.tallies.extend(signature.tallies);
+        self
+    }
+
+    pub(super) fn reduce<K, V, K2, V2>(mut self, shuffle: Shuffle<'a>, reducer: impl Reducer<K, V, K2, V2> + 'a) -> Self
     where
         K: Data + ?Sized,
         V: Data + ?Sized,
@@ -56,10 +75,8 @@ impl<'a> Recipe<'a> {
                 Box::new(|runtime, demand| shuffle.start(before, reducer, runtime, demand))
             }),
         };
-        match self.first {
-            None => Self { first: Some(reduction), ..self },
-            Some(_) => self.then(|before| (reduction.reduce)(reduction.shuffle, before)),
-        }
+        self.rounds.reductions.push_back((std::mem::take(&mut self.rounds.rest), reduction));
+        self
     }
 
     /// Hands the last stage to `finish`, which runs it into `output`.
@@ -71,15 +88,22 @@ impl<'a> Recipe<'a> {
     ) -> Result<Report> {
         #[cfg(feature = "yarn")]
         if let Some(delegate) = super::delegate::installed(&runtime.config) {
-            let (front, back) = super::delegate::part(self, output, Box::new(finish))?;
-            return delegate.run(front, back, &runtime.config);
+            let (round, later, output_stage) =
+                super::delegate::part(self.inputs, self.rounds, output, Box::new(finish))?;
+            return delegate.run(round, later, output_stage, &runtime.config);
         }
         let _ = runtime;
-        let mut start = map_stage(self.inputs, self.maps);
-        if let Some(Reduction { shuffle, reduce, .. }) = self.first {
-            start = reduce(shuffle, start);
+        finish(self.rounds.after(map_stage(self.inputs, Vec::new())), output)
+    }
+}
+
+impl<'a> Rounds<'a> {
+    /// The last stage, when all of them follow `start` in this process.
+    pub(super) fn after(self, mut start: Start<'a>) -> Start<'a> {
+        for (maps, Reduction { shuffle, reduce, .. }) in self.reductions {
+            start = reduce(shuffle, through(start, maps));
         }
-        finish(through(start, self.rest), output)
+        through(start, self.rest)
     }
 }
 
@@ -87,6 +111,6 @@ pub(super) fn map_stage<'a>(inputs: Inputs<'a, [u8], [u8]>, maps: Vec<Step<'a>>)
     through(Box::new(|runtime, demand| inputs.start(runtime, demand)), maps)
 }
 
-pub(super) fn through<'a>(start: Start<'a>, steps: Vec<Step<'a>>) -> Start<'a> {
+fn through<'a>(start: Start<'a>, steps: Vec<Step<'a>>) -> Start<'a> {
     steps.into_iter().fold(start, |before, step| step(before))
 }

@@ -69,8 +69,11 @@ impl SavedProgress {
     }
 }
 
-fn sign(config: &Config, signature: &mut Signature) -> Result<()> {
-    config.checkpoint.iter().for_each(|kept| signature.add(format!("{} {}", kept.jobs_done.get(), kept.name)));
+fn sign(config: &Config, by_alias: bool, signature: &mut Signature) -> Result<()> {
+    if let Some(kept) = &config.checkpoint {
+        let name = kept.alias.as_ref().filter(|_| by_alias).unwrap_or(&kept.name);
+        signature.add(format!("{} {name}", kept.jobs_done.get()));
+    }
     // Both can move the ends of splits, and runs made under one budget may not merge under another.
     signature.add(format!("{} {}", config.memory, config.map_input));
     signature.add(config.properties.len().to_string());
@@ -90,11 +93,15 @@ impl<'k, 'a> Checkpointer<'k, 'a> {
         partitioning: &'k Partitioning<'a>,
         store: &Store<'_>,
     ) -> Result<Self> {
-        let mut signature = Signature::new();
-        sign(&runtime.config, &mut signature)?;
-        partitioning.sign(&mut signature);
-        stage.sign(&mut signature)?;
-        if let Some((state, runs)) = checkpoint.load(runtime, signature.finish(), SavedProgress::read)? {
+        let signed = |by_alias: bool| {
+            let mut signature = Signature::new();
+            sign(&runtime.config, by_alias, &mut signature)?;
+            partitioning.sign(&mut signature);
+            stage.sign(&mut signature).map(|()| signature)
+        };
+        let signature = signed(true)?;
+        let signatures = [signature.finish(), signed(false)?.finish()];
+        if let Some((state, runs)) = checkpoint.load(runtime, signatures, SavedProgress::read)? {
             runtime.notify(&Notice::Resumed { bytes: state.passed.bytes });
             runtime.record(|report| {
                 report.splits = state.passed.splits.iter().map(|(_, count)| count).sum();

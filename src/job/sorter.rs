@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::combine::with_combiner;
 use super::groups::{Groups, Values};
-use super::inlet::{Inlet, Shared};
+use super::inlet::{Inlet, SorterState};
 use super::traits::Combiner;
 use crate::codec::{Data, Description, Encode, Part};
 use crate::config::Config;
@@ -54,7 +54,7 @@ pub fn sort<I: IntoIterator<Item: Part>>(
 /// # Ok::<(), millrace::Error>(())
 /// ```
 pub struct Sorter<K: ?Sized, V: ?Sized> {
-    shared: Arc<Shared>,
+    shared: Arc<SorterState>,
     own: Option<Inlet>,
     /// The number that `own` files its runs under: after those of every pusher made before its last push.
     own_number: u64,
@@ -75,7 +75,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Sorter<K, V> {
 
     fn on(runtime: Arc<Runtime>) -> Self {
         runtime.begin(Phase::Map, None);
-        Self { shared: Arc::new(Shared::new(runtime, K::check_key)), own: None, own_number: 0, types: PhantomData }
+        Self { shared: Arc::new(SorterState::new(runtime, K::check_key)), own: None, own_number: 0, types: PhantomData }
     }
 
     /// Folds values of equal keys as they come, which saves memory and disk. Call it before any push.
@@ -139,7 +139,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Sorter<K, V> {
     /// Ends the pushing. It fails if any push has failed, or if an owned pusher is still there.
     pub fn finish(self) -> Result<Sorted<K, V>> {
         let unfinished = || Error::usage("the sorter was finished before all its pushers were finished or dropped");
-        let Shared { runtime, store, failure, .. } = Arc::try_unwrap(self.shared).map_err(|_| unfinished())?;
+        let SorterState { runtime, store, failure, .. } = Arc::try_unwrap(self.shared).map_err(|_| unfinished())?;
         if let Some(cause) = unpoisoned(failure.into_inner()) {
             return Err(Error::new(cause.kind(), format!("the sorter lost pairs to an earlier error: {cause}")));
         }
@@ -165,7 +165,7 @@ fn report(runtime: &Runtime) -> Report {
 pub struct Pusher<'a, K: ?Sized, V: ?Sized> {
     inlet: Inlet,
     is_finished: bool,
-    shared: Arc<Shared>,
+    shared: Arc<SorterState>,
     types: PhantomData<fn(&K, &V) -> &'a ()>,
 }
 

@@ -19,6 +19,12 @@ struct Account {
     held: AtomicUsize,
 }
 
+impl Drop for Account {
+    fn drop(&mut self) {
+        debug_assert_eq!(*self.held.get_mut(), 0, "leases give back just what they took");
+    }
+}
+
 impl Budget {
     /// A budget of `bytes`.
     pub fn new(bytes: usize) -> Self {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{fstat, stat};
 
-use super::deliver::{Destination, Verbatim, Written};
+use super::deliver::{Destination, EncodeWith, Verbatim};
 use super::fingerprint::Fingerprinter;
 use super::keep::Keep;
 use super::ledger::Ledger;
@@ -100,7 +100,7 @@ impl Dedup {
         Ok(ledger.total())
     }
 
-    /// It comes with the format that its name asks for.
+    /// The destination of `--dropped`, and the format that its name asks for.
     fn destination_of_dropped(
         &self,
         path: &Path,
@@ -190,7 +190,7 @@ impl FrameMapper<[u8], [u8]> for Exact {
                     }
                     Ok(())
                 };
-                out.emit_with(write_key, Written(|value: &mut Encoder<'_>| claims.write(row, value, write_end)))
+                out.emit_with(write_key, EncodeWith(|value: &mut Encoder<'_>| claims.write(row, value, write_end)))
             },
         )
     }
@@ -249,7 +249,7 @@ impl Reducer<[u8], [u8], u64, [u8]> for Winner {
         }
         self.count += 1;
         let (position, rest) = self.keep.read(&self.best)?;
-        let record = Written(|record: &mut Encoder<'_>| {
+        let record = EncodeWith(|record: &mut Encoder<'_>| {
             match rest {
                 [line_end @ .., IN_KEY] if self.has_records => {
                     [&key[1..], line_end].into_iter().for_each(|part| record.raw(part));

@@ -160,9 +160,9 @@ fn check_name(path: &Path, suffix: &str) -> Result<()> {
 }
 
 /// A key or value that a closure writes in place.
-pub(super) struct Written<F>(pub(super) F);
+pub(super) struct EncodeWith<F>(pub(super) F);
 
-impl<F: Fn(&mut Encoder<'_>) -> Result<()>> Encode<[u8]> for Written<F> {
+impl<F: Fn(&mut Encoder<'_>) -> Result<()>> Encode<[u8]> for EncodeWith<F> {
     #[inline(always)]
     fn encode(&self, out: &mut Encoder<'_>, _: bool) -> Result<()> {
         self.0(out)

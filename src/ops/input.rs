@@ -94,7 +94,9 @@ impl Input for TableInput {
         match self {
             Self::Text(files) => files.divisible(),
             #[cfg(feature = "parquet")]
-            Self::Parquet(..) | Self::Arrow(..) => Err(crate::Error::usage("Parquet cannot be read with --cluster")),
+            Self::Parquet(groups, checked) => std::mem::replace(checked, Ok(())).map(|()| &mut **groups as _),
+            #[cfg(feature = "parquet")]
+            Self::Arrow(..) => Err(crate::input::refuse("an Arrow stream")),
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::{Cells, Encode, Encoder, Error, Format, Quotes, Result, Schema};
 pub(super) struct Projection {
     /// The columns that are named, each with the new name that it is given.
     named: Vec<(Option<String>, Key)>,
-    /// If a row keeps its own columns: those that it loses. A named column then replaces one of its name, or is added.
+    /// If this is set, a row keeps all its columns but these. A named column then replaces one of its name, or is added.
     dropped: Option<Vec<Key>>,
 }
 
@@ -244,7 +244,7 @@ impl Projection {
                 out.extend_from_slice(or_null(cells.get(row)));
             };
             json::members(frame.record(row), |name, value| {
-                match names.iter().position(|own| *own.as_bytes() == *unquoted(name)) {
+                match names.iter().position(|own| *own.as_bytes() == *json::unquoted(name)) {
                     Some(index) if std::mem::replace(&mut is_placed[index], true) => {}
                     Some(index) => add(&pieces[index], out),
                     None => write_member(name, value, &values, out),
@@ -254,13 +254,6 @@ impl Projection {
             enclose(start, out);
             out.push(b'\n');
         })))
-    }
-}
-
-fn unquoted(name: &[u8]) -> Cow<'_, [u8]> {
-    match name {
-        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => text.into(),
-        _ => json::unescape(name).into(),
     }
 }
 
@@ -274,7 +267,7 @@ fn or_null(value: &[u8]) -> &[u8] {
 /// Each of `dropped` is a part of the record, and its path in lower case. A null is no part, so it is known by its path.
 fn write_member(name: &[u8], value: &[u8], dropped: &[(&[u8], &str)], out: &mut Vec<u8>) {
     let is_empty = |value: &[u8]| matches!(value, b"null" | b"\"\"");
-    let rest_of = |path: &'_ str| path.strip_prefix(&loosely(&unquoted(name))).map(str::len);
+    let rest_of = |path: &'_ str| path.strip_prefix(&loosely(&json::unquoted(name))).map(str::len);
     let is_it = |&(part, path): &(&[u8], &str)| match part {
         [] => is_empty(value) && rest_of(path) == Some(0),
         _ => part.as_ptr() == value.as_ptr(),

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::deliver::Destination;
 use super::sort::Records;
 use super::source::FrameMapper;
-use super::top::{Leaders, Limit, Standing};
+use super::top::{Limit, Standing, TopRows};
 use crate::frame::{Columns, Conventions, Frame, Key, Keys, Type};
 use crate::table::escapes::split_unescaped;
 use crate::table::{Label, RowWriter};
@@ -130,7 +130,7 @@ impl Refiner {
         if limit.is_none() && !self.reads_columns {
             return Ok(rows);
         }
-        let chooser = Chooser { refiner: self.clone(), leaders: limit.map(Leaders::new), waiting: Waiting::default() };
+        let chooser = Chooser { refiner: self.clone(), top_rows: limit.map(TopRows::new), waiting: Waiting::default() };
         match limit {
             Some(limit) => limit.of(rows.then::<[u8], [u8]>(chooser), to),
             None if self.order.parts.is_empty() => Ok(rows.then::<[u8], ()>(chooser)),
@@ -268,7 +268,7 @@ struct Waiting {
 #[derive(Clone)]
 struct Chooser {
     refiner: Arc<Refiner>,
-    leaders: Option<Leaders>,
+    top_rows: Option<TopRows>,
     waiting: Waiting,
 }
 
@@ -347,8 +347,8 @@ impl Mapper<(Vec<u8>, ()), [u8], ()> for Chooser {
 
 impl Chooser {
     fn reorder(&mut self, row: Option<&[u8]>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        self.refiner.choose(row, &mut self.waiting, |standing, row| match &mut self.leaders {
-            Some(leaders) => leaders.offer(standing, row, out),
+        self.refiner.choose(row, &mut self.waiting, |standing, row| match &mut self.top_rows {
+            Some(top_rows) => top_rows.offer(standing, row, out),
             None => out.emit(standing.order, row),
         })
     }
@@ -361,6 +361,6 @@ impl Mapper<(Vec<u8>, ()), [u8], [u8]> for Chooser {
 
     fn cleanup(&mut self, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
         self.reorder(None, out)?;
-        self.leaders.as_mut().map_or(Ok(()), |leaders| leaders.finish(out))
+        self.top_rows.as_mut().map_or(Ok(()), |top_rows| top_rows.finish(out))
     }
 }

@@ -7,7 +7,7 @@ use super::projection::ProjectedRow;
 use super::sort::Records;
 use super::source::{Reader, each_row};
 use super::tables::Tables;
-use super::top::{Leaders, Leading, Limit, Standing};
+use super::top::{Leading, Limit, Standing, TopRows};
 use crate::frame::Frame;
 use crate::{Config, Emitter, Job, Report, Result};
 
@@ -30,21 +30,21 @@ pub fn shuffle(tables: &Tables, seed: u64, to: &Destination, config: &Config) ->
 pub fn shuffle_first(tables: &Tables, seed: u64, count: u64, to: &Destination, config: &Config) -> Result<Report> {
     let (source, limit) = (Reader::new(tables, to, config)?.open_for_moving(to)?, Limit { count, unique: false });
     let (read, seed) = (source.clone(), agreed_seed(seed, config)?);
-    let offer = move |frame: &Frame<'_>, leaders: &mut Leaders, out: &mut Emitter<'_, [u8], [u8]>| {
-        let highest = leaders.highest_rank(&[]);
+    let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
+        let highest = top_rows.highest_rank(&[]);
         let kept = frame
             .filter(&(0..frame.len()).map(|row| scramble(seed, frame.position(row)) <= highest).collect::<Vec<_>>());
         let rows = read.project(&kept)?;
         each_row(&kept, |row| {
             let (position, rank) = (kept.position(row), scramble(seed, kept.position(row)));
-            leaders.offer(
+            top_rows.offer(
                 Standing { group: &[], rank, order: &rank.to_be_bytes(), position },
                 ProjectedRow(&rows, row),
                 out,
             )
         })
     };
-    let leading = Job::map_each(source.feed(Leading(Leaders::new(limit), offer)));
+    let leading = Job::map_each(source.feed(Leading(TopRows::new(limit), offer)));
     to.write_projected(limit.of(leading, to)?, &source, config)
 }
 

@@ -6,7 +6,7 @@ use super::deliver::Destination;
 use super::projection::{Projected, ProjectedRow};
 use super::source::{Reader, Source, each_row};
 use super::tables::Tables;
-use super::top::{Leaders, Leading, Limit, Standing};
+use super::top::{Leading, Limit, Standing, TopRows};
 use crate::frame::{Frame, Keys, Whole};
 use crate::{Batch, Config, Data, Emitter, Error, Job, Reducer, Report, Result, TaskResult, Values};
 
@@ -39,10 +39,10 @@ impl TableSort {
         source.order = [&per.parts[..], &keys.parts].concat();
         let read = source.clone();
         if let Some(limit) = self.limit.map(|count| Limit { count, unique: self.unique }) {
-            let offer = move |frame: &Frame<'_>, leaders: &mut Leaders, out: &mut Emitter<'_, [u8], [u8]>| {
-                offer_rows(frame, [&per, &keys], &read, leaders, out)
+            let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
+                offer_rows(frame, [&per, &keys], &read, top_rows, out)
             };
-            let leading = Job::map_each(source.feed(Leading(Leaders::new(limit), offer)));
+            let leading = Job::map_each(source.feed(Leading(TopRows::new(limit), offer)));
             return to.write_projected(limit.of(leading, to)?, &source, config);
         }
         if self.per.is_some() {
@@ -88,19 +88,19 @@ impl TableSort {
     }
 }
 
-/// Offers `leaders` the rows that the rank of their first key does not rule out.
+/// Offers `top_rows` the rows that the rank of their first key does not rule out.
 fn offer_rows(
     frame: &Frame<'_>,
     [per, keys]: [&Keys; 2],
     source: &Source,
-    leaders: &mut Leaders,
+    top_rows: &mut TopRows,
     out: &mut Emitter<'_, [u8], [u8]>,
 ) -> TaskResult {
     let ranks = keys.parts.first().map_or_else(|| vec![0; frame.len()], |first| first.ranks(frame));
     let groups = (!per.parts.is_empty()).then(|| per.encoder(frame).cells());
-    let keep: Vec<_> = match (&groups, leaders.highest_rank(&[])) {
+    let keep: Vec<_> = match (&groups, top_rows.highest_rank(&[])) {
         (Some(groups), _) => {
-            groups.iter().zip(&ranks).map(|(group, rank)| rank >> 1 <= leaders.highest_rank(group)).collect()
+            groups.iter().zip(&ranks).map(|(group, rank)| rank >> 1 <= top_rows.highest_rank(group)).collect()
         }
         (None, highest) => ranks.iter().map(|rank| rank >> 1 <= highest).collect(),
     };
@@ -113,7 +113,7 @@ fn offer_rows(
         let (group, rank) =
             (groups.as_ref().map_or(&[][..], |groups| groups.get(origins[row])), ranks[origins[row]] >> 1);
         let standing = Standing { group, rank, order: orders.get(row), position: kept.position(row) };
-        leaders.offer(standing, ProjectedRow(&rows, row), out)
+        top_rows.offer(standing, ProjectedRow(&rows, row), out)
     })
 }
 

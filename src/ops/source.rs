@@ -153,7 +153,7 @@ impl Reader {
 
     pub(super) fn open(self) -> Source {
         let table = self.fields().into_iter().fold(self.columns.select_in(self.table.clone()), Table::with_fields);
-        let shared = Shared {
+        let shared = SourceState {
             tables: self.tables,
             format: self.format,
             #[cfg(feature = "parquet")]
@@ -193,12 +193,12 @@ pub(super) struct Source {
     need: Need,
     /// What finds the types of a computed result, and whether it can before the job has opened its inputs.
     result: Option<(ResultTypes, bool)>,
-    shared: Arc<Shared>,
+    shared: Arc<SourceState>,
 }
 
 type ResultTypes = Arc<dyn Fn() -> Result<Vec<Field>> + Send + Sync>;
 
-struct Shared {
+struct SourceState {
     tables: Tables,
     format: Format,
     #[cfg(feature = "parquet")]
@@ -318,7 +318,7 @@ impl Source {
         &self,
         mapper: M,
     ) -> impl Mapper<Batch, K, V> + use<K, V, M> {
-        Admitting { source: self.clone(), mapper }
+        FilteringMapper { source: self.clone(), mapper }
     }
 
     /// The table as the one input of a job.
@@ -456,12 +456,12 @@ where
 }
 
 #[derive(Clone)]
-struct Admitting<M> {
+struct FilteringMapper<M> {
     source: Source,
     mapper: M,
 }
 
-impl<K: Data + ?Sized, V: Data + ?Sized, M: FrameMapper<K, V>> Mapper<Batch, K, V> for Admitting<M> {
+impl<K: Data + ?Sized, V: Data + ?Sized, M: FrameMapper<K, V>> Mapper<Batch, K, V> for FilteringMapper<M> {
     fn combines(&self) -> bool {
         self.mapper.combines()
     }
@@ -481,7 +481,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized, M: FrameMapper<K, V>> Mapper<Batch, K, 
 
     fn sign(&self, signature: &mut Signature) -> TaskResult {
         // Raise this whenever a table job encodes its pairs otherwise, so that an older checkpoint is made anew.
-        signature.add("table encoding 3");
+        signature.add("table encoding 4");
         self.source.shared.draft.sign(signature);
         signature.keep(&self.source.shared.skipped);
         Ok(())

@@ -95,15 +95,13 @@ impl Tables {
         })?;
         let index =
             |at: usize| agreed.get(at).map(|&index| usize::from(index)).filter(|&index| index != usize::from(u8::MAX));
-        #[cfg(feature = "yarn")]
-        if index(2).is_some() && config.delegate.is_some() {
-            return Err(Error::usage("with --cluster, folders such as a=1 give no columns; name the files in them"));
+        let format = index(0).and_then(|index| Format::ALL.get(index).copied());
+        if index(2).is_some() && config.is_delegated() && self.format.or(format) != Some(Format::Parquet) {
+            return Err(Error::usage(
+                "with --cluster, folders such as a=1 give text no columns; name the files in them",
+            ));
         }
-        Ok(Named {
-            has_levels: index(2).is_some(),
-            format: index(0).and_then(|index| Format::ALL.get(index).copied()),
-            genomic: index(1),
-        })
+        Ok(Named { has_levels: index(2).is_some(), format, genomic: index(1) })
     }
 
     fn look_at_names(&self) -> Result<Named> {

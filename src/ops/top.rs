@@ -83,7 +83,7 @@ struct Cutoff {
 
 /// The best rows that a mapper has seen.
 #[derive(Clone)]
-pub(super) struct Leaders {
+pub(super) struct TopRows {
     limit: Limit,
     arena: Vec<u8>,
     entries: Vec<Entry>,
@@ -95,7 +95,7 @@ pub(super) struct Leaders {
     row: Vec<u8>,
 }
 
-impl Leaders {
+impl TopRows {
     pub(super) fn new(limit: Limit) -> Self {
         let (arena, entries, cutoffs, key, row) = Default::default();
         Self { limit, arena, entries, kept: 0, cutoffs, cutoff_bytes: 0, key, row }
@@ -200,13 +200,13 @@ impl Leaders {
     }
 }
 
-/// A mapper that keeps its leaders from split to split, and has a function offer them the rows of each record.
+/// A mapper that keeps its top rows from split to split, and has a function offer them the rows of each record.
 #[derive(Clone)]
-pub(super) struct Leading<F>(pub(super) Leaders, pub(super) F);
+pub(super) struct Leading<F>(pub(super) TopRows, pub(super) F);
 
 impl<F> FrameMapper<[u8], [u8]> for Leading<F>
 where
-    F: Fn(&Frame<'_>, &mut Leaders, &mut Emitter<'_, [u8], [u8]>) -> TaskResult + Clone + Send + Sync,
+    F: Fn(&Frame<'_>, &mut TopRows, &mut Emitter<'_, [u8], [u8]>) -> TaskResult + Clone + Send + Sync,
 {
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
         (self.1)(frame, &mut self.0, out)
@@ -223,7 +223,7 @@ where
 
 impl<F> Mapper<[u8], [u8], [u8]> for Leading<F>
 where
-    F: FnMut(u64, &[u8], &mut Leaders, &mut Emitter<'_, [u8], [u8]>) -> TaskResult + Clone + Send + Sync,
+    F: FnMut(u64, &[u8], &mut TopRows, &mut Emitter<'_, [u8], [u8]>) -> TaskResult + Clone + Send + Sync,
 {
     #[inline]
     fn map(&mut self, offset: u64, line: &[u8], out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
@@ -245,7 +245,7 @@ fn unplaced(key: &[u8]) -> &[u8] {
 }
 
 impl Limit {
-    /// The wanted rows of a job whose pairs come from [`Leaders`], in order.
+    /// The wanted rows of a job whose pairs come from [`TopRows`], in order.
     pub(super) fn of<'a>(self, job: Job<'a, [u8], [u8]>, to: &Destination) -> Result<Job<'a, [u8], ()>> {
         if to.parts.is_some() {
             return Err(Error::usage("--parts does not go with --top or --limit; --part-size does"));

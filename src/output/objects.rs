@@ -3,11 +3,11 @@
 //! The files of a folder thus appear one after another. `_SUCCESS` comes last, and if one fails the others are deleted.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use super::remote::copy_tree;
 use super::remote::kind_of;
 use super::staged::{Commit, Folder, folder_exists};
 use crate::compression::Finish;
@@ -79,24 +79,6 @@ impl Uploads {
         let earlier = self.files.locked().insert(name.into(), upload);
         earlier.map_or(Ok(writer), |_| Err(io::Error::other(format!("two files are named {}", name.display()))))
     }
-
-    /// Uploads what is in the local folder `from` as the folder `inner`.
-    fn copy(&self, from: &Path, inner: &Path) -> io::Result<bool> {
-        let mut any = false;
-        for entry in fs::read_dir(from)? {
-            let entry = entry?;
-            let name = inner.join(entry.file_name());
-            if entry.file_type()?.is_dir() {
-                self.copy(&entry.path(), &name)?;
-            } else {
-                let mut writer = self.create(&name)?;
-                io::copy(&mut io::BufReader::with_capacity(256 << 10, File::open(entry.path())?), &mut writer)?;
-                writer.finish()?;
-            }
-            any = true;
-        }
-        Ok(any)
-    }
 }
 
 impl Folder for Uploads {
@@ -113,7 +95,8 @@ impl Folder for Uploads {
     }
 
     fn adopt(&self, source: &Path) -> Result<bool> {
-        self.copy(source, "".as_ref()).map_err(|cause| Error::io("write", &self.path, cause))
+        copy_tree(source, "".as_ref(), &|_| Ok(()), &|name| self.create(name))
+            .map_err(|cause| Error::io("write", &self.path, cause))
     }
 
     fn commit(self: Box<Self>, _: bool) -> Result<()> {

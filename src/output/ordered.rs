@@ -225,6 +225,7 @@ impl<'a> PartWriter<'a> {
     }
 
     fn pass_turn(&self, file: &OrderedFile<'_>, pairs: u64) {
+        debug_assert_eq!(file.turn(), self.turn, "only the task whose turn it is passes it on");
         file.pairs.fetch_add(pairs, SeqCst);
         self.runtime.record(|report| {
             report.output_bytes += self.written;

@@ -73,24 +73,6 @@ impl Staging {
         }
         Ok(())
     }
-
-    fn upload(&self, from: &Path, to: &Path) -> io::Result<bool> {
-        let mut any = false;
-        for entry in fs::read_dir(from)? {
-            let entry = entry?;
-            let target = to.join(entry.file_name());
-            if entry.file_type()?.is_dir() {
-                self.store.create_folder(&target)?;
-                self.upload(&entry.path(), &target)?;
-            } else {
-                let mut writer = self.store.create(&target)?;
-                io::copy(&mut io::BufReader::with_capacity(256 << 10, File::open(entry.path())?), &mut writer)?;
-                writer.finish()?;
-            }
-            any = true;
-        }
-        Ok(any)
-    }
 }
 
 impl Folder for Staging {
@@ -109,7 +91,8 @@ impl Folder for Staging {
     }
 
     fn adopt(&self, source: &Path) -> Result<bool> {
-        self.upload(source, &self.hidden).map_err(|cause| Error::io("write", &self.path, cause))
+        copy_tree(source, &self.hidden, &|path| self.store.create_folder(path), &|path| self.store.create(path))
+            .map_err(|cause| Error::io("write", &self.path, cause))
     }
 
     fn commit(self: Box<Self>, _: bool) -> Result<()> {
@@ -125,4 +108,28 @@ impl Drop for Staging {
             let _ = self.store.remove(&self.hidden);
         }
     }
+}
+
+/// Copies what is in the local folder `from` to the remote folder `to`, and tells whether there was anything.
+pub(super) fn copy_tree(
+    from: &Path,
+    to: &Path,
+    create_folder: &dyn Fn(&Path) -> io::Result<()>,
+    create: &dyn Fn(&Path) -> io::Result<Box<dyn Finish>>,
+) -> io::Result<bool> {
+    let mut any = false;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let target = to.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            create_folder(&target)?;
+            copy_tree(&entry.path(), &target, create_folder, create)?;
+        } else {
+            let mut writer = create(&target)?;
+            io::copy(&mut io::BufReader::with_capacity(256 << 10, File::open(entry.path())?), &mut writer)?;
+            writer.finish()?;
+        }
+        any = true;
+    }
+    Ok(any)
 }

@@ -87,7 +87,7 @@ impl GenericOptions {
             build.add_file(
                 &std::env::current_exe().map_err(|cause| Error::io("find", "the program".as_ref(), cause))?,
             )?;
-            kept.name += &build.finish().to_string();
+            [&mut kept.name].into_iter().chain(&mut kept.alias).for_each(|name| *name += &build.finish().to_string());
         }
         for file in &self.files {
             let (path, name) = file.rsplit_once('#').unwrap_or_else(|| (file, file.rsplit('/').next().unwrap_or(file)));

@@ -48,6 +48,9 @@ pub struct JobOptions {
     /// Spill every run, so that a test takes the path of a huge input
     #[arg(long, hide = true)]
     pub always_spill: bool,
+    /// What tells a checkpoint's job from another, in place of the words of the command line
+    #[arg(long, hide = true, value_name = "NAME")]
+    pub job_name: Option<String>,
     /// Where the job runs.
     #[command(flatten)]
     pub cluster: ClusterOptions,
@@ -123,6 +126,7 @@ impl JobOptions {
             // Every run goes to disk, so less will do; and this default seldom moves with the free memory.
             let steady = config.budget().min(self.memory.unwrap_or(crate::memory::total_memory() / 4));
             config = config.memory(steady).checkpoint(dir, job_name(std::env::args_os().skip(1)));
+            config.checkpoint.iter_mut().for_each(|kept| kept.alias.clone_from(&self.job_name));
         }
         config = self.cluster.apply(config, self)?;
         let bar = progress::Bar::new(to_stdout)

@@ -59,11 +59,11 @@ impl Checkpoint {
     }
 
     /// The job's state, as `read_state` reads it, and its runs, every block of which has been checked. A checkpoint
-    /// of another `signature`, or a damaged one, is removed.
+    /// of neither of the `signatures`, or a damaged one, is removed.
     pub(crate) fn load<T>(
         &self,
         runtime: &Runtime,
-        signature: u64,
+        signatures: [u64; 2],
         read_state: impl FnOnce(&mut Reader<'_>) -> Option<T>,
     ) -> Result<Option<(T, Vec<Run>)>> {
         let mut manifest = Vec::new();
@@ -84,7 +84,7 @@ impl Checkpoint {
             }
             None => return start_over(Notice::DamagedCheckpoint),
         };
-        if input.number() != Some(signature) {
+        if input.number().is_none_or(|own| !signatures.contains(&own)) {
             return start_over(Notice::StaleCheckpoint);
         }
         let mut unreadable = None;

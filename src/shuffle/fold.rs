@@ -2,7 +2,7 @@
 
 use super::buffer::Buffer;
 use super::span::Span;
-use super::table::Table;
+use super::table::CombineTable;
 use crate::error::{Error, Result};
 use crate::memory::KIB;
 
@@ -25,8 +25,8 @@ pub(crate) trait Fold {
     /// Ends the worker.
     fn finish(&mut self) -> Result<()>;
 
-    /// [`Table::absorb`], compiled for this fold so that `in_place` is inlined in its loop.
-    fn absorb(&mut self, table: &mut Table, batch: &Buffer) -> Result<bool> {
+    /// [`CombineTable::absorb`], compiled for this fold so that `in_place` is inlined in its loop.
+    fn absorb(&mut self, table: &mut CombineTable, batch: &Buffer) -> Result<bool> {
         table.absorb(self, batch)
     }
 }

@@ -224,6 +224,7 @@ impl Merger {
     pub(crate) fn load_key(&self, key: &mut KeyBuffer) -> Option<usize> {
         let at = offset_of(self.winner)?;
         let winner = self.cursors[leaf_of(self.winner)].key(&self.slab);
+        debug_assert!(winner.after(at) >= &key.get()[at.min(key.len)..], "a merge gives its keys in order");
         winner.copy_after::<PAD>(at, &mut key.bytes[at..]);
         key.len = winner.len;
         Some(at)

@@ -316,6 +316,7 @@ pub(crate) fn next_merge(
     };
     let best = (0..runs.len() - 1).map(window_from).min_by(|a, b| a.1.total_cmp(&b.1));
     let window = best.map_or(0..2, |(window, _)| window);
+    debug_assert!(window.len() >= 2, "each merge leaves fewer runs");
     let workers = (memory / merger_memory(&runs[window.clone()], Held::KEY)).clamp(1, threads);
     (window, workers)
 }

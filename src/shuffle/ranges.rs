@@ -15,6 +15,7 @@ pub(crate) struct KeyRange {
 impl KeyRange {
     /// The ranges that ascending `cuts` make of all keys.
     pub(crate) fn between(cuts: &[Vec<u8>]) -> Vec<Self> {
+        debug_assert!(cuts.is_sorted(), "key ranges do not overlap");
         let lowers = [Vec::new()].into_iter().chain(cuts.iter().cloned());
         let uppers = cuts.iter().cloned().map(Some).chain([None]);
         lowers.zip(uppers).map(|(lower, upper)| Self { lower, upper }).collect()

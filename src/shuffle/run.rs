@@ -33,12 +33,12 @@ pub(crate) struct Run {
 }
 
 enum Segment {
-    Memory { held: RwLock<Held>, len: usize },
+    Memory { held: RwLock<RunMemory>, len: usize },
     Spilled(Extent),
 }
 
 /// A run's memory, of which the first `released` bytes have been given back.
-struct Held {
+struct RunMemory {
     pages: Pages,
     lease: Lease,
     released: usize,
@@ -310,7 +310,7 @@ impl RunWriter {
         self.run.segments = vec![match self.target {
             Target::Memory { mut pages, len, mut lease } => {
                 lease.shrink_to(pages.release_after(len));
-                Segment::Memory { held: RwLock::new(Held { pages, lease, released: 0 }), len }
+                Segment::Memory { held: RwLock::new(RunMemory { pages, lease, released: 0 }), len }
             }
             Target::Spill(writer) => Segment::Spilled(writer.finish()?),
         }];

@@ -7,7 +7,7 @@ use super::plan::SORT_CAPACITY;
 use super::sort::{AHEAD, Entry, sort};
 use super::span::{PAD, Span};
 use super::store::Store;
-use super::table::Table;
+use super::table::CombineTable;
 use crate::error::Result;
 use crate::memory::prefetch;
 
@@ -24,7 +24,7 @@ pub(crate) trait Router {
 
 pub(crate) struct RunMaker<'a, S> {
     writer: Writer<'a, S>,
-    table: Option<Table>,
+    table: Option<CombineTable>,
     table_capacity: usize,
     /// How many pairs the task has emitted.
     pairs: usize,
@@ -60,7 +60,7 @@ impl<'a, 's: 'a, S: std::ops::Deref<Target = Store<'s>>> RunMaker<'a, S> {
         }
         let mut table = match self.table.take() {
             Some(table) => table,
-            None => Table::new(self.table_capacity)?,
+            None => CombineTable::new(self.table_capacity)?,
         };
         while let Some(fold) = &mut self.writer.fold {
             // A batch that the table has half taken is finished by hashing, whatever the mode.

@@ -171,7 +171,7 @@ impl SpillFiles {
         }
         let free: Vec<_> = self.dirs.iter().map(|dir| free_in(dir)).collect();
         let enough = free.iter().max().map_or(0, |most| most / 16);
-        // One that cannot be asked gets its turn, and so its error.
+        // A path that is no folder still gets its turn, so that creating a file there reports the error.
         let fit: Vec<_> = (0..free.len()).filter(|&dir| free[dir] >= enough || !self.dirs[dir].is_dir()).collect();
         fit[self.turn.fetch_add(1, Relaxed) % fit.len()]
     }

@@ -25,7 +25,7 @@ const JUDGED_ROWS: usize = 1 << 16;
 /// Past this many keys, sorting pieces that fit the cache beats hashing keys that seldom repeat.
 const WORTHWHILE_KEYS: usize = 3 << 20;
 
-pub(crate) struct Table {
+pub(crate) struct CombineTable {
     pub(super) rows: Buffer,
     /// The index is the last `slots` words of the buffer. Each is 0, or the offset of a row's key under
     /// four bits of its hash, which spare most visits to the rows of other keys.
@@ -65,7 +65,7 @@ impl List {
     }
 }
 
-impl Table {
+impl CombineTable {
     pub(super) fn new(capacity: usize) -> Result<Self> {
         let mut table = Self {
             rows: Buffer::new(capacity & !63)?,

@@ -45,6 +45,16 @@ impl ReadAt for File {
     }
 }
 
+impl ReadAt for Vec<u8> {
+    fn len(&self) -> io::Result<u64> {
+        Ok(self[..].len() as u64)
+    }
+
+    fn read_at(&self, out: &mut [u8], at: u64) -> io::Result<usize> {
+        self.get(at as usize..).unwrap_or_default().read(out)
+    }
+}
+
 /// Reads part of a file. Several can read one file at once.
 pub(crate) struct Section<F> {
     pub(crate) file: F,

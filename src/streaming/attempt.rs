@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::child::{Child, Command};
 use super::formats::HadoopSplit;
 use super::framing::Cut;
-use super::job::{Event, Shared};
+use super::job::{Event, JobContext};
 use super::names::variables;
 use super::setup::Phase;
 use crate::output::move_entries;
@@ -18,7 +18,7 @@ use crate::{BoxError, Error, ErrorKind, Result, TaskResult};
 const LONGEST_VARIABLE: usize = 127 << 10;
 
 pub(super) struct Attempt<'j> {
-    job: &'j Shared<'j>,
+    job: &'j JobContext<'j>,
     /// What a map task reads.
     split: Option<HadoopSplit>,
     task: usize,
@@ -30,11 +30,11 @@ pub(super) struct Attempt<'j> {
 }
 
 impl<'j> Attempt<'j> {
-    pub(super) fn at_map(job: &'j Shared<'j>, split: &HadoopSplit) -> Self {
+    pub(super) fn at_map(job: &'j JobContext<'j>, split: &HadoopSplit) -> Self {
         Self { split: Some(split.clone()), ..Self::at_reduce(job, split.number) }
     }
 
-    pub(super) fn at_reduce(job: &'j Shared<'j>, partition: usize) -> Self {
+    pub(super) fn at_reduce(job: &'j JobContext<'j>, partition: usize) -> Self {
         Self { job, split: None, task: partition, number: 0, running: None, folder: None }
     }
 

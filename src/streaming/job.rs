@@ -60,7 +60,7 @@ pub struct StreamJob {
 }
 
 /// What the tasks of a running job share.
-pub(super) struct Shared<'j> {
+pub(super) struct JobContext<'j> {
     /// What the names of the job, its tasks and their attempts have in common.
     pub(super) id: String,
     pub(super) settings: &'j Settings,
@@ -111,7 +111,7 @@ impl StreamJob {
         let shipment = Shipment::new(&settings.parcels, &config.temp_dirs()[0])?;
         let resolve =
             |text: Option<&str>, phase| text.map(|text| resolve(text, phase, &shipment, &listener)).transpose();
-        let job = Shared {
+        let job = JobContext {
             id,
             settings,
             file_system: &self.file_system,
@@ -191,7 +191,7 @@ fn map_classes(settings: &Settings, splits: &[HadoopSplit]) -> Result<Classes> {
     Ok(classes)
 }
 
-impl Shared<'_> {
+impl JobContext<'_> {
     pub(super) fn count_finished(&self, is_map: bool) {
         let percent =
             |all: &[(Tally, usize); 2]| all.each_ref().map(|(done, count)| 100 * done.get() as usize / count.max(&1));

@@ -6,7 +6,7 @@ use super::attempt::Attempt;
 use super::child::Receiver;
 use super::formats::{Class, Classes, HadoopSplit};
 use super::framing::Framing;
-use super::job::{FRAMEWORK, Out, Shared};
+use super::job::{FRAMEWORK, JobContext, Out};
 use super::keys::Order;
 use super::setup::Step;
 use crate::memory::MIB;
@@ -110,7 +110,7 @@ impl Receiver for Gather<'_, '_> {
 }
 
 #[derive(Clone)]
-pub(super) struct StreamMapper<'j>(pub(super) &'j Shared<'j>);
+pub(super) struct StreamMapper<'j>(pub(super) &'j JobContext<'j>);
 
 impl Mapper<HadoopSplit, [u8], [u8]> for StreamMapper<'_> {
     fn map(&mut self, _: u64, split: &HadoopSplit, out: &mut Out<'_>) -> TaskResult {

@@ -3,21 +3,21 @@
 use super::attempt::Attempt;
 use super::builtin::aggregate;
 use super::child::Receiver;
-use super::job::{FRAMEWORK, Out, Shared};
+use super::job::{FRAMEWORK, JobContext, Out};
 use super::keys::Order;
 use super::map::Emit;
 use super::setup::Step;
 use crate::{Reducer, Task, TaskResult, Values};
 
 pub(super) struct StreamReducer<'j> {
-    job: &'j Shared<'j>,
+    job: &'j JobContext<'j>,
     attempt: Option<Attempt<'j>>,
     groups: i64,
     records: i64,
 }
 
 impl<'j> StreamReducer<'j> {
-    pub(super) fn new(job: &'j Shared<'j>) -> Self {
+    pub(super) fn new(job: &'j JobContext<'j>) -> Self {
         Self { job, attempt: None, groups: 0, records: 0 }
     }
 

@@ -116,7 +116,8 @@ impl TypedRows {
         let Self { data, layout } = self;
         layout.paired = true;
         if packed {
-            let places = crate::typed::pack_rows(series, rows, data).into_iter().enumerate();
+            let places =
+                crate::typed::pack_series(&series.iter().collect::<Vec<_>>(), rows, data).into_iter().enumerate();
             layout.clear();
             layout.rows.extend(places.map(|(row, place)| span(place, row, series.len(), row as u32)));
         } else if layout.rows.len() != rows {

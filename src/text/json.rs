@@ -174,6 +174,17 @@ fn code_unit(text: &[u8]) -> Option<u32> {
     text.first_chunk::<4>()?.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
 }
 
+/// The text of a value of JSON. That of null is empty.
+#[inline]
+pub(crate) fn unquoted(spelt: &[u8]) -> std::borrow::Cow<'_, [u8]> {
+    match spelt {
+        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => text.into(),
+        [b'"', ..] => unescape(spelt).into(),
+        b"null" => Default::default(),
+        _ => spelt.into(),
+    }
+}
+
 /// The text of a checked string, which is given with its quotes. Half a surrogate pair is encoded like a character of
 /// its own, so that different halves stay different.
 pub(crate) fn unescape(string: &[u8]) -> Vec<u8> {

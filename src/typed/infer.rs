@@ -3,7 +3,9 @@
 //! What the cells show is gathered in any order, and on any number of threads, with the same result.
 
 use super::{Kind, parse};
+use crate::Cells;
 use crate::text::json;
+use crate::value::small::parse_plain;
 use crate::value::time;
 
 const INTEGER: u16 = 1;
@@ -50,6 +52,25 @@ impl Evidence {
     const MOST_INNER_MEMBERS: usize = 500;
     const DEEPEST: usize = 16;
 
+    /// Takes in some cells. In a column of numbers, the short and plain ones are read in vectors.
+    pub(crate) fn add_texts(&mut self, cells: &Cells<'_>) {
+        if !self.is_only(NUMBER) {
+            return cells.iter().for_each(|text| self.add_text(text));
+        }
+        for (text, number) in cells.iter().zip(parse_plain(&cells.bytes, &cells.spans, b'.').0) {
+            let (size, scale) = (&text[usize::from(text.first() == Some(&b'-'))..], number.scale as usize);
+            let whole = size.len().saturating_sub(scale + usize::from(scale > 0));
+            if (1..=15).contains(&whole) & (size.len() <= 15)
+                && ((size[0] != b'0') | (whole == 1)) & (size[size.len() - 1] != b'.')
+            {
+                self.seen |= if scale == 0 { INTEGER } else { FRACTION };
+                (self.whole, self.scale) = (self.whole.max(whole), self.scale.max(scale));
+            } else {
+                self.add_text(text);
+            }
+        }
+    }
+
     /// Takes in a cell that is not empty.
     #[inline]
     pub(crate) fn add_text(&mut self, text: &[u8]) {
@@ -94,14 +115,13 @@ impl Evidence {
         let Some(time) = time::parse_iso(clock).filter(|_| clock.len() <= 29 && !clock.ends_with(b"Z")) else {
             return TEXT;
         };
+        if text.len() == 10 {
+            return DATE;
+        }
         let time = time.instant(None);
         self.limits |= if time.nanos.is_multiple_of(1000) { 0 } else { NANOS };
         self.limits |= if time.seconds.abs() < i64::MAX / 1_000_000_000 { 0 } else { FAR };
-        match local {
-            Some(_) => UTC_TIME,
-            None if text.len() == 10 => DATE,
-            None => LOCAL_TIME,
-        }
+        if local.is_some() { UTC_TIME } else { LOCAL_TIME }
     }
 
     /// Takes in a checked JSON value, `depth` levels inside its record. Each name that is new moves `rank` on.
@@ -111,7 +131,7 @@ impl Evidence {
             [] | [b'n', ..] => 0,
             [b't' | b'f', ..] => BOOL,
             [b'"', ..] if self.seen & TEXT != 0 => 0,
-            [b'"', ..] => self.time(&parse::string(spelt)),
+            [b'"', ..] => self.time(&json::unquoted(spelt)),
             [b'[' | b'{', ..] if depth > Self::DEEPEST || self.seen & IRREGULAR != 0 => IRREGULAR,
             [b'[', ..] => {
                 let item = self.item.get_or_insert_default();
@@ -123,7 +143,7 @@ impl Evidence {
                 json::members(spelt, |name, value| {
                     if self.members.len() <= Self::most_members(depth) {
                         rank.1 += 1;
-                        let index = self.member(&parse::string(name), *rank, next);
+                        let index = self.member(&json::unquoted(name), *rank, next);
                         self.members[index].2.add_json(value, depth + 1, rank);
                         next = index + 1;
                     }

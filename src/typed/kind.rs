@@ -154,7 +154,7 @@ pub(crate) struct Field {
     pub(crate) kind: Kind,
     pub(crate) typing: Typing,
     pub(crate) is_nullable: bool,
-    /// All else that its file says of it, which is said again if it is written.
+    /// The input's other metadata for this column, which is copied to the output.
     #[cfg(feature = "parquet")]
     pub(crate) declared: Option<std::sync::Arc<crate::typed::Declared>>,
 }

@@ -10,12 +10,12 @@ mod kind;
 pub(crate) mod packed;
 pub(crate) mod parse;
 pub(crate) mod render;
+mod rows;
 mod series;
 
 #[cfg(feature = "parquet")]
 pub(crate) use self::declared::Declared;
 pub(crate) use self::infer::{Evidence, Rank};
 pub(crate) use self::kind::{Field, Kind, Typing};
-pub(crate) use self::series::Series;
-#[cfg(feature = "parquet")]
-pub(crate) use self::series::{Stored, pack_rows};
+pub(crate) use self::rows::{pack_series, pack_texts};
+pub(crate) use self::series::{Series, Stored};

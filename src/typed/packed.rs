@@ -13,6 +13,9 @@
 //! Text may stand in a column of any type, and is parsed when the column is written. That is how the figures of a
 //! group, and the cells of a CSV file, get into a typed row.
 
+use crate::Cells;
+use crate::text::{Span, slice};
+
 pub(crate) const NULL: u8 = 0;
 const NESTED: u8 = 14;
 const LONG: u8 = 15;
@@ -105,6 +108,32 @@ pub(crate) fn cells(mut row: &[u8]) -> impl Iterator<Item = Cell<'_>> {
     std::iter::from_fn(move || (!row.is_empty()).then(|| Cell::take(&mut row)))
 }
 
+/// Takes the first cell off each of some `rows` that lie in `bytes`, and gives those as they are packed. Where a row has
+/// none left, that is empty.
+#[inline]
+pub(crate) fn take_column<'a>(bytes: &'a [u8], rows: &mut [Span]) -> Cells<'a> {
+    let take = |[start, end]: &mut Span| {
+        let tag = bytes.get(*start as usize).copied().unwrap_or(NULL);
+        let next = if matches!(tag, NESTED | LONG) {
+            let mut rest = slice(bytes, [*start, *end]);
+            Cell::take(&mut rest);
+            *end - rest.len() as u32
+        } else {
+            (*start + 1 + u32::from(tag.min(tag.wrapping_sub(SHORT)))).min(*end)
+        };
+        [std::mem::replace(start, next), next]
+    };
+    Cells::within(bytes, rows.iter_mut().map(take).collect())
+}
+
+/// One of the cells that [`take_column`] gives.
+#[inline(always)]
+pub(crate) fn cell_of<'a>(cells: &'a Cells<'_>, row: usize) -> Cell<'a> {
+    let [start, end] = cells.spans[row];
+    // With the bytes after it in reach, a word is read in one step.
+    if start < end { Cell::take(&mut &cells.bytes[start as usize..]) } else { Cell::Null }
+}
+
 /// Adds the text that `write` appends as a cell. No text is null.
 #[inline]
 pub(crate) fn push_written(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
@@ -141,6 +170,14 @@ pub(crate) fn framed(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
         let record;
         (record, bytes) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
         Some(record)
+    })
+}
+
+/// Where each [`framed`] record lies in `bytes`.
+pub(crate) fn frames(bytes: &[u8]) -> impl Iterator<Item = Span> {
+    framed(bytes).scan(0, |end, record| {
+        *end += 4 + record.len() as u32;
+        Some([*end - record.len() as u32, *end])
     })
 }
 

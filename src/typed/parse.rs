@@ -139,12 +139,6 @@ pub(crate) fn uuid(text: &[u8]) -> Option<[u8; 16]> {
     value.filter(|_| digits().count() == 32).map(u128::to_be_bytes)
 }
 
-/// The text of a JSON string, which is given with its quotes.
-#[inline]
-pub(crate) fn string(spelt: &[u8]) -> std::borrow::Cow<'_, [u8]> {
-    if spelt.contains(&b'\\') { json::unescape(spelt).into() } else { spelt[1..spelt.len() - 1].into() }
-}
-
 /// Adds the cell that the checked JSON value `spelt` is as a `kind`.
 pub(crate) fn json(kind: &Kind, spelt: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
     let spelt = spelt.trim_ascii();
@@ -164,11 +158,11 @@ pub(crate) fn json(kind: &Kind, spelt: &[u8], out: &mut Vec<u8>) -> Result<(), S
         ([b'[', ..], Kind::List(item)) => each_child(out, &|_, value, out| json(item, value, out))?,
         ([b'{', ..], Kind::Map(pair)) => each_child(out, &|child, value, out| {
             let Child::Member(name) = child else { return Ok(()) };
-            text(&pair[0], &string(name), out).and_then(|()| json(&pair[1], value, out))
+            text(&pair[0], &json::unquoted(name), out).and_then(|()| json(&pair[1], value, out))
         })?,
         ([b'{', ..], Kind::Struct(members)) => push_nested(out, |out| object(members, spelt, out))?,
         _ if kind.is_nested() => return Err(misfit(kind, spelt)),
-        ([b'"', ..], _) => text(kind, &string(spelt), out)?,
+        ([b'"', ..], _) => text(kind, &json::unquoted(spelt), out)?,
         _ => text(kind, spelt, out)?,
     }
     Ok(())
@@ -178,7 +172,7 @@ pub(crate) fn json(kind: &Kind, spelt: &[u8], out: &mut Vec<u8>) -> Result<(), S
 pub(crate) fn object(members: &[(String, Kind)], spelt: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
     let (mut values, mut next, mut failure) = (vec![&[][..]; members.len()], 0, None);
     json::members(spelt, |name, value| {
-        let own = string(name);
+        let own = json::unquoted(name);
         // The members of most records come in the order of the columns.
         match (next..members.len()).chain(0..next).find(|&index| members[index].0.as_bytes() == &*own) {
             Some(index) if values[index].is_empty() => (values[index], next) = (value, index + 1),

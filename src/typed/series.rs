@@ -75,6 +75,16 @@ impl Series {
         failure.map_or(Ok(Self { values, nulls, is_nested: kind.is_nested() }), Err)
     }
 
+    /// The series of the cells that [`take_column`](packed::take_column) gives.
+    pub(crate) fn of_cells(kind: &Kind, cells: &Cells<'_>) -> Result<Self, String> {
+        Self::unpack(
+            kind,
+            cells.len(),
+            #[inline(always)]
+            |row| packed::cell_of(cells, row),
+        )
+    }
+
     #[inline(always)]
     pub(crate) fn is_null(&self, row: usize) -> bool {
         self.nulls.get(row).is_some_and(|&is_null| is_null)
@@ -112,62 +122,15 @@ impl Series {
 
     /// What `convert` makes of the word of each of `rows`, and `null` for a null; `None` if it has no words.
     #[inline(always)]
-    pub(crate) fn map_words<T: Copy>(
-        &self,
-        rows: &[RowSpan],
-        null: T,
-        mut convert: impl FnMut(i64) -> T,
-    ) -> Option<Vec<T>> {
+    pub(crate) fn map_words<T: Copy>(&self, rows: &[RowSpan], null: T, convert: impl Fn(i64) -> T) -> Option<Vec<T>> {
         let Stored::Words(words) = &self.values else { return None };
         if self.nulls.is_empty() && rows.len() == words.len() {
             return Some(words.iter().map(|&word| convert(word)).collect());
         }
+        if self.nulls.is_empty() && !words.is_empty() {
+            return Some(rows.iter().map(|row| convert(words[row.first as usize])).collect());
+        }
         let value = |row: usize| words.get(row).filter(|_| !self.is_null(row)).map_or(null, |&word| convert(word));
         Some(rows.iter().map(|row| row.first as usize).map(value).collect())
     }
-}
-
-/// Packs `rows` rows of `columns` into `data`, and gives where each starts and ends. A line feed follows each.
-///
-/// It goes a column at a time, so each row first gets room for the longest that its cells can be.
-pub(crate) fn pack_rows(columns: &[Series], rows: usize, data: &mut Vec<u8>) -> Vec<[u32; 2]> {
-    /// Text up to this long is copied as if it were this long.
-    const COPY: usize = 32;
-    let mut room = vec![9 * columns.len() + COPY; rows];
-    for column in columns {
-        if let Stored::Bytes(cells) = &column.values {
-            room.iter_mut().zip(&cells.spans).for_each(|(room, [start, end])| *room += (end - start) as usize);
-        }
-    }
-    let mut len = 0;
-    room.iter_mut().for_each(|place| len += std::mem::replace(place, len));
-    let (starts, mut ends) = (room.clone(), room);
-    if data.len() < len {
-        data.resize(len, 0);
-    }
-    let data = &mut data[..];
-    for column in columns {
-        let places = ends.iter_mut().enumerate();
-        match &column.values {
-            Stored::Words(words) => places.zip(words).for_each(|((row, at), &word)| {
-                let (cell, len) = if column.is_null(row) { ([packed::NULL; 9], 1) } else { packed::word(word) };
-                data[*at..*at + 9].copy_from_slice(&cell);
-                *at += len;
-            }),
-            Stored::Bytes(cells) => places.zip(&cells.spans).for_each(|((row, at), &[start, end])| {
-                let (start, len) = (start as usize, (end - start) as usize);
-                let (head, head_len) =
-                    if column.is_null(row) { ([packed::NULL; 5], 1) } else { packed::head(len, column.is_nested) };
-                data[*at..*at + 5].copy_from_slice(&head);
-                *at += head_len;
-                match cells.bytes[start..].first_chunk::<COPY>() {
-                    Some(short) if len <= COPY => data[*at..*at + COPY].copy_from_slice(short),
-                    _ => data[*at..*at + len].copy_from_slice(&cells.bytes[start..start + len]),
-                }
-                *at += len;
-            }),
-        }
-    }
-    ends.iter().for_each(|&end| data[end] = b'\n');
-    starts.into_iter().zip(ends).map(|(start, end)| [start as u32, end as u32]).collect()
 }

@@ -3,15 +3,15 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-use super::Unfit;
+use super::ValueError;
 use super::integer::Integer::{self, Narrow};
 use super::number::{self, Number};
 use super::small::Small;
 
 /// Arithmetic takes no number with more digits than this before or after its point.
 const MAX_DIGITS: i64 = 4000;
-pub(crate) const TOO_LONG: Unfit =
-    Unfit::as_it("has more than 4000 digits before or after its point, which is the limit");
+pub(crate) const TOO_LONG: ValueError =
+    ValueError::as_it("has more than 4000 digits before or after its point, which is the limit");
 /// The decimals of a quotient, unless the user asks for others.
 pub(crate) const DECIMALS: u32 = 6;
 
@@ -54,12 +54,12 @@ impl Decimal {
     }
 
     /// Fails if arithmetic does not take `number`.
-    pub(crate) fn admits(number: &Number<'_>) -> Result<(), Unfit> {
+    pub(crate) fn admits(number: &Number<'_>) -> Result<(), ValueError> {
         let is_long = number.scale() > MAX_DIGITS || number.digits().count() as i64 - number.scale() > MAX_DIGITS;
         if is_long { Err(TOO_LONG) } else { Ok(()) }
     }
 
-    pub(crate) fn of(number: &Number<'_>) -> Result<Self, Unfit> {
+    pub(crate) fn of(number: &Number<'_>) -> Result<Self, ValueError> {
         Self::admits(number).map(|()| Self::of_digits(number.negative, number.digits(), number.scale()))
     }
 

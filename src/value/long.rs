@@ -58,15 +58,7 @@ impl Long {
 mod tests {
     use super::super::number::{Marks, Number};
     use super::*;
-
-    fn key(write: impl Fn(&mut Encoder<'_>)) -> Vec<u8> {
-        let mut key = Vec::new();
-        let written = Encoder::fill(&mut key, |out| {
-            write(out);
-            Ok(())
-        });
-        written.map(|()| key).unwrap()
-    }
+    use crate::value::key;
 
     #[test]
     fn it_has_the_key_and_the_value_of_the_general_path() {

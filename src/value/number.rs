@@ -3,7 +3,7 @@
 //! A key is a byte for the sign and the exponent, then the significant digits plus one, two to a byte, then a
 //! zero digit. A negative number is its opposite inverted. No key starts with 0 or 255, reversed or not.
 
-use super::Unfit;
+use super::ValueError;
 use crate::Encoder;
 
 pub(crate) const ZERO: u8 = 0x80;
@@ -56,8 +56,8 @@ pub(super) fn split_exponent(text: &[u8]) -> Option<(i64, &[u8])> {
     (!digits.is_empty()).then_some((if negative { -size } else { size }, rest))
 }
 
-pub(crate) const NOT_A_NUMBER: Unfit = Unfit::as_it("is not a number");
-pub(crate) const TWO_WAYS: Unfit = Unfit::as_it("can be read with a thousands mark or a decimal one")
+pub(crate) const NOT_A_NUMBER: ValueError = ValueError::as_it("is not a number");
+pub(crate) const TWO_WAYS: ValueError = ValueError::as_it("can be read with a thousands mark or a decimal one")
     .advise("say which is decimal with --decimal-mark");
 
 impl<'a> Number<'a> {
@@ -69,7 +69,7 @@ impl<'a> Number<'a> {
     }
 
     /// A whole cell.
-    pub(crate) fn parse(text: &'a [u8], marks: Marks) -> Result<Self, Unfit> {
+    pub(crate) fn parse(text: &'a [u8], marks: Marks) -> Result<Self, ValueError> {
         let (negative, text) = split_sign(text.trim_ascii());
         if let (whole @ [_, ..], []) = split_digits(text) {
             return Ok(Self { negative, whole, fraction: &[], exponent: 0 });
@@ -95,7 +95,7 @@ impl<'a> Number<'a> {
             (_, Some(number), None) => Ok(number),
             (_, Some(number), Some(_)) if !has(b'.') && !has(b',') => Ok(number),
             (Marks::Point | Marks::PointSeen, None, Some(_)) => {
-                Err(Unfit::as_it("has a decimal comma").advise("if that is what it is, say --decimal-mark ,"))
+                Err(ValueError::as_it("has a decimal comma").advise("if that is what it is, say --decimal-mark ,"))
             }
             (_, None, number) => number.ok_or(NOT_A_NUMBER),
             (Marks::CommaSeen, _, Some(number)) if !has(b'.') => Ok(number),
@@ -179,6 +179,23 @@ fn is_grouped(whole: &[u8], decimal: u8) -> bool {
     matches!(first, [b'1'..=b'9', ..]) && first.len() <= inner && matches!(inner, 2 | 3) && last == 3 && rest.is_empty()
 }
 
+/// Reads the key of an integer that fits 64 bits, with or without a sign, and gives those bits.
+#[inline]
+pub(crate) fn read_integer(input: &mut crate::Decoder<'_>) -> crate::Result<i64> {
+    let (first, mut size) = (input.byte()?, 0_i64);
+    let flip = if first < ZERO { u8::MAX } else { 0 };
+    let (mut digits, mut goes_on) = ((first ^ flip).wrapping_sub(EXPONENT_BIAS), first != ZERO);
+    while goes_on {
+        let pair = input.byte()? ^ flip;
+        for nibble in [pair >> 4, pair & 15].into_iter().filter(|&nibble| nibble > 0) {
+            (size, digits) = (size.wrapping_mul(10).wrapping_add((nibble - 1).into()), digits.wrapping_sub(1));
+        }
+        goes_on = pair & 15 > 0;
+    }
+    let size = size.wrapping_mul(10_i64.wrapping_pow(digits.into()));
+    Ok(if first < ZERO { size.wrapping_neg() } else { size })
+}
+
 /// The sign, digits and scale of the number that `key` encodes.
 pub(super) fn decode(key: &[u8]) -> (bool, impl Iterator<Item = u8> + Clone, i64) {
     let negative = key.first().is_some_and(|&first| first < ZERO);
@@ -198,16 +215,7 @@ mod tests {
     use super::super::decimal::Decimal;
     use super::super::small::Small;
     use super::*;
-
-    fn key(write: impl Fn(&mut Encoder<'_>)) -> Vec<u8> {
-        let mut key = Vec::new();
-        Encoder::fill(&mut key, |out| {
-            write(out);
-            Ok(())
-        })
-        .unwrap();
-        key
-    }
+    use crate::value::key;
 
     #[test]
     fn marks_are_read_one_way_or_refused() {

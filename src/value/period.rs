@@ -62,7 +62,7 @@ impl Period {
         })
     }
 
-    /// Its length, if it is so short that it passes twice when clocks go back.
+    /// The period's seconds, if it is so short that it can come twice when clocks go back.
     #[inline(always)]
     fn short(self) -> Option<i64> {
         match self {

@@ -100,6 +100,52 @@ impl<const WORDS: usize> Digits<WORDS> {
     }
 }
 
+/// The numbers that are digits with perhaps a minus and a point, and whether all the cells are. The others are
+/// [missing](Small::MISSING).
+pub(crate) fn parse_plain(bytes: &[u8], spans: &[[u32; 2]], point: u8) -> (Vec<Small>, bool) {
+    let mut small = vec![Small::default(); spans.len()];
+    let is_complete = crate::scan::widest(
+        #[inline(always)]
+        || match spans.iter().fold(0, |all, [start, end]| all | (end - start).saturating_sub(1)) {
+            ..8 => parse_in_words::<1>(bytes, spans, point, &mut small),
+            8..16 => parse_in_words::<2>(bytes, spans, point, &mut small),
+            _ => parse_in_words::<3>(bytes, spans, point, &mut small),
+        },
+    );
+    (small, is_complete)
+}
+
+/// One loop fetches the words of some cells, the next computes their values in vectors, and the last stores those.
+#[inline(always)]
+fn parse_in_words<const WORDS: usize>(bytes: &[u8], spans: &[[u32; 2]], point: u8, out: &mut [Small]) -> bool {
+    const LANES: usize = 32;
+    let (mut words, mut shapes, mut units, mut scales) = ([[0; LANES]; WORDS], [0; LANES], [0; LANES], [0; LANES]);
+    let mut highest = 0;
+    for (spans, out) in spans.chunks(LANES).zip(out.chunks_mut(LANES)) {
+        for (lane, &[start, end]) in (0..LANES).zip(spans) {
+            let digits = Digits::<WORDS>::of(bytes, start as usize..end as usize);
+            for (lanes, word) in words.iter_mut().zip(&digits.words) {
+                lanes[lane] = *word;
+            }
+            shapes[lane] = digits.shape;
+        }
+        for lane in 0..LANES {
+            let mut digits = Digits { words: [0; WORDS], shape: shapes[lane] };
+            for (word, lanes) in digits.words.iter_mut().zip(&words) {
+                *word = lanes[lane];
+            }
+            let (size, scale, is_number) = digits.value(point);
+            (units[lane], scales[lane]) =
+                select_unpredictable(is_number, (size, scale), (0, Small::MISSING.scale as u64));
+        }
+        for (number, (&units, &scale)) in out.iter_mut().zip(units.iter().zip(&scales)) {
+            *number = Small { units, scale: scale as i32 };
+            highest |= scale;
+        }
+    }
+    highest < Small::MISSING.scale as u64
+}
+
 /// Where the digits of `data[range]` end, and its exponent, if it ends in one of up to three digits.
 #[inline(always)]
 pub(crate) fn split_short_exponent(data: &[u8], range: Range<usize>) -> Option<(usize, i32)> {
@@ -135,6 +181,8 @@ pub(super) fn to_nibbles(number: u64) -> u32 {
 }
 
 impl Small {
+    /// It stands for no number.
+    pub(crate) const MISSING: Self = Self { units: 0, scale: i32::MAX };
     pub(crate) const LIMIT: i64 = POWERS[18];
     /// Arithmetic takes 4000 digits on either side of the point, and this leaves room for the units.
     pub(crate) const MAX_SCALE: i32 = 3982;

@@ -1,6 +1,6 @@
 //! Numbers as a spreadsheet shows them: with a currency or a percent sign, in parentheses, or with a typeset minus.
 
-use super::Unfit;
+use super::ValueError;
 use super::number::{Marks, NOT_A_NUMBER, Number};
 
 /// The currencies that are told apart, each with its spellings in UTF-8 and in Windows-1252.
@@ -35,7 +35,7 @@ fn take(text: &mut &[u8], signs: &[&[u8]], at_start: bool) -> bool {
 }
 
 /// The number in a cell, and the index of its currency if it has one.
-pub(crate) fn parse(cell: &[u8], mut marks: Marks) -> Result<(Number<'_>, Option<usize>), Unfit> {
+pub(crate) fn parse(cell: &[u8], mut marks: Marks) -> Result<(Number<'_>, Option<usize>), ValueError> {
     match Number::parse(cell, marks) {
         Err(NOT_A_NUMBER) if cell.len() <= 100 && cell.iter().any(u8::is_ascii_digit) => {}
         plain => return plain.map(|number| (number, None)),

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
 
-use super::Unfit;
+use super::ValueError;
 use super::number::split_digits;
 
 pub(super) const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
@@ -56,7 +56,7 @@ pub(crate) struct Instant {
 
 /// A time as it was written.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Written {
+pub(crate) struct ParsedTime {
     /// On the clock of its own zone, if it names none.
     instant: Instant,
     is_local: bool,
@@ -64,7 +64,7 @@ pub(crate) struct Written {
     pub(crate) order: Option<Dates>,
 }
 
-impl Written {
+impl ParsedTime {
     /// Whether it names no zone.
     pub(crate) fn is_local(self) -> bool {
         self.is_local
@@ -82,12 +82,12 @@ impl Written {
     }
 }
 
-type Parsed<T> = Result<T, Unfit>;
-pub(crate) const NOT_A_TIME: Unfit = Unfit::as_it("is not a date or time");
-const SHORT_YEAR: Unfit = Unfit::as_it("has a year of two digits, so it can be read several ways")
+type Parsed<T> = Result<T, ValueError>;
+pub(crate) const NOT_A_TIME: ValueError = ValueError::as_it("is not a date or time");
+const SHORT_YEAR: ValueError = ValueError::as_it("has a year of two digits, so it can be read several ways")
     .advise("if the year is last, and from 1969 to 2068, say --dates dmy or --dates mdy");
-pub(crate) const TWO_ORDERS: Unfit =
-    Unfit::as_it("can be read day first or month first").advise("say which with --dates dmy or --dates mdy");
+pub(crate) const TWO_ORDERS: ValueError =
+    ValueError::as_it("can be read day first or month first").advise("say which with --dates dmy or --dates mdy");
 
 /// The days from the start of 1970 to a date of a year from -400 on.
 #[inline(always)]
@@ -109,7 +109,7 @@ fn midnight(year: i32, month: i32, day: i32) -> Option<i64> {
 
 /// Reads `2026-03-14`, which `T15:09:26` and then a fraction and a `Z` may follow. Most times are spelt so.
 #[inline(always)]
-pub(crate) fn parse_iso(text: &[u8]) -> Option<Written> {
+pub(crate) fn parse_iso(text: &[u8]) -> Option<ParsedTime> {
     /// The eight bytes from `at` on, if they are spelt as `like` is with any digit in place of each 0. Each of its
     /// bytes is then ten times its digit, plus the next digit.
     #[inline(always)]
@@ -135,10 +135,10 @@ pub(crate) fn parse_iso(text: &[u8]) -> Option<Written> {
             (time.nanos, rest) = (nanos_of(fraction), after);
         }
         if rest == b"Z" {
-            return Some(Written { instant: time, is_local: false, order: None });
+            return Some(ParsedTime { instant: time, is_local: false, order: None });
         }
     }
-    rest.is_empty().then_some(Written { instant: time, is_local: true, order: None })
+    rest.is_empty().then_some(ParsedTime { instant: time, is_local: true, order: None })
 }
 
 #[inline(always)]
@@ -149,11 +149,11 @@ fn nanos_of(fraction: &[u8]) -> u32 {
 }
 
 /// Reads a whole cell.
-pub(crate) fn parse(text: &[u8], dates: Option<Dates>) -> Parsed<Written> {
+pub(crate) fn parse(text: &[u8], dates: Option<Dates>) -> Parsed<ParsedTime> {
     let text = text.trim_ascii();
     let text = text.strip_prefix(b"[").map_or(text, |inner| inner.strip_suffix(b"]").unwrap_or(inner));
     if let Some(instant) = since_1970(text, dates)? {
-        return Ok(Written { instant, ..Written::default() });
+        return Ok(ParsedTime { instant, ..ParsedTime::default() });
     }
     let mut text = Text(text);
     let time = text.date_and_time(dates)?;
@@ -197,8 +197,8 @@ pub(crate) fn extent(line: &[u8], len: usize) -> usize {
 
 /// Reads a bare number, unless it is a date such as 20260304. Its length tells its unit.
 fn since_1970(text: &[u8], dates: Option<Dates>) -> Parsed<Option<Instant>> {
-    const NEED_NOT_BE: Unfit =
-        Unfit::as_it("is a number that need not be a Unix time").advise("if it is one, say --dates unix");
+    const NEED_NOT_BE: ValueError =
+        ValueError::as_it("is a number that need not be a Unix time").advise("if it is one, say --dates unix");
     let unsigned = text.strip_prefix(b"-").unwrap_or(text);
     let (whole, rest) = split_digits(unsigned);
     let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), split_digits);
@@ -214,7 +214,7 @@ fn since_1970(text: &[u8], dates: Option<Dates>) -> Parsed<Option<Instant>> {
         (17, true) | (15 | 16, _) => 6,
         (18 | 19, _) => 9,
         (10, _) if is_date() => {
-            return Err(Unfit::as_it("can be a date with its hour, or a Unix time")
+            return Err(ValueError::as_it("can be a date with its hour, or a Unix time")
                 .advise("say --dates unix, or write it as 2026-03-04T10"));
         }
         (10, _) => 0,
@@ -275,7 +275,7 @@ impl<'a> Text<'a> {
     fn year(&mut self) -> Parsed<i32> {
         match self.number(4)? {
             (year, 4) => Ok(year),
-            _ => Err(Unfit::as_it("has a year of fewer than four digits, which can be read several ways")),
+            _ => Err(ValueError::as_it("has a year of fewer than four digits, which can be read several ways")),
         }
     }
 
@@ -288,7 +288,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    fn date_and_time(&mut self, dates: Option<Dates>) -> Parsed<Written> {
+    fn date_and_time(&mut self, dates: Option<Dates>) -> Parsed<ParsedTime> {
         const BETWEEN: &[u8] = b"-/., ";
         if self.word(&DAYS).is_some() {
             self.skip(BETWEEN);
@@ -338,7 +338,7 @@ impl<'a> Text<'a> {
             clock => clock.unwrap_or_default(),
         };
         let seconds = midnight(year, month, day).ok_or(NOT_A_TIME)? + time.seconds - 60 * i64::from(ahead.unwrap_or(0));
-        Ok(Written { instant: Instant { seconds, ..time }, is_local: ahead.is_none(), order })
+        Ok(ParsedTime { instant: Instant { seconds, ..time }, is_local: ahead.is_none(), order })
     }
 
     /// The time of day, and how many minutes its zone is ahead of UTC if it names one.
@@ -379,7 +379,9 @@ impl<'a> Text<'a> {
         let (name, rest) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
         let named = ZONES.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name)).and_then(|zone| zone.1);
         if !name.is_empty() && named.is_none() {
-            return Err(Unfit::as_it("has a zone's name that does not tell its offset").advise("write it as an offset"));
+            return Err(
+                ValueError::as_it("has a zone's name that does not tell its offset").advise("write it as an offset")
+            );
         }
         self.0 = rest;
         let ([sign @ (b'+' | b'-'), rest @ ..], 0) = (rest, named.unwrap_or(0)) else { return Ok(named) };

@@ -151,6 +151,43 @@ fn join_dedup_shuf_and_select_of_csv() {
 
 #[test]
 #[ignore = "needs YARN"]
+fn both_shuffles_of_a_dedup_of_parquet_stay_on_the_cluster() {
+    let site = Site::new();
+    site.dir.write("1.csv", sales(1, 6000));
+    site.dir.write("2.csv", sales(2, 3000));
+    let dedup = "millrace dedup in --by note,amount --keep last";
+    site.run(&format!(
+        "mkdir -p in/year=1 in/year=2; millrace select 1.csv --comment '#' -o in/year=1/a.parquet
+        millrace select 2.csv --comment '#' --let more=1 -o in/year=2/a.parquet
+        {dedup} -o here.parquet; {dedup} --parts 2 -o $H/out.parquet $Y --split-size 100000 --stats stats 2> log
+        millrace select $H/out.parquet -o there.parquet; cmp <(millrace select here.parquet) <(millrace select there.parquet)"
+    ));
+    assert_eq!(site.dir.read("log").matches("running job_").count(), 2);
+    let stats: Value = serde_json::from_str(&site.dir.read("stats")).unwrap();
+    assert_eq!(stats["input_records"], 9000);
+    let rows = site.run("for part in 0 1; do millrace select $H/out.parquet/part-r-0000$part.parquet | wc -l; done");
+    let rows: Vec<usize> = rows.lines().map(|count| count.parse().unwrap()).collect();
+    assert!(rows[0].abs_diff(rows[1]) < rows[0] / 4, "{rows:?}");
+    site.run("millrace sort in $Y | cmp - <(millrace sort in)");
+    assert_eq!(site.run("hadoop fs -ls $H/staging"), "");
+}
+
+#[test]
+#[ignore = "needs YARN"]
+fn diff_of_parquet_and_csv_into_parquet() {
+    let site = Site::new();
+    site.dir.write("old.csv", sales(1, 5000));
+    site.dir.write("new.csv", sales(1, 5010).replace(";c7;", ";c77;"));
+    site.run("millrace select old.csv --comment '#' -o old.parquet; sed -i 1d new.csv");
+    let diff = "millrace diff --by id old.parquet new.csv";
+    let script =
+        format!("{diff} -o here.parquet || echo $?; {diff} -o there.parquet $Y --split-size 150000 || echo $?");
+    assert_eq!(site.run(&script), "1\n1\n");
+    site.same("here.parquet", "there.parquet");
+}
+
+#[test]
+#[ignore = "needs YARN"]
 fn stable_sort_of_csv_into_parts_on_hdfs() {
     let site = Site::new();
     site.dir.write("1.csv", sales(1, 20_000));
@@ -249,7 +286,7 @@ fn a_program_with_two_inputs_and_two_shuffles() {
     site.dir.write("a", prose(6, 6000));
     site.dir.write("b", prose(7, 6000));
     let (maps, reduces) = site.both("cluster-jobs spectrum a b", 110_000, "");
-    assert!(maps >= 3 && reduces == 2, "{maps} {reduces}");
+    assert!(maps >= 3 && reduces == 2, "the second shuffle is too small for the cluster: {maps} {reduces}");
     site.same("here.out", "there.out");
 }
 

@@ -32,3 +32,9 @@ fn figures_tests_conversions_and_partitions_agree_with_the_peers() {
 fn the_budget_holds_and_damage_is_an_error() {
     run("limits.py");
 }
+
+#[test]
+#[ignore = "needs PARQUET_PYTHON"]
+fn each_encoding_and_bound_is_read_as_it_was_meant() {
+    run("encodings.py");
+}

@@ -77,6 +77,34 @@ fn what_only_the_skipped_rows_showed_is_remembered() {
 }
 
 #[test]
+fn another_spelling_of_a_command_goes_on_but_another_order_of_figures_does_not() {
+    let dir = tables();
+    let first = "agg -S 32M -t , --by user --sum at --mean amount --skip-bad events.csv";
+    for (again, goes_on) in [
+        ("agg --skip events.csv --sum=at --field-separator=, --mean amount --memory 32768 --by=user", true),
+        ("agg -S 32M -t , --by user --mean amount --sum at --skip-bad events.csv", false),
+    ] {
+        cut_short(&dir, first, 60);
+        let result = printed(&dir, &format!("millrace {again} {KEPT} --stats stats"));
+        assert!(result == printed(&dir, &format!("millrace {again}")), "{again}");
+        assert_eq!(stat(&dir, "resumed_bytes") > 0, goes_on, "{again}");
+    }
+}
+
+/// In 0.1.0 a checkpoint was named by the words of its command as they were typed.
+#[test]
+fn a_sort_goes_on_from_a_checkpoint_that_has_the_name_of_the_first_release() {
+    let dir = tables();
+    let (path, to) = (dir.join("events.txt"), Some("/dev/full".into()));
+    let name = format!("sort\n{}\n-S32M\n", path.display());
+    let config = millrace::Config::new().memory(32 << 20).map_input(true).checkpoint(dir.join("kept"), name);
+    let sort = millrace::ops::LineSort { paths: vec![path.clone()], ..Default::default() };
+    assert!(sort.run(&millrace::ops::Destination { path: to, ..Default::default() }, &config).is_err());
+    printed(&dir, &format!("millrace sort {} -S32M --checkpoint kept --stats stats -o out", path.display()));
+    assert!(stat(&dir, "resumed_bytes") > 0 && dir.read("out") == printed(&dir, "LC_ALL=C sort events.txt"));
+}
+
+#[test]
 fn nothing_stale_is_used() {
     let dir = tables();
     let same_size_and_time = "cp -p events.txt old; tr u v < old > events.txt; touch -r old events.txt";

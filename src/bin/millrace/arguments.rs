@@ -21,6 +21,7 @@ pub fn normalize(command: &Command, words: impl IntoIterator<Item = OsString>) -
         let old_key = if is_gnu { gnu_syntax::old_key(&word, &mut words)? } else { None };
         let options = match (old_key, word.as_bytes()) {
             (Some(key), _) => {
+                given.meanings.push(("key", format!("--key={key}").into()));
                 normal.push(format!("--key={key}").into());
                 continue;
             }
@@ -30,6 +31,7 @@ pub fn normalize(command: &Command, words: impl IntoIterator<Item = OsString>) -
             _ => None,
         };
         let Some(options) = options else {
+            given.meanings.push(("", word.clone()));
             normal.push(word);
             continue;
         };
@@ -41,7 +43,18 @@ pub fn normalize(command: &Command, words: impl IntoIterator<Item = OsString>) -
     }
     // Of several budgets clap keeps the last, and GNU sort the largest.
     normal.extend(given.largest_budget.filter(|_| given.budgets > 1).map(|(_, word)| word));
-    Ok(normal.into_iter().chain(words).collect())
+    let rest: Vec<_> = words.collect();
+    if given.values.contains_key("checkpoint") {
+        given.meanings.extend(rest.iter().skip(1).map(|file| ("", file.clone())));
+        normal.push(format!("--job-name={} {}", command.get_name(), job_name(given.meanings)).into());
+    }
+    Ok(normal.into_iter().chain(rest).collect())
+}
+
+/// What tells a checkpoint's job from another, however its options are spelt and ordered.
+fn job_name(mut meanings: Vec<(&str, OsString)>) -> String {
+    meanings.sort_by_key(|(list, _)| *list);
+    meanings.iter().map(|(_, word)| format!("{}\n", word.as_bytes().escape_ascii())).collect()
 }
 
 /// An option, and the value that is in the same word.
@@ -98,6 +111,8 @@ struct Given<'a> {
     values: HashMap<&'a str, OsString>,
     /// For a pair such as `--header` and `--no-header`, the name that was given, by the name without `no-`.
     switches: HashMap<&'a str, &'a str>,
+    /// Each word that a checkpoint's runs may depend on, after the list in which its order matters.
+    meanings: Vec<(&'a str, OsString)>,
     budgets: usize,
     /// The bytes of the largest budget, and a word that sets it.
     largest_budget: Option<(usize, OsString)>,
@@ -106,6 +121,11 @@ struct Given<'a> {
 impl<'a> Given<'a> {
     fn add(&mut self, option: &'a Arg, value: Option<&OsStr>) -> Result<()> {
         let (id, long) = (option.get_id().as_str(), option.get_long().unwrap_or_default());
+        // A checkpoint knows the budget by its size.
+        if !["checkpoint", "memory", "output", "parallel", "quiet", "split_size", "stats", "temp_dir"].contains(&id) {
+            let list = option.get_help_heading().filter(|heading| *heading == "Figures").unwrap_or(long);
+            self.meanings.push((list, spell(option, value)));
+        }
         match (id, option.get_action(), value) {
             ("memory", _, Some(_)) => {
                 let word = spell(option, value);

@@ -118,7 +118,7 @@ fn main() -> ExitCode {
     if words.len() == 3 && words[2] == "-h" && std::io::stdin().is_terminal() {
         print_brief_help(&words[1]);
     }
-    if let Some((name @ ("diff" | "gen" | "validate"), options)) = matches.subcommand()
+    if let Some((name @ ("gen" | "validate"), options)) = matches.subcommand()
         && let Ok(Err(refusal)) = ClusterOptions::from_arg_matches(options).map(|cluster| cluster.refuse(name))
     {
         return program::fail("millrace", &refusal);

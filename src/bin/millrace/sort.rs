@@ -212,12 +212,13 @@ fn listed_files(list: &Path) -> Result<Vec<PathBuf>> {
 }
 
 impl Order {
-    fn resolve(self, input: InputOptions, has_columns: bool) -> Result<Sorting> {
+    /// `agreed` takes whether the files here are Parquet, and gives what the job's other processes have found.
+    fn resolve(self, input: InputOptions, has_columns: bool, agreed: impl Fn(bool) -> Result<bool>) -> Result<Sorting> {
         let files = self.files0_from.as_deref().map_or(Ok(self.files), listed_files)?;
         let (gnu, unique) = (self.gnu, self.unique);
         let flags = gnu.flags();
         let is_parquet = || Tables { paths: files.clone(), ..Tables::default() }.are_parquet();
-        if !self.by.is_empty() || input.reads_columns() || has_columns || is_parquet() {
+        if !self.by.is_empty() || input.reads_columns() || has_columns || agreed(is_parquet())? {
             let keyed =
                 [(!gnu.key.is_empty(), 'k'), (gnu.zero_terminated, 'z')].into_iter().filter(|(given, _)| *given);
             if let Some(flag) = flags.chars().chain(keyed.map(|(_, flag)| flag)).next() {
@@ -295,24 +296,26 @@ impl Sort {
             (self.order.gnu.random_source.is_some(), "--random-source"),
         ];
         local.iter().filter(|(given, _)| *given).try_for_each(|(_, what)| self.output.job.cluster.refuse(what))?;
-        match self
-            .order
-            .resolve(self.input, self.columns.are_given() || !self.per.is_empty() || self.output.converts())?
-        {
-            sorting if checking => Ok(exit_code(&sorting.check(Check::UntilDisorder, &self.output.job)?, quietly)),
-            Sorting::Lines(sort) => {
-                self.output.run(|to, config| LineSort { merge: self.merge, limit: self.limit, ..sort }.run(to, config))
-            }
-            Sorting::Table(sort) => self.output.run(|to, config| {
-                TableSort { limit: self.limit, per: keys(&self.per), ..sort }.run(&self.columns.of(to), config)
-            }),
+        let has_columns = self.columns.are_given() || !self.per.is_empty() || self.output.converts();
+        if checking {
+            let sorting = self.order.resolve(self.input, has_columns, Ok)?;
+            return Ok(exit_code(&sorting.check(Check::UntilDisorder, &self.output.job)?, quietly));
         }
+        self.output.run(|to, config| {
+            let agreed = |is_parquet: bool| Ok(config.agree(|| Ok(vec![is_parquet.into()]))? == [1]);
+            match self.order.resolve(self.input, has_columns, agreed)? {
+                Sorting::Lines(sort) => LineSort { merge: self.merge, limit: self.limit, ..sort }.run(to, config),
+                Sorting::Table(sort) => {
+                    TableSort { limit: self.limit, per: keys(&self.per), ..sort }.run(&self.columns.of(to), config)
+                }
+            }
+        })
     }
 }
 
 impl Validate {
     pub fn run(self) -> Result<ExitCode> {
-        let verdict = self.order.resolve(self.input, false)?.check(Check::Everything, &self.job)?;
+        let verdict = self.order.resolve(self.input, false, Ok)?.check(Check::Everything, &self.job)?;
         let sorted = if verdict.disorder.is_none() { "yes" } else { "no" };
         writeln!(
             std::io::stdout(),

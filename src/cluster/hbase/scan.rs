@@ -84,7 +84,7 @@ impl Scan {
         if let Some(stop) = &self.stop {
             out.binary(2, stop);
         }
-        // To HBase, a column that follows its whole family narrows that.
+        // HBase narrows a request for a whole family to any column of it that is named later, so those are left out.
         let in_whole_family = |family: &Vec<u8>| self.columns.contains(&(family.clone(), None));
         let columns: Vec<_> =
             self.columns.iter().filter(|(family, one)| one.is_none() || !in_whole_family(family)).collect();

@@ -35,11 +35,11 @@ pub(super) struct Scanner<'a> {
     /// The rows of this page that are still to come, if a page is open.
     left: Option<usize>,
     page_size: usize,
-    held: Held<'a>,
+    held: BoundedRow<'a>,
 }
 
 /// The row, within the budget.
-struct Held<'a> {
+struct BoundedRow<'a> {
     row: Row,
     /// What all of it takes. Past `longest`, it is only measured.
     size: usize,
@@ -50,7 +50,7 @@ struct Held<'a> {
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(table: &Table, scan: &Scan, config: &Config, permits: Permits<'a>) -> Self {
-        let held = Held { row: Row::default(), size: 0, longest: config.max_record(), permits, permit: None };
+        let held = BoundedRow { row: Row::default(), size: 0, longest: config.max_record(), permits, permit: None };
         let gateway = Gateway::new(table, &config.cancel);
         Self { gateway, scan: scan.clone(), ended: false, page_rows: FIRST_ROWS, left: None, page_size: 0, held }
     }
@@ -126,7 +126,7 @@ pub(super) fn too_long(row: &Row, size: usize) -> Error {
     Error::new(ErrorKind::Budget, message).advise(&advice)
 }
 
-impl Held<'_> {
+impl BoundedRow<'_> {
     fn clear(&mut self) {
         if self.permit.is_some() {
             self.row = Row::default();

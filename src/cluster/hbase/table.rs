@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::gateway::{Fault, Gateway, Reply};
-use super::thrift::{BINARY, BOOL, I32, LIST, STRUCT, Writer};
+use super::thrift::{BINARY, BOOL, I32, LIST, NEEDS_SASL, STRUCT, Writer};
 use super::{Scan, TableInput};
 use crate::config::Cancel;
 use crate::error::{Error, ErrorKind, Result};
@@ -94,11 +94,26 @@ impl Table {
                     "the gateway is too old to say what it is; run `hbase thrift2` from a current HBase 2 release";
                 return Err(Error::new(ErrorKind::Io, format!("cannot use {self}: {why}")));
             }
+            Err(Fault::Connection(cause)) if self.needs_sasl(&cause, cancel) => {
+                let advice = "run a gateway of your own on loopback, without hbase.thrift.security.qop";
+                return Err(Error::new(ErrorKind::Io, format!("cannot use {self}: {NEEDS_SASL}; {advice}")));
+            }
             Err(fault) => fault.describe(),
         };
         cancel.check()?;
         let wanted = "the address has to be that of `hbase thrift2`, with the binary protocol and no framing";
         Err(Error::new(ErrorKind::Io, format!("cannot reach {self}: {why}; {wanted}")))
+    }
+
+    /// Whether a server that has failed a call with `cause` speaks SASL. Such a one may take a call for the start of a long
+    /// message, and keep silent; but it refuses a negotiation that names no mechanism.
+    fn needs_sasl(&self, cause: &std::io::Error, cancel: &Cancel) -> bool {
+        let is_refused = || {
+            let mut gateway = Gateway::new(self, cancel);
+            gateway.silence = GREETING / 5;
+            gateway.begin(&Writer(vec![1, 0, 0, 0, 0]), None).is_err_and(|fault| fault.describe() == NEEDS_SASL)
+        };
+        cause.to_string() == NEEDS_SASL || (cause.kind() == std::io::ErrorKind::TimedOut && is_refused())
     }
 
     /// Makes sure that the table is there and enabled, and finds out what it is like.

@@ -77,6 +77,8 @@ impl Writer {
     }
 }
 
+pub(super) const NEEDS_SASL: &str = "the gateway asks for Kerberos, which millrace does not speak to HBase";
+
 pub(super) fn malformed() -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, "its answer is not in Thrift's binary protocol")
 }
@@ -93,6 +95,10 @@ impl<R: BufRead> Reader<R> {
     /// Reads the start of a message, and tells whether it is a reply and not Thrift's own exception.
     pub(super) fn message(&mut self) -> io::Result<bool> {
         let [version @ .., kind] = self.array::<4>()?;
+        // A server that speaks SASL answers anything else with the status of a bad or failed negotiation.
+        if matches!(version, [3 | 4, 0, 0]) {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, NEEDS_SASL));
+        }
         if version != VERSION || !matches!(kind, REPLY | EXCEPTION) {
             return Err(malformed());
         }

@@ -62,6 +62,10 @@ impl<T> Pending<T> {
 fn explain(error: HdfsError) -> io::Error {
     let text = match error {
         HdfsError::FileNotFound(_) => return io::Error::new(io::ErrorKind::NotFound, "No such file or directory"),
+        HdfsError::GSSAPIError(_, _, why) => {
+            let why = why.rsplit_once("inaccessible: ").map_or(&*why, |(_, detail)| detail);
+            return io::Error::new(io::ErrorKind::PermissionDenied, format!("Kerberos failed: {why}; run kinit"));
+        }
         HdfsError::IOError(cause) => cause.to_string(),
         HdfsError::RPCError(_, text) | HdfsError::FatalRPCError(_, text) | HdfsError::PermissionDenied(text) => text,
         other => other.to_string(),
@@ -126,8 +130,10 @@ fn connect(host: &str) -> io::Result<Client> {
             answer => answer.map(drop),
         }
     })?;
-    greeting.wait_for(if has_port { GREETING } else { SERVICE_GREETING }).map_err(unreachable)?;
-    Ok(client)
+    match greeting.wait_for(if has_port { GREETING } else { SERVICE_GREETING }) {
+        Err(cause) if cause.kind() != io::ErrorKind::PermissionDenied => Err(unreachable(cause)),
+        answer => answer.map(|()| client),
+    }
 }
 
 #[cfg(test)]

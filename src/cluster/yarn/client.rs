@@ -1,5 +1,6 @@
 //! The user's `mapred` command, as a child that submits a job and follows it. A cancelled job is killed.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::os::unix::process::CommandExt;
@@ -12,7 +13,7 @@ use rustix::fs::{Access, access};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::log::Log;
-use crate::streaming::Arguments;
+use crate::streaming::{Arguments, Properties};
 use crate::{Cancel, Config, Error, ErrorKind, Report, Result};
 
 const POLL: Duration = Duration::from_millis(50);
@@ -131,6 +132,15 @@ impl Hadoop {
         };
         start().map_err(|cause| Error::io("run", &self.mapred, cause))
     }
+}
+
+/// What one of the site's files sets. If it is missing or cannot be read, Hadoop's own client will say so.
+pub(super) fn site_properties(file: &str) -> BTreeMap<String, String> {
+    let home = || std::env::var_os("HADOOP_HOME").map(|home| PathBuf::from(home).join("etc/hadoop"));
+    let folder = std::env::var_os("HADOOP_CONF_DIR").map(PathBuf::from).or_else(home);
+    let mut site = Properties::default();
+    let _ = site.load(&folder.unwrap_or_else(|| "/etc/hadoop/conf".into()).join(file));
+    site.expanded().unwrap_or_default()
 }
 
 /// A child, and the lines that it prints. Dropping it kills it.

@@ -1,10 +1,9 @@
 //! The size of a task's container, which holds Hadoop's JVM as well as the budget.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
+use super::client::site_properties;
 use crate::memory::MIB;
-use crate::streaming::Properties;
 
 /// The JVM's heap, unless its options set one.
 const HEAP_MIB: usize = 768;
@@ -14,7 +13,7 @@ const OVERHEAD_MIB: usize = 256;
 /// The properties that size the containers of tasks that have `budget` bytes. The user's `settings` come before those
 /// in the site's files.
 pub(super) fn properties(budget: usize, settings: &BTreeMap<String, String>) -> Vec<String> {
-    let mut all = site_properties();
+    let mut all = site_properties("mapred-site.xml");
     all.extend(settings.clone());
     let container = |heap: usize| budget.div_ceil(MIB) + heap + (heap / 4).max(OVERHEAD_MIB);
     let size = |phase: &str| {
@@ -25,15 +24,6 @@ pub(super) fn properties(budget: usize, settings: &BTreeMap<String, String>) -> 
     // Hadoop uses the ratio only for a JVM whose options set no heap.
     let ratio = HEAP_MIB as f64 / container(HEAP_MIB) as f64;
     vec![size("map"), size("reduce"), format!("mapreduce.job.heap.memory-mb.ratio={ratio:.4}")]
-}
-
-/// What `mapred-site.xml` sets. If it is missing or cannot be read, Hadoop's own client will say so.
-fn site_properties() -> BTreeMap<String, String> {
-    let home = || std::env::var_os("HADOOP_HOME").map(|home| PathBuf::from(home).join("etc/hadoop"));
-    let folder = std::env::var_os("HADOOP_CONF_DIR").map(PathBuf::from).or_else(home);
-    let mut site = Properties::default();
-    let _ = site.load(&folder.unwrap_or_else(|| "/etc/hadoop/conf".into()).join("mapred-site.xml"));
-    site.expanded().unwrap_or_default()
 }
 
 /// The last `-Xmx` among a JVM's `options`, which is the one that it obeys.

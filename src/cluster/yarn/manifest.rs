@@ -1,6 +1,7 @@
 //! What the submitter tells its tasks, and what each of them tells back.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -28,17 +29,27 @@ pub(super) struct Manifest {
     pub(super) agreed: Vec<Vec<u8>>,
     /// For each input, the files whose starts every task has to see.
     pub(super) heads: Vec<Vec<Share>>,
-    /// For each map task, what it reads, with the number of the input.
-    pub(super) maps: Vec<Vec<(usize, Share)>>,
+    /// How many rounds have run before this one.
+    pub(super) round: usize,
+    pub(super) maps: Vec<MapInput>,
     pub(super) reducers: usize,
     /// The first keys of the reducers after the first, if they take key ranges.
     pub(super) bounds: Vec<Vec<u8>>,
-    /// Whether the last tasks write the output's own files, and not results for the submitter to read.
+    /// Whether the last tasks write the output's own files, and not results to be read again.
     pub(super) direct: bool,
 }
 
+/// What a map task reads.
+#[derive(Serialize, Deserialize)]
+pub(super) enum MapInput {
+    /// Each with the number of its input.
+    Shares(Vec<(usize, Share)>),
+    /// A file that the round before has left, and the partition that it is of.
+    Result(PathBuf, u64),
+}
+
 /// Deals the files of each input to map tasks of about `size` bytes, in input order. There is at least one.
-pub(super) fn deal(inputs: &[Vec<InputFile>], size: u64) -> Vec<Vec<(usize, Share)>> {
+pub(super) fn deal(inputs: &[Vec<InputFile>], size: u64) -> Vec<MapInput> {
     let (mut tasks, mut task, mut bytes) = (Vec::new(), Vec::<(usize, Share)>::new(), 0);
     for (input, files) in inputs.iter().enumerate() {
         for share in files.iter().flat_map(InputFile::shares) {
@@ -52,8 +63,7 @@ pub(super) fn deal(inputs: &[Vec<InputFile>], size: u64) -> Vec<Vec<(usize, Shar
             }
         }
     }
-    tasks.push(task);
-    tasks
+    tasks.into_iter().chain([task]).map(MapInput::Shares).collect()
 }
 
 /// What a task that succeeded leaves beside its result.

@@ -4,6 +4,8 @@
 //! submit ─► submission ─► client ─► task (map) ─► wire ─► task (reduce) ─► results ─► the output
 //! ```
 //!
+//! A job of several shuffles takes that way once for each, and the results of one round are the input of the next.
+//!
 //! Each task is this same program with the same arguments, so it builds the same job, and runs one share of it on
 //! the ordinary engine. Hadoop starts and retries the tasks, and carries batches of pairs between them. It never
 //! sees a record or a key, so its rules for lines and for order have no say in the result.

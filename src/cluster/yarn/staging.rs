@@ -4,6 +4,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
+use hadoop_native::security::user::User;
+
+use super::client::site_properties;
 use crate::cluster::hdfs;
 use crate::compression::Finish;
 use crate::memory::MIB;
@@ -45,10 +48,12 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     read.map(|_| bytes).map_err(|cause| Error::io("read", path, cause))
 }
 
+/// Under Kerberos the user is the principal that has a ticket.
 fn home() -> Result<String> {
-    let user = std::env::var("HADOOP_USER_NAME").ok().or_else(|| whoami::username().ok());
+    let authentication = site_properties("core-site.xml").remove("hadoop.security.authentication");
+    let user = User::get_user_info(None, authentication.is_some_and(|way| way.eq_ignore_ascii_case("kerberos")));
     let unknown = || Error::usage("cannot tell whose home on HDFS to use; set HADOOP_USER_NAME");
-    Ok(format!("hdfs:///user/{}", user.ok_or_else(unknown)?))
+    Ok(format!("hdfs:///user/{}", user.effective_user.or(user.real_user).ok_or_else(unknown)?))
 }
 
 /// A new name in the folder `parent`, which listings of input pass over.

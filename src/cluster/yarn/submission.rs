@@ -8,26 +8,26 @@ use std::sync::Arc;
 use super::client::Hadoop;
 use super::container;
 use super::log::Log;
-use super::manifest::{self, MANIFEST, Manifest, PROGRAM, Receipt, SCRIPT, TASK_VARIABLE, task_name};
-use super::results::Partition;
+use super::manifest::{self, MANIFEST, Manifest, MapInput, PROGRAM, Receipt, SCRIPT, TASK_VARIABLE, task_name};
+use super::results::{Partition, Results, SAMPLE};
 use super::staging::{self, Staging};
 use super::submit::Submitter;
 use super::wire::TAG_LEN;
-use crate::input::InputFile;
-use crate::job::delegate::{Division, Front};
+use crate::input::{InputFile, Share};
+use crate::job::delegate::{Division, Round, Rounds};
 use crate::memory::MIB;
 use crate::store::{self, Kind};
 use crate::sync::Locked;
-use crate::{Config, Error, ErrorKind, Report, Result, Tally};
+use crate::{Config, Error, ErrorKind, Report, Result};
 
-/// The bytes for a map task, unless the split size is set: a block of HDFS.
-pub(super) const TASK_SIZE: usize = 128 * MIB;
+/// The bytes for a map task, unless the split size is set. A block of HDFS would take less time than its JVM's start.
+pub(super) const TASK_SIZE: usize = 512 * MIB;
 /// The most places at which the input is sampled.
 const SAMPLES: usize = 256;
 const REDUCERS: &str = "mapreduce.job.reduces";
 
-pub(super) fn outline(front: &mut Front<'_>) -> Result<String> {
-    Ok(format!("{} inputs, {:?}", front.inputs()?.len(), front.division()))
+pub(super) fn outline(round: &mut Round<'_>, later: &Rounds<'_>) -> Result<String> {
+    Ok(format!("{} inputs, {:?}, {} more shuffles", round.inputs()?.len(), round.division(), later.len()))
 }
 
 pub(super) struct Submission {
@@ -40,8 +40,8 @@ pub(super) struct Submission {
     agreed: Vec<Vec<u8>>,
     config: Config,
     pub(super) staging: Arc<Staging>,
-    /// Hadoop's output folder.
-    pub(super) out: String,
+    /// The folder that the last round writes the output's own files in, if it does.
+    pub(super) direct: Option<String>,
 }
 
 impl Submission {
@@ -60,7 +60,7 @@ impl Submission {
         Ok(Self {
             hadoop: submitter.hadoop.clone(),
             reducers,
-            out: format!("{}/out", staging.url),
+            direct: None,
             staging: staging.into(),
             settings,
             task_memory: submitter.task_memory,
@@ -70,31 +70,28 @@ impl Submission {
         })
     }
 
-    /// Runs the front of the job. Gives the sum of the tasks' reports, and their results unless they write `direct`.
-    pub(super) fn run(
+    /// Runs `round`, and then each of the `later` rounds that has more than one task's input. Gives the sum of the tasks'
+    /// reports, and the results of the last of those rounds unless it has written the output.
+    pub(super) fn run<'a>(
         &mut self,
-        mut front: Front<'_>,
+        mut round: Round<'a>,
+        later: &mut Rounds<'a>,
         mut files: Vec<Vec<InputFile>>,
-        direct: bool,
     ) -> Result<(Report, Vec<Partition>)> {
-        let (outline, division) = (outline(&mut front)?, front.division());
-        let tallies = front.tallies()?;
+        let (outline, tallies) = (outline(&mut round, later)?, later.tallies(&mut round)?);
         let size = self.config.split_size.unwrap_or(TASK_SIZE) as u64;
-        let reducers = match division {
-            Division::None => 0,
-            Division::Fixed(count) | Division::Ranges(count) => count,
-            Division::Free if direct => 1,
-            Division::Free => self.reducers.unwrap_or_else(|| manifest::deal(&files, size).len().div_ceil(2).min(1000)),
-        };
-        let by_ranges = matches!(division, Division::Ranges(_) | Division::Free) && reducers > 1;
-        let bounds = if by_ranges { self.sample(front, &files, reducers)? } else { Vec::new() };
+        for (input, files) in round.inputs()?.into_iter().zip(&files) {
+            input.assign(spread(files.iter().flat_map(InputFile::shares).collect()).map(Share::sample).collect());
+        }
+        let mut division = round.division();
+        let (reducers, bounds) = self.divide(round, later, manifest::deal(&files, size).len())?;
 
         let local = files.iter_mut().flatten().filter(|file| !store::is_remote(file.location()));
         for (number, file) in local.enumerate() {
             file.relocate(self.staging.copy(file.location(), &format!("input/{number}"), &self.config.cancel)?);
         }
         let side_files = self.config.side_files.keys().zip(0..);
-        let manifest = Manifest {
+        let mut manifest = Manifest {
             outline,
             staging: self.staging.url.clone(),
             memory: self.task_memory,
@@ -102,55 +99,103 @@ impl Submission {
             side_files: side_files.map(|(name, number)| (name.clone(), format!("millrace-side-{number}"))).collect(),
             agreed: std::mem::take(&mut self.agreed),
             heads: files.iter().map(|files| files.iter().filter_map(InputFile::head).collect()).collect(),
+            round: 0,
             maps: manifest::deal(&files, size),
             reducers,
             bounds,
-            direct,
+            direct: false,
         };
-        let (generic, options) = self.arguments(&manifest, &self.ship(&manifest)?);
+        let (shipped, mut report, mut sums) = (self.ship(&manifest)?, Report::default(), vec![0; tallies.len()]);
+        loop {
+            manifest.direct = self.direct.is_some() && later.is_empty();
+            let results = self.run_round(&manifest, &shipped, &mut sums, &mut report)?;
+            // This also takes back what a sample has added here.
+            tallies.iter().zip(&sums).for_each(|(tally, sum)| tally.set(*sum));
+            let len = |path: &PathBuf| store::status(path).map_err(|cause| Error::io("open", path, cause));
+            let lengths = results.iter().filter(|_| !later.is_empty()).map(|path| len(path).map(|file| file.len));
+            let tasks = lengths.sum::<Result<u64>>()?.div_ceil(size) as usize;
+            if later.is_empty() || (tasks <= 1 && self.direct.is_none()) {
+                return Ok(match division {
+                    Division::Free => (report, vec![Partition(results)]),
+                    _ => (report, results.into_iter().map(|path| Partition(vec![path])).collect()),
+                });
+            }
+            let sample = Partition(spread(results.iter().map(|path| path.with_extension(SAMPLE)).collect()).collect());
+            let (round, is_one_partition) = (later.take(Results::input(vec![sample])), division == Division::Free);
+            let map = |(path, number)| MapInput::Result(path, if is_one_partition { 0 } else { number });
+            (manifest.round, manifest.maps) = (manifest.round + 1, results.into_iter().zip(0..).map(map).collect());
+            division = round.division();
+            (manifest.reducers, manifest.bounds) = self.divide(round, later, tasks)?;
+        }
+    }
+
+    /// The number of reducers for a round with the input of so many `tasks`, and the keys that cut their ranges. To find
+    /// those it maps the inputs of `round`, which are a sample.
+    fn divide(&self, round: Round<'_>, later: &Rounds<'_>, tasks: usize) -> Result<(usize, Vec<Vec<u8>>)> {
+        let (reducers, by_ranges) = match round.division() {
+            Division::None => (0, false),
+            Division::Fixed(count) => (count, false),
+            Division::Ranges(count) => (count, true),
+            Division::Free if self.direct.is_some() && later.is_empty() => (1, false),
+            Division::Free => (self.reducers.unwrap_or(tasks.div_ceil(2).clamp(1, 1000)), true),
+        };
+        Ok((reducers, if by_ranges && reducers > 1 { round.bounds(reducers, &self.config)? } else { Vec::new() }))
+    }
+
+    /// Has Hadoop run one round, and adds what its tasks report. Gives the files of their results.
+    fn run_round(
+        &self,
+        manifest: &Manifest,
+        shipped: &[PathBuf],
+        tallies: &mut [u64],
+        report: &mut Report,
+    ) -> Result<Vec<PathBuf>> {
+        let folder_of = |round: usize| self.staging.path(&format!("round-{round}"));
+        let folder = folder_of(manifest.round);
+        let out = self.direct.clone().filter(|_| manifest.direct).map_or_else(|| folder.join("out"), Into::into);
+        let numbers: String = (0..manifest.maps.len()).map(|number| format!("{number}\n")).collect();
+        staging::write(&folder.join("maps"), numbers.as_bytes())?;
+        staging::write(&folder.join(MANIFEST), &manifest::to_bytes(manifest)?)?;
+
+        let shipped = [shipped, &[folder.join(MANIFEST)]].concat();
+        let (generic, options) = self.arguments(manifest, &shipped, &folder.join("maps"), &out);
         let mut log = Log::default();
         let mut relay = |_: &str, news: Option<String>, _| news.iter().for_each(|news| (self.tell)(news));
         let ended = self.hadoop.run(&generic, &options, &self.config.cancel, &mut log, &mut relay);
         ended.map_err(|error| self.cause(error, &log))?;
+        if let Some(used) = manifest.round.checked_sub(1).map(folder_of) {
+            let removed = staging::store_of(&used).and_then(|store| store.remove(&used));
+            removed.map_err(|cause| Error::io("remove", &used, cause))?;
+        }
 
         let maps = (0..manifest.maps.len()).map(|number| task_name(true, number));
-        let tasks: Vec<_> = maps.chain((0..reducers).map(|number| task_name(false, number))).collect();
-        let mut report = Report { counters: log.counters, ..Report::default() };
-        self.gather(&tasks, &tallies, &mut report)?;
-        let last = &tasks[if reducers == 0 { 0 } else { manifest.maps.len() }..];
-        let results = last.iter().map(|name| Path::new(&self.out).join(format!("result-{name}")));
-        Ok(match division {
-            Division::Free => (report, vec![Partition(results.collect())]),
-            _ => (report, results.map(|path| Partition(vec![path])).collect()),
-        })
+        let tasks: Vec<_> = maps.chain((0..manifest.reducers).map(|number| task_name(false, number))).collect();
+        log.counters.iter().for_each(|(group, name, sum)| report.counters.add(group, name, sum));
+        self.gather(&out, &tasks, tallies, report)?;
+        let last = &tasks[if manifest.reducers == 0 { 0 } else { manifest.maps.len() }..];
+        Ok(last.iter().map(|name| out.join(format!("result-{name}"))).collect())
     }
 
-    /// Maps a little from all over the input here, to cut the keys into `count` ranges.
-    fn sample(&self, mut front: Front<'_>, files: &[Vec<InputFile>], count: usize) -> Result<Vec<Vec<u8>>> {
-        for (input, files) in front.inputs()?.into_iter().zip(files) {
-            let shares: Vec<_> = files.iter().flat_map(InputFile::shares).collect();
-            let step = shares.len().div_ceil(SAMPLES).max(1);
-            input.assign(shares.into_iter().step_by(step).map(|share| share.sample()).collect());
-        }
-        front.bounds(count, &self.config)
-    }
-
-    /// Puts what every task needs in the job's folder, and gives the paths.
+    /// Puts what the tasks of every round need in the job's folder, and gives the paths.
     fn ship(&self, manifest: &Manifest) -> Result<Vec<PathBuf>> {
         let (staging, cancel) = (&self.staging, &self.config.cancel);
         let program = std::env::current_exe().map_err(|cause| Error::io("find", Path::new("this program"), cause))?;
-        let mut shipped = vec![staging.copy(&program, PROGRAM, cancel)?, staging.path(MANIFEST), staging.path(SCRIPT)];
-        staging::write(&staging.path(MANIFEST), &manifest::to_bytes(manifest)?)?;
+        let mut shipped = vec![staging.copy(&program, PROGRAM, cancel)?, staging.path(SCRIPT)];
         staging::write(&staging.path(SCRIPT), &script(std::env::args_os().skip(1)))?;
         for (path, name) in self.config.side_files.values().zip(manifest.side_files.values()) {
             shipped.push(staging.copy(path, name, cancel)?);
         }
-        let numbers: String = (0..manifest.maps.len()).map(|number| format!("{number}\n")).collect();
-        staging::write(&staging.path("maps"), numbers.as_bytes()).map(|()| shipped)
+        Ok(shipped)
     }
 
     /// Hadoop's generic options, and those of Streaming.
-    fn arguments(&self, manifest: &Manifest, shipped: &[PathBuf]) -> (Vec<String>, Vec<String>) {
+    fn arguments(
+        &self,
+        manifest: &Manifest,
+        shipped: &[PathBuf],
+        maps: &Path,
+        out: &Path,
+    ) -> (Vec<String>, Vec<String>) {
         let sizes = container::properties(self.task_memory, &self.settings);
         let defaults = ["mapreduce.job.name=millrace".into()].into_iter().chain(sizes);
         let needed = [
@@ -164,14 +209,14 @@ impl Submission {
         let users = self.settings.iter().map(|(name, value)| format!("{name}={value}"));
         let properties = defaults.chain(users).chain(needed).flat_map(|pair| ["-D".into(), pair]);
         let shipped: Vec<_> = shipped.iter().map(|path| path.to_string_lossy()).collect();
-        let (url, command) = (&self.staging.url, format!("/bin/sh {SCRIPT}"));
+        let command = format!("/bin/sh {SCRIPT}");
         let options = [
-            ["-input", &format!("{url}/maps")],
+            ["-input", &maps.to_string_lossy()],
             ["-inputformat", "org.apache.hadoop.mapred.lib.NLineInputFormat"],
             ["-mapper", &command],
             ["-partitioner", "org.apache.hadoop.mapred.lib.BinaryPartitioner"],
             ["-reducer", if manifest.reducers == 0 { "NONE" } else { &command }],
-            ["-output", &self.out],
+            ["-output", &out.to_string_lossy()],
         ]
         .map(|option| option.map(String::from));
         let options = options.into_iter().flatten().chain(["-lazyOutput".into()]);
@@ -183,7 +228,8 @@ impl Submission {
         let (Some(job), Some(task)) = (&log.job, &log.failed_task) else { return hadoops };
         let folder = self.staging.path("errors");
         let attempts = store::entries(&folder).unwrap_or_default();
-        let last = attempts.iter().rfind(|(name, _)| name.to_string_lossy().contains(task));
+        let own = format!("{}_{task}", job.trim_start_matches("job"));
+        let last = attempts.iter().rfind(|(name, _)| name.to_string_lossy().contains(&own));
         match last.and_then(|(name, _)| staging::read(&folder.join(name)).ok()) {
             Some(text) => {
                 Error::new(ErrorKind::User, format!("{} (in task {task} of {job})", String::from_utf8_lossy(&text)))
@@ -192,19 +238,23 @@ impl Submission {
         }
     }
 
-    /// Adds the tasks' reports to `report`, and sets `tallies` to the sums of theirs.
-    fn gather(&self, tasks: &[String], tallies: &[Tally], report: &mut Report) -> Result<()> {
-        let mut sums = vec![0; tallies.len()];
+    /// Adds the tasks' reports to `report`, and their tallies to `sums`.
+    fn gather(&self, out: &Path, tasks: &[String], sums: &mut [u64], report: &mut Report) -> Result<()> {
         for name in tasks {
             self.config.cancel.check()?;
-            let path = Path::new(&self.out).join("_receipts").join(name);
+            let path = out.join("_receipts").join(name);
             let receipt: Receipt = manifest::from_bytes(&staging::read(&path)?)?;
             receipt.add_to(report);
             sums.iter_mut().zip(receipt.tallies).for_each(|(sum, value)| *sum += value);
         }
-        tallies.iter().zip(sums).for_each(|(tally, sum)| tally.set(sum));
         Ok(())
     }
+}
+
+/// Some of `all`, from all over it.
+fn spread<T>(all: Vec<T>) -> impl Iterator<Item = T> {
+    let step = all.len().div_ceil(SAMPLES).max(1);
+    all.into_iter().step_by(step)
 }
 
 /// Starts the program with `args`, which could not all pass through Hadoop's command line. The job's own

@@ -1,4 +1,4 @@
-//! The submitter: it takes a job over, has the cluster run its front, and runs what is left.
+//! The submitter: it takes a job over, has the cluster run its rounds, and runs what is left.
 //!
 //! The output is opened, and the start of every input file is read, before anything is submitted.
 
@@ -12,11 +12,10 @@ use super::manifest::Receipt;
 use super::results::Results;
 use super::staging;
 use super::submission::{Submission, TASK_SIZE};
-use super::wire::emit_batch;
-use crate::job::delegate::{Back, Delegate, Front};
+use crate::job::delegate::{Delegate, OutputStage, Round, Rounds};
 use crate::memory::MIB;
 use crate::sync::Locked;
-use crate::{Config, Error, Inputs, Report, Result, store};
+use crate::{Config, Error, Report, Result, store};
 
 /// The budget of a task, unless one is given.
 const TASK_MEMORY: usize = 512 * MIB;
@@ -61,7 +60,13 @@ impl Submitter {
 }
 
 impl Delegate for Submitter {
-    fn run<'a>(&self, mut front: Front<'a>, back: Back<'_, 'a, '_>, config: &Config) -> Result<Report> {
+    fn run<'a>(
+        &self,
+        mut round: Round<'a>,
+        mut later: Rounds<'a>,
+        output_stage: OutputStage<'_, 'a, '_>,
+        config: &Config,
+    ) -> Result<Report> {
         if self.has_run.swap(true, Relaxed) {
             return Err(second_job());
         }
@@ -70,17 +75,18 @@ impl Delegate for Submitter {
         let defined = config.properties.iter().filter(|(name, _)| is_hadoops(name));
         let settings = defined.chain(&self.settings).map(|(name, value)| (name.clone(), value.clone())).collect();
         let size = config.split_size.unwrap_or(TASK_SIZE) as u64;
-        let files = front.inputs()?.into_iter().map(|input| input.survey(config, size)).collect::<Result<_>>()?;
+        let files = round.inputs()?.into_iter().map(|input| input.survey(config, size)).collect::<Result<_>>()?;
         let mut job = Submission::new(self, settings, config)?;
 
-        let Some(folder) = back.folder().filter(|folder| job.staging.can_move_to(folder)).map(Path::to_owned) else {
+        let is_direct = |folder: &&Path| !later.has_last_steps() && job.staging.can_move_to(folder);
+        let Some(folder) = output_stage.folder().filter(is_direct).map(Path::to_owned) else {
             let (sender, tasks) = std::sync::mpsc::channel();
             // The results are read from it after the job has gone.
             let staging = job.staging.clone();
-            let own = back.finish(move || {
-                let (report, partitions) = job.run(front, files, false)?;
+            let own = output_stage.finish(move || {
+                let (report, partitions) = job.run(round, &mut later, files)?;
                 let _ = sender.send(report);
-                Ok(Inputs::new().with(Results(partitions.into_iter()), emit_batch))
+                Ok((Results::input(partitions), later))
             })?;
             drop(staging);
             // What it read was the tasks' results, and no input.
@@ -90,9 +96,9 @@ impl Delegate for Submitter {
         };
         check_new(&folder)?;
         let out = job.staging.beside(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
-        job.out.clone_from(&out.url);
-        let (report, _) = job.run(front, files, true)?;
-        back.approve(config)?;
+        job.direct = Some(out.url.clone());
+        let (report, _) = job.run(round, &mut later, files)?;
+        output_stage.approve(config)?;
         let commit = |store: &dyn store::FolderStore| {
             store.remove(&out.path("_receipts"))?;
             store.rename(out.url.as_ref(), &folder, false)

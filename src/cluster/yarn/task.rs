@@ -11,15 +11,16 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::manifest::{self, MANIFEST, Manifest, Receipt, TASK_VARIABLE, task_name};
-use super::results::ResultFormat;
+use super::manifest::{self, MANIFEST, Manifest, MapInput, Receipt, TASK_VARIABLE, task_name};
+use super::results::{Partition, ResultFormat, Results, SAMPLE};
 use super::staging;
 use super::submission::outline;
 use super::submit::second_job;
 use super::wire::{BATCH_SIZE, Receiver, Sender, emit_batch};
 use crate::error::catch;
-use crate::job::delegate::{Back, Delegate, Division, Front};
+use crate::job::delegate::{Delegate, Division, OutputStage, Round, Rounds};
 use crate::output::Target;
+use crate::sync::Locked;
 use crate::{Cancel, Config, Error, Inputs, Output, Report, Result, Tally};
 
 const HEARTBEAT: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
@@ -119,46 +120,68 @@ impl Task {
         exit_with(error)
     }
 
-    fn run_share(&self, mut front: Front<'_>, back: Back<'_, '_, '_>, config: &Config) -> Result<()> {
+    fn run_share<'a>(
+        &self,
+        mut round: Round<'a>,
+        mut later: Rounds<'a>,
+        output_stage: OutputStage<'_, '_, '_>,
+        config: &Config,
+    ) -> Result<()> {
         let Self { manifest, is_map, number, .. } = self;
-        let division = front.division();
-        if outline(&mut front)? != manifest.outline {
+        if outline(&mut round, &later)? != manifest.outline || self.asked.load(Relaxed) != manifest.agreed.len() {
             return Err(another_job());
         }
-        let own = if *is_map { &manifest.maps.get(*number).ok_or_else(another_job)?[..] } else { &[] };
-        let tallies = front.tallies()?;
-        for (index, (input, heads)) in front.inputs()?.into_iter().zip(&manifest.heads).enumerate() {
+        let (mut own, mut results, mut part) = (&[][..], Vec::new(), *number as u64);
+        match is_map.then(|| manifest.maps.get(*number).ok_or_else(another_job)).transpose()? {
+            Some(MapInput::Shares(shares)) => own = shares,
+            Some(MapInput::Result(file, partition)) => (results, part) = (vec![file.clone()], *partition),
+            None => {}
+        }
+        let tallies = later.tallies(&mut round)?;
+        for (index, (input, heads)) in round.inputs()?.into_iter().zip(&manifest.heads).enumerate() {
             let shares = own.iter().filter(|(input, _)| *input == index).map(|(_, share)| share);
             input.assign(heads.iter().chain(shares).cloned().collect());
         }
+        for _ in 0..manifest.round {
+            round.open(config)?;
+            round = later.take(Results::input(vec![Partition(results.clone())]));
+        }
+        let division = round.division();
 
         let (folder, name) = (PathBuf::from(variable("mapreduce_task_output_dir")?), task_name(*is_map, *number));
-        let part = *number as u64;
+        let (result, sample) = (folder.join(format!("result-{name}")), (!later.is_empty()).then(Arc::default));
         let output = || {
-            let file = if manifest.direct { back.part_name(part) } else { format!("result-{name}") };
+            let file = folder.join(output_stage.part_name(part));
             staging::store_of(&folder)
                 .and_then(|store| store.create_folder(&folder))
                 .map_err(|cause| Error::io("create", &folder, cause))?;
             Ok::<_, Error>(match manifest.direct {
-                true => back.into_output(Target::File(folder.join(file))),
-                false => Output::file(folder.join(file), ResultFormat::default()).settings,
+                true => output_stage.into_output(Target::File(file)),
+                false => Output::file(&result, ResultFormat(Default::default(), sample.clone())).settings,
             })
         };
         let mut report = if !is_map {
             let from = BufReader::with_capacity(BATCH_SIZE, io::stdin());
             let pairs =
                 Inputs::new().with(Receiver::new(from, *number, manifest.reducers, manifest.maps.len()), emit_batch);
-            let report = front.reduce(if division == Division::Free { 0 } else { part }, pairs, config, output()?)?;
+            let report = round.reduce(if division == Division::Free { 0 } else { part }, pairs, config, output()?)?;
             // The mappers have counted what came in.
-            Report { splits: 0, input_bytes: 0, input_records: 0, pairs_shuffled: 0, ..report }
+            Report { pairs_shuffled: 0, ..report }
         } else if division == Division::None {
-            front.map_only(part, config, output()?)?
+            round.map_only(part, config, output()?)?
         } else {
             let mut sender = Sender::new(BufWriter::new(&self.pipe), *number, manifest.reducers);
-            let report = front.map(part, &manifest.bounds, config, |to, key, value| sender.push(to, key, value))?;
+            let report = round.map(part, &manifest.bounds, config, |to, key, value| sender.push(to, key, value))?;
             sender.finish()?;
             Report { groups: 0, output_records: 0, ..report }
         };
+        if let Some(sample) = sample.filter(|_| !is_map) {
+            let path = result.with_extension(SAMPLE);
+            staging::write(&path, &sample.locked().file().map_err(|cause| Error::io("write", &path, cause))?)?;
+        }
+        if !is_map || manifest.round > 0 {
+            (report.splits, report.input_bytes, report.input_records) = (0, 0, 0);
+        }
         if !manifest.direct {
             (report.output_records, report.output_bytes) = (0, 0);
         }
@@ -168,12 +191,18 @@ impl Task {
 }
 
 impl Delegate for Task {
-    fn run<'a>(&self, front: Front<'a>, back: Back<'_, 'a, '_>, config: &Config) -> Result<Report> {
+    fn run<'a>(
+        &self,
+        round: Round<'a>,
+        later: Rounds<'a>,
+        output_stage: OutputStage<'_, 'a, '_>,
+        config: &Config,
+    ) -> Result<Report> {
         if self.has_run.swap(true, Relaxed) {
             return Err(second_job());
         }
         // What the program would go on to do is for the submitter alone.
-        match catch(|| self.run_share(front, back, &self.adapt(config))) {
+        match catch(|| self.run_share(round, later, output_stage, &self.adapt(config))) {
             Ok(()) => std::process::exit(0),
             Err(error) => self.fail(&error),
         }

@@ -25,12 +25,16 @@ use crate::typed::{Field, Kind};
 use crate::{Config, Error, Result};
 
 /// A file of a dataset.
+#[derive(Clone)]
 pub(super) struct Member {
+    /// The number of the input that stands for it.
+    #[cfg_attr(not(feature = "yarn"), expect(dead_code))]
+    pub(super) root: usize,
     pub(super) path: PathBuf,
     /// A copy of a stream, whose footer comes last.
-    copy: Option<Arc<dyn ReadAt>>,
+    pub(super) copy: Option<Arc<dyn ReadAt>>,
     /// The version that was first opened.
-    version: u64,
+    pub(super) version: u64,
     /// A hash of its footer.
     pub(super) hash: u64,
     pub(super) folders: Vec<Level>,
@@ -50,7 +54,7 @@ pub(crate) struct Dataset {
 
 /// About the bytes of the rows of a group that has so many `columns`.
 pub(super) fn size_of_group(group: &Entry, columns: usize) -> u64 {
-    group.bytes.max(group.rows.saturating_mul(5 * columns as u64)).min(1 << 44)
+    group.bytes.max(group.rows.saturating_mul(5 * columns as u64)).clamp(1, 1 << 44)
 }
 
 /// A key for each of `fields`: its name, and how many before it have that too.
@@ -62,10 +66,15 @@ pub(super) fn keys(fields: &[Field]) -> impl Iterator<Item = (String, usize)> {
 }
 
 impl Member {
-    fn new(root: &Path, path: PathBuf, config: &Config) -> Result<Self> {
+    pub(super) fn is_read_once(path: &Path) -> bool {
+        let is_special = || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
+        path.as_os_str() == "-" || (!store::is_remote(path) && is_special())
+    }
+
+    fn new(roots: &[PathBuf], root: usize, path: PathBuf, config: &Config) -> Result<Self> {
         let is_stdin = path.as_os_str() == "-";
-        if !is_stdin && (store::is_remote(&path) || path.metadata().ok().is_none_or(|file| file.is_file())) {
-            return Ok(Self { folders: levels(root, &path), path, copy: None, version: 0, hash: 0 });
+        if !Self::is_read_once(&path) {
+            return Ok(Self { root, folders: levels(&roots[root], &path), path, copy: None, version: 0, hash: 0 });
         }
         let (name, folder) = (if is_stdin { "standard input".into() } else { path }, &config.temp_dirs()[0]);
         let mut copy = tempfile::tempfile_in(folder).map_err(|cause| Error::io("create a file in", folder, cause))?;
@@ -77,20 +86,19 @@ impl Member {
         stream
             .and_then(|mut stream| io::copy(&mut stream, &mut copy))
             .map_err(|cause| Error::io("copy", &name, cause))?;
-        Ok(Self { path: name, copy: Some(Arc::new(copy)), version: 0, hash: 0, folders: Vec::new() })
+        Ok(Self { root, path: name, copy: Some(Arc::new(copy)), version: 0, hash: 0, folders: Vec::new() })
     }
 
     pub(super) fn is_stream(&self) -> bool {
         self.copy.is_some()
     }
 
-    pub(super) fn open(&self, config: &Config) -> Result<Arc<File>> {
+    /// Opens it at `location`, which is its path unless it has been copied.
+    pub(super) fn open(&self, location: &Path, config: &Config) -> Result<Arc<File>> {
         config.cancel.check()?;
         let bytes = match &self.copy {
             Some(copy) => copy.clone(),
-            None => {
-                store::reopen(&self.path, self.version).map_err(|cause| Error::io("open", &self.path, cause))?.into()
-            }
+            None => store::reopen(location, self.version).map_err(|cause| Error::io("open", &self.path, cause))?.into(),
         };
         File::open(&self.path, bytes, config).map(Arc::new)
     }
@@ -106,17 +114,31 @@ impl Dataset {
         path.metadata().is_ok_and(|file| file.is_file() && file.len() >= 12 && is_marked(file.len()) == Some(true))
     }
 
-    /// Reads the footers of all the files of `paths`.
+    /// The table that the files of `paths` make.
     pub(crate) fn open(paths: &[PathBuf], config: &Config) -> Result<Self> {
+        #[cfg(feature = "yarn")]
+        if config.is_delegated() {
+            return Self::agreed(paths, config);
+        }
+        Self::survey(paths, config)
+    }
+
+    /// It has no columns until it has been [united](Self::unite).
+    pub(super) fn of(members: Vec<Member>) -> Self {
+        let (fields, unreadable, int96) = (Arc::default(), Vec::new(), TimeUnit::Nanosecond);
+        Self { members, fields, unreadable, int96, size: 0, largest_group: 0, longest_footer: 0 }
+    }
+
+    /// Reads the footers of all the files.
+    pub(super) fn survey(paths: &[PathBuf], config: &Config) -> Result<Self> {
         let (mut members, mut folders) = (Vec::new(), Folders::default());
-        for root in paths {
+        for (index, root) in paths.iter().enumerate() {
             for path in list_files(root)? {
                 folders.add(root, &path);
-                members.push(Member::new(root, path, config)?);
+                members.push(Member::new(paths, index, path, config)?);
             }
         }
-        let (fields, unreadable, int96) = (Arc::default(), Vec::new(), TimeUnit::Nanosecond);
-        let mut dataset = Self { members, fields, unreadable, int96, size: 0, largest_group: 0, longest_footer: 0 };
+        let mut dataset = Self::of(members);
         let mut range = Int96Range::default();
         dataset.unite(&folders, Some(&mut range), config)?;
         match (range.far, range.fine) {
@@ -134,12 +156,17 @@ impl Dataset {
         Ok(dataset)
     }
 
-    fn unite(&mut self, folders: &Folders, mut range: Option<&mut Int96Range>, config: &Config) -> Result<()> {
+    pub(super) fn unite(
+        &mut self,
+        folders: &Folders,
+        mut range: Option<&mut Int96Range>,
+        config: &Config,
+    ) -> Result<()> {
         // Each column, with the first file that has it and the number that do.
         let (mut all, mut places) = (Vec::<(Field, PathBuf, usize)>::new(), HashMap::new());
         self.size = 0;
         for member in &mut self.members {
-            let file = member.open(config)?;
+            let file = member.open(&member.path, config)?;
             let schema = file.schema(self.int96)?;
             range.as_mut().map_or(Ok(()), |range| range.add(&file, config))?;
             member.version = file.bytes.version();
@@ -187,7 +214,7 @@ fn united(one: &Field, other: &Field) -> Option<Field> {
 
 /// An INT96 time has more range and precision together than any type of 64 bits, so its values decide which it becomes.
 #[derive(Default)]
-struct Int96Range {
+pub(super) struct Int96Range {
     /// A file with a time that nanoseconds do not reach, and one with a time that microseconds would cut.
     far: Option<PathBuf>,
     fine: Option<PathBuf>,

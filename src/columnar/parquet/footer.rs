@@ -72,6 +72,13 @@ impl File {
         decoding(&self.name, || ParquetMetaDataReader::decode_metadata(&footer))
     }
 
+    /// A whole file that has the same columns.
+    #[cfg(feature = "yarn")]
+    pub(super) fn without_rows(&self) -> Vec<u8> {
+        let (before, after) = self.outline.around(&self.footer, 0, 0);
+        [MAGIC, &before[..], after, &((before.len() + after.len()) as u32).to_le_bytes(), MAGIC].concat()
+    }
+
     /// Its columns, with those of the type INT96 in the unit `int96`.
     pub(super) fn schema(&self, int96: TimeUnit) -> Result<FileSchema> {
         let metadata = self.metadata(None)?;

@@ -1,8 +1,8 @@
 //! A dataset as the input of a job. A split is a row group, or a range of the rows of a large one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use twox_hash::XxHash3_64;
@@ -20,17 +20,33 @@ use crate::{Batch, Config, Error, Input, InputSize, Place, Result, Schema, Signa
 /// A row group is cut into splits of this size or more. Each decodes the dictionaries and a page of every column anew.
 const SPLIT_SIZE: u64 = 32 * MIB as u64;
 
+/// So many rows of a row group stand for it in a sample.
+const SAMPLE_ROWS: u64 = 1024;
+
 /// Takes a batch of two rows, the least and the greatest values of a row group, and tells whether to read the group.
 pub(crate) type Sieve = Box<dyn Fn(&Batch) -> Result<bool> + Send + Sync>;
 
+/// The row groups of a file that are to be read.
+pub(super) struct Portion {
+    pub(super) member: usize,
+    /// Where the file is read from and the position of its first row, if the files before it are not all read.
+    pub(super) location: Option<(PathBuf, u64)>,
+    /// A group is among them if the sizes of those before it add up to a number in this range.
+    pub(super) groups: Range<u64>,
+    /// Whether only the first rows of each are read.
+    pub(super) is_sample: bool,
+}
+
 pub(crate) struct RowGroups {
-    dataset: Arc<Dataset>,
+    pub(super) dataset: Arc<Dataset>,
+    /// What has not been begun, and the size of all.
+    pub(super) portions: VecDeque<Portion>,
+    pub(super) size: u64,
     schema: Arc<Schema>,
     need: Need,
     sieve: Option<Sieve>,
     /// Set once it is open.
     shared: Option<(Arc<Pool>, Arc<Config>)>,
-    next_file: usize,
     /// The file that is being cut, with its next row group.
     file: Option<(Arc<Open>, usize)>,
     /// The row group that is being cut, with its next split.
@@ -38,10 +54,13 @@ pub(crate) struct RowGroups {
     /// The rows of the files before, and of this file's row groups before.
     base: u64,
     first: u64,
+    /// The size of those row groups.
+    passed: u64,
 }
 
 /// A file, and where it has the columns of the table.
 struct Open {
+    portion: Portion,
     file: Arc<File>,
     schema: Arc<FileSchema>,
     /// The file's columns that are read, in order, and the table's column that each is.
@@ -54,16 +73,19 @@ struct Open {
 impl RowGroups {
     /// Reads what a job will `need` of `dataset`, whose table has `schema`.
     pub(crate) fn new(dataset: Arc<Dataset>, schema: Arc<Schema>, need: Need, sieve: Option<Sieve>) -> Self {
-        Self { dataset, schema, need, sieve, shared: None, next_file: 0, file: None, group: None, base: 0, first: 0 }
+        let whole = |member| Portion { member, location: None, groups: 0..u64::MAX, is_sample: false };
+        let (portions, size) = ((0..dataset.members.len()).map(whole).collect(), dataset.size);
+        let (shared, file, group, base, first, passed) = Default::default();
+        Self { dataset, portions, size, schema, need, sieve, shared, file, group, base, first, passed }
     }
 
     fn is_wanted(&self, column: usize) -> bool {
         self.need != Need::Selected || self.schema.selected.contains(&column)
     }
 
-    fn begin_file(&self, index: usize, config: &Config) -> Result<Open> {
-        let member = &self.dataset.members[index];
-        let file = member.open(config)?;
+    fn begin_file(&self, portion: Portion, config: &Config) -> Result<Open> {
+        let member = &self.dataset.members[portion.member];
+        let file = member.open(portion.location.as_ref().map_or(&member.path, |(path, _)| path), config)?;
         if XxHash3_64::oneshot(&file.footer) != member.hash {
             return Err(Error::io("read", &file.name, std::io::Error::other("it changed after the job had started")));
         }
@@ -82,7 +104,7 @@ impl RowGroups {
         }
         read.sort_unstable();
         let (read, places) = read.into_iter().unzip();
-        Ok(Open { file, schema, read, places, constant })
+        Ok(Open { portion, file, schema, read, places, constant })
     }
 
     /// Whether the statistics of a row group leave it open that a row counts.
@@ -114,7 +136,7 @@ impl Input for RowGroups {
     type Split = RowRange;
 
     fn open(&mut self, config: &Config) -> Result<InputSize> {
-        let Dataset { fields, unreadable, size, largest_group, longest_footer, .. } = &*self.dataset;
+        let Dataset { fields, unreadable, largest_group, longest_footer, .. } = &*self.dataset;
         let is_wanted =
             |name: &String| fields.iter().zip(0..).any(|(field, at)| field.name == *name && self.is_wanted(at));
         if let Some((name, file)) = unreadable.iter().find(|(name, _)| is_wanted(name)) {
@@ -126,7 +148,7 @@ impl Input for RowGroups {
         let wanted = (2 * largest_group).saturating_mul(config.max_threads() as u64);
         let memory = wanted.saturating_sub(spare).min(budget / if *largest_group > budget / 8 { 4 } else { 8 });
         self.shared = Some((Arc::new(Pool::new(memory + spare)), Arc::new(config.clone())));
-        Ok(InputSize { bytes: Some(*size), splits: None, memory: memory as usize + longest_footer })
+        Ok(InputSize { bytes: Some(self.size), splits: None, memory: memory as usize + longest_footer })
     }
 
     fn next_split(&mut self, _: usize) -> Result<Option<RowRange>> {
@@ -136,32 +158,31 @@ impl Input for RowGroups {
             let Some((open, index)) = self.file.clone().filter(|(open, index)| *index < open.file.groups().len())
             else {
                 (self.base, self.file) = (self.base.wrapping_add(std::mem::take(&mut self.first)), None);
-                if self.next_file == self.dataset.members.len() {
-                    return Ok(None);
-                }
-                self.file = Some((Arc::new(self.begin_file(self.next_file, &config)?), 0));
-                self.next_file += 1;
+                let Some(portion) = self.portions.pop_front() else { return Ok(None) };
+                (self.base, self.passed) = (portion.location.as_ref().map_or(self.base, |(_, base)| *base), 0);
+                self.file = Some((Arc::new(self.begin_file(portion, &config)?), 0));
                 continue;
             };
             let entry = &open.file.groups()[index];
             let size = size_of_group(entry, open.schema.fields.len());
-            let splits = (size / SPLIT_SIZE).min(entry.rows >> 16).max(1).min(entry.rows);
-            let (group, split) = match self.group.take() {
-                Some(cut) => cut,
-                None => {
+            let (most, count) = if open.portion.is_sample { (1, SAMPLE_ROWS) } else { (entry.rows >> 16, u64::MAX) };
+            let (splits, count) = ((size / SPLIT_SIZE).min(most).max(1).min(entry.rows), entry.rows.min(count));
+            let cut = match self.group.take() {
+                None if open.portion.groups.contains(&self.passed) => {
                     let metadata = Arc::new(open.file.metadata(Some(index))?);
                     let group = Group { file: open.file.clone(), schema: open.schema.clone(), metadata };
-                    let split = if self.may_count(&open, &group)? { 0 } else { splits };
-                    (Arc::new(group), split)
+                    self.may_count(&open, &group)?.then(|| (Arc::new(group), 0))
                 }
+                cut => cut,
             };
-            if split == splits {
+            let Some((group, split)) = cut.filter(|(_, split)| *split < splits) else {
                 (self.first, self.file) = (self.first.wrapping_add(entry.rows), Some((open.clone(), index + 1)));
+                self.passed += size;
                 continue;
-            }
+            };
             self.group = Some((group.clone(), split + 1));
-            let each = entry.rows / splits;
-            let rows = split * each..if split + 1 == splits { entry.rows } else { (split + 1) * each };
+            let each = count / splits;
+            let rows = split * each..if split + 1 == splits { count } else { (split + 1) * each };
             let (schema, need, base, first) = (self.schema.clone(), self.need, self.base, self.first);
             return Ok(Some(RowRange {
                 open,

@@ -1,13 +1,21 @@
-//! Parquet files. The `parquet` crate decodes and encodes their pages; what is here keeps that within the budget.
+//! Parquet files. The `parquet` crate decodes their pages, and what is here keeps that within the budget. Pages are
+//! encoded here, straight from packed rows, which takes half the time of the crate's way through Arrow's arrays.
 //!
 //! A [`Dataset`] is the footers of some files as one table, and [`RowGroups`] is that as a job's input. A
 //! [`FileEncoder`] turns packed rows into a file.
 
+mod chunk;
 mod dataset;
+mod encodings;
 mod footer;
 mod group;
 mod input;
+mod leaf;
 mod pages;
+mod plan;
+#[cfg(feature = "yarn")]
+mod shares;
+mod shred;
 mod statistics;
 mod thrift;
 mod write;
@@ -17,7 +25,8 @@ use std::path::Path;
 
 pub(crate) use self::dataset::Dataset;
 pub(crate) use self::input::{RowGroups, RowRange};
-pub(crate) use self::write::{Encoding, Layout};
+pub(crate) use self::plan::Layout;
+pub(crate) use self::write::Encoding;
 use crate::{Error, Place, Result};
 
 const MAGIC: &[u8; 4] = b"PAR1";

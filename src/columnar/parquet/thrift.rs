@@ -83,7 +83,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-fn push_varint(mut value: u64, out: &mut Vec<u8>) {
+pub(super) fn push_varint(mut value: u64, out: &mut Vec<u8>) {
     while value >= 128 {
         out.push(value as u8 | 128);
         value >>= 7;

@@ -9,7 +9,7 @@ use super::value::is_call;
 use super::{Constant, Parser, Test};
 use crate::Result;
 use crate::frame::columns::{ColumnId, Need, Node};
-use crate::frame::habits::Looks;
+use crate::frame::profile::Looks;
 use crate::frame::{Key, Type, times};
 use crate::table::suggest;
 use crate::value::number::Marks;
@@ -131,17 +131,17 @@ impl Parser<'_> {
         let (conventions, looks) = (&self.columns.conventions, self.columns.looks(left));
         let marks = conventions.decimal_mark.map_or(Marks::Either, Marks::Given);
         let number = spreadsheet::parse(text.as_bytes(), marks).map(|(number, _)| Constant::of_number(text, number));
-        let time = times::parse_cell(text.as_bytes(), self.columns.habits(left), conventions)
+        let time = times::parse_cell(text.as_bytes(), self.columns.profile(left), conventions)
             .map(|time| Constant { time: Some(time.instant(conventions.zone.as_ref())), ..Constant::of_text(text) });
         let (is_quoted, is_equality) = (text.len() < spelt.len(), passing.is_equality());
-        let habits = self.columns.habits(left);
-        let has_nulls = habits.is_json || habits.natural.is_some() || matches!(looks, Looks::Number | Looks::Time);
+        let profile = self.columns.profile(left);
+        let has_nulls = profile.is_json || profile.natural.is_some() || matches!(looks, Looks::Number | Looks::Time);
         if has_nulls && is_equality && spelt.eq_ignore_ascii_case("null") {
             let is_missing = Test::IsMissing(left, named);
             return Ok(if passing == Orderings::EQUAL { is_missing } else { Test::Not(Box::new(is_missing)) });
         }
         // In a typed table, null is not the empty string.
-        let refuses_null = habits.natural.is_some() && is_quoted && text.is_empty() && passing == Orderings::EQUAL;
+        let refuses_null = profile.natural.is_some() && is_quoted && text.is_empty() && passing == Orderings::EQUAL;
         let kind = match (named, looks) {
             (Type::Natural, _) if text.is_empty() => Type::Text,
             // SQL has its dates in quotes.
@@ -173,7 +173,7 @@ impl Parser<'_> {
                 let mut unknown =
                     [text].into_iter().chain(words).filter(|word| names.iter().all(|name| name != word.as_bytes()));
                 let advice = unknown.find_map(|word| suggest(word, names));
-                let advice = advice.as_deref().unwrap_or(match self.columns.habits(left).is_json {
+                let advice = advice.as_deref().unwrap_or(match self.columns.profile(left).is_json {
                     true => "put text in quotes, and in backticks a column that the first records lack",
                     false => "to compare text, put it in quotes",
                 });

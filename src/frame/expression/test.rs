@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 
 use super::{Constant, Pattern, merged};
 use crate::frame::columns::Node;
-use crate::frame::habits::Looks;
+use crate::frame::profile::Looks;
 use crate::frame::{ColumnId, Fault, Frame, Key, KeyEncoder, MISSING, Type, Vector};
 use crate::text::as_text;
 use crate::value::{is_missing_mark, number, time};

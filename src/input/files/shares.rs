@@ -53,15 +53,25 @@ pub struct InputFile {
 pub struct Share {
     /// As the user knows it, and where it is read from.
     name: OsString,
-    location: OsString,
+    pub(crate) location: OsString,
+    /// The file's place among those of its input.
+    pub(crate) number: usize,
     len: u64,
-    base: u64,
+    pub(crate) base: u64,
     /// `None` is all of a file that has to be decoded.
-    range: Option<Range<u64>>,
-    is_sample: bool,
+    pub(crate) range: Option<Range<u64>>,
+    pub(crate) is_sample: bool,
 }
 
 impl InputFile {
+    /// A file whose input has its own measure for `cuts`, and whose first record has the position `base`.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn cut(path: &Path, number: usize, base: u64, cuts: Vec<u64>) -> Self {
+        let whole =
+            Share { name: path.into(), location: path.into(), number, len: 0, base, range: None, is_sample: false };
+        Self { whole, cuts, is_telling: false }
+    }
+
     pub(crate) fn location(&self) -> &Path {
         self.whole.location.as_ref()
     }
@@ -91,7 +101,7 @@ impl Share {
     /// Takes in `next` if that follows it in the same file, and tells whether it did.
     pub(crate) fn extend(&mut self, next: &Self) -> bool {
         match (&mut self.range, &next.range) {
-            (Some(own), Some(more)) if self.base == next.base && own.end == more.start => own.end = more.end,
+            (Some(own), Some(more)) if self.number == next.number && own.end == more.start => own.end = more.end,
             _ => return false,
         }
         true
@@ -103,7 +113,7 @@ impl Share {
     }
 }
 
-fn refuse(what: impl std::fmt::Display) -> Error {
+pub(crate) fn refuse(what: impl std::fmt::Display) -> Error {
     Error::usage(format!("{what} cannot be read on a cluster; write it to a file first"))
 }
 
@@ -136,7 +146,8 @@ impl<F: InputFormat> Divisible for Files<F> {
             let (span, cutter) = (source.span, Cutter::new(source, format.into(), skip, config));
             let cuts = if span.is_some() { Vec::new() } else { self.cuts(cutter, &listed.path, len, size, config)? };
             let name = listed.path.into_os_string();
-            let whole = Share { location: name.clone(), name, len, base, range: None, is_sample: false };
+            let whole =
+                Share { location: name.clone(), name, number: files.len(), len, base, range: None, is_sample: false };
             files.push(InputFile { whole, cuts, is_telling });
             base = next_base(base, span.unwrap_or(len))?;
         }
@@ -144,7 +155,7 @@ impl<F: InputFormat> Divisible for Files<F> {
     }
 
     fn assign(&mut self, shares: Vec<Share>) {
-        let listed = |Share { name, location, len, base, range, is_sample }| {
+        let listed = |Share { name, location, len, base, range, is_sample, .. }| {
             let named = crate::Compression::of_path(Path::new(&name));
             let part = Some(Box::new(Part { name: name.into(), base, range, is_sample }));
             Listed { path: location.into(), file: Some((len, 0)), named, part }

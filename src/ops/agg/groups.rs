@@ -11,6 +11,8 @@ pub(super) struct Groups {
     /// The encoded keys end to end, and where each ends, if the dictionary has their spellings.
     keys: Vec<u8>,
     ends: Vec<u32>,
+    /// If the key is one column of words: the group of each small word that has been met.
+    by_word: Vec<u32>,
 }
 
 /// What the dictionary has of each key.
@@ -32,11 +34,40 @@ impl Groups {
 
     /// The bytes that it takes beside its dictionary.
     pub(super) fn memory_of_keys(&self) -> usize {
-        memory::footprint(&self.keys) + memory::footprint(&self.ends)
+        memory::footprint(&self.keys) + memory::footprint(&self.ends) + memory::footprint(&self.by_word)
     }
 
-    /// The number of each row's group. `spelling` is the result's format, if the result keeps how keys are spelt.
-    pub(super) fn number(&mut self, keys: &Keys, frame: &Frame<'_>, spelling: Option<Format>) -> Result<Vec<u32>> {
+    /// The number of each row's group. `spelling` is the result's format, if the result keeps how keys are spelt. Words
+    /// are looked up with no hash as far as a small share of `memory` reaches.
+    pub(super) fn number(
+        &mut self,
+        keys: &Keys,
+        frame: &Frame<'_>,
+        spelling: Option<Format>,
+        memory: usize,
+    ) -> Result<Vec<u32>> {
+        let Some(words) = (if let [only] = &keys.parts[..] { frame.words(only.column) } else { None }) else {
+            return self.number_by_hash(keys, frame, spelling);
+        };
+        // A null comes as a negative word, and no such word is noted.
+        let known = |&word: &i64| self.by_word.get(word as usize).copied().unwrap_or(Dictionary::ABSENT);
+        let mut groups: Vec<_> = words.iter().map(known).collect();
+        let is_new: Vec<_> = groups.iter().map(|&group| group == Dictionary::ABSENT).collect();
+        if is_new.contains(&true) {
+            let some = is_new.contains(&false).then(|| frame.filter(&is_new));
+            let found = self.number_by_hash(keys, some.as_ref().unwrap_or(frame), spelling)?;
+            for (row, group) in (0..words.len()).filter(|&row| is_new[row]).zip(found) {
+                groups[row] = group;
+                if let Some(word) = usize::try_from(words[row]).ok().filter(|&word| word < memory / 64) {
+                    memory::grow(&mut self.by_word, word + 1, Dictionary::ABSENT);
+                    self.by_word[word] = group;
+                }
+            }
+        }
+        Ok(groups)
+    }
+
+    fn number_by_hash(&mut self, keys: &Keys, frame: &Frame<'_>, spelling: Option<Format>) -> Result<Vec<u32>> {
         // A period is cheaper to encode than to spell.
         let has_periods = keys.parts.iter().any(|key| matches!(key.kind, Type::Period(_)));
         let groups = match spelling.filter(|_| !has_periods) {

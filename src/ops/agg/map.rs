@@ -52,13 +52,13 @@ impl GroupTable {
     }
 
     fn add(&mut self, plan: &Plan, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
+        let memory = out.task().memory().min(1024 * MIB);
         let (groups, count) = if plan.is_one_group() {
             (vec![0; frame.len()], 1)
         } else {
             let spelling = matches!(self.picks.last(), Some(Pick::Spelling(..))).then(|| self.writer.format());
-            (self.groups.number(&plan.keys, frame, spelling)?, self.groups.len())
+            (self.groups.number(&plan.keys, frame, spelling, memory)?, self.groups.len())
         };
-        let memory = out.task().memory().min(1024 * MIB);
         self.states.update((plan, &self.picks, &mut self.writer), frame, &groups, count, memory / 4);
         self.rows += frame.len();
 

@@ -9,7 +9,7 @@ use super::picks::Pick;
 use super::states::{COUNTED, FIXED, HISTOGRAM, States};
 use super::varint;
 use crate::frame::{Dictionary, MISSING};
-use crate::ops::deliver::Written;
+use crate::ops::deliver::EncodeWith;
 use crate::ops::refine::append_rank;
 use crate::ops::source::{PerTask, Source};
 use crate::table::RowWriter;
@@ -132,7 +132,7 @@ impl Reducer<[u8], [u8], [u8], [u8]> for ShardCounter {
             }
             Ok(())
         };
-        out.emit(&shard[..0], Written(write))
+        out.emit(&shard[..0], EncodeWith(write))
     }
 }
 

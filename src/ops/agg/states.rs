@@ -9,7 +9,7 @@ use super::sums::Sums;
 use super::varint;
 use crate::frame::Frame;
 use crate::memory::{self, KIB};
-use crate::ops::deliver::Written;
+use crate::ops::deliver::EncodeWith;
 use crate::table::RowWriter;
 use crate::{Decoder, Emitter, Encoder, Error, ErrorKind, Result, TaskResult};
 
@@ -112,7 +112,7 @@ impl States {
             Ok(())
         };
         if self.lists.is_empty() {
-            return out.emit_with(write_key, Written(write_fixed));
+            return out.emit_with(write_key, EncodeWith(write_fixed));
         }
         self.emit_lists(plan, group, false, &write_key, Some(&write_fixed), out)?;
         self.emit_shards(plan, out)
@@ -153,7 +153,7 @@ impl States {
                 histogram.as_flattened().iter().for_each(|&number| varint::write(number.into(), value));
                 Ok(())
             };
-            out.emit(&[][..], Written(write_histogram))?;
+            out.emit(&[][..], EncodeWith(write_histogram))?;
         }
         for shard in 0..=QUANTILE_SHARD {
             let write_shard = |key: &mut Encoder<'_>| {
@@ -194,7 +194,7 @@ impl States {
                 }
                 write_first.map_or(Ok(()), |write| write(value))
             };
-            out.emit_with(write_key, Written(write_value))?;
+            out.emit_with(write_key, EncodeWith(write_value))?;
             write_first = None;
         }
         Ok(())

@@ -82,16 +82,13 @@ impl Conversion {
         to: &Destination,
         config: &Config,
     ) -> Result<Report> {
-        #[cfg(feature = "yarn")]
-        if config.delegate.is_some() {
-            return Err(Error::usage("Parquet, --to and --types do not go with --cluster"));
-        }
         // The size of a part of text is that of its rows as they are written, so those are made ahead of the output.
         let is_measured = to.part_size.is_some() && self.target != Format::Parquet;
         if !is_measured && self.is_direct()? {
             return job.write(config, self.output(Arrival::Unpacked(Box::new(Packer::new(&self.result))), to, config)?);
         }
-        self.output::<V>(Arrival::Packed, to, config)?.check(config)?;
+        // A task on a cluster does not come as far as the output.
+        config.agree(|| self.output::<V>(Arrival::Packed, to, config)?.check(config).map(|()| Vec::new()))?;
         let ((stage, report), ledger) = (Stage::fill(job, &self.result, config)?, Ledger::default());
         ledger.add(report);
         self.plan.get_or_init(|| Plan::new(self, Some(&stage.evidence())));
@@ -99,7 +96,7 @@ impl Conversion {
         let job = stage.job::<V>(to.parts, move |name, row, out| {
             V::emit(name, if is_measured { encoder.encode(plan, row)? } else { row }, out)
         });
-        let config = &Config { checkpoint: None, task_memory: 0, ..config.clone() };
+        let config = &Config { checkpoint: None, task_memory: 0, ..config.undelegated() };
         let output = self.output(if is_measured { Arrival::Encoded } else { Arrival::Packed }, to, config)?;
         ledger.add(job.write(config, output.prefix("part-r-"))?);
         Ok(ledger.total())

@@ -2,6 +2,8 @@
 
 use crate::ops::reread::Reread;
 use crate::ops::source::PerTask;
+use crate::text::slice;
+use crate::typed::pack_texts;
 use crate::typed::packed::{self, Cell};
 use crate::{Batches, Error, Format, InputFormat, Table, TaskResult};
 
@@ -63,16 +65,17 @@ impl Packer {
         let mut waiting =
             ends.drain(..).map(|[end, name_end]| (end, &names[std::mem::replace(&mut start, name_end)..name_end]));
         let read = reader.read(rows, 0, |_, batch| {
-            for row in batch.rows() {
-                packed.clear();
-                (0..row.fields as usize).for_each(|field| Cell::of_text(&batch.value(row, field)).push(packed));
-                // A row whose cells are all empty is no record to the reader.
-                for (end, name) in waiting.by_ref() {
-                    if end as u64 > batch.offset_of(row) {
-                        each(name, packed)?;
-                        break;
+            for rows in batch.rows().chunk_by(|one, next| one.fields == next.fields) {
+                let columns: Vec<_> = (0..rows[0].fields as usize).map(|field| batch.values(rows, field)).collect();
+                for (row, place) in rows.iter().zip(pack_texts(&columns, rows.len(), packed)) {
+                    // A row whose cells are all empty is no record to the reader.
+                    for (end, name) in waiting.by_ref() {
+                        if end as u64 > batch.offset_of(row) {
+                            each(name, slice(packed, place))?;
+                            break;
+                        }
+                        each(name, &[])?;
                     }
-                    each(name, &[])?;
                 }
             }
             Ok(())

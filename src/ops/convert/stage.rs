@@ -11,7 +11,7 @@ use crate::ops::deliver::Pair;
 use crate::ops::reread::Reread;
 use crate::ops::scratch::Scratch;
 use crate::sync::Locked;
-use crate::text::json;
+use crate::text::{Span, json, slice};
 use crate::typed::packed::{self, Cell};
 use crate::typed::{Evidence, Rank};
 use crate::value::text::excerpt;
@@ -19,6 +19,7 @@ use crate::{Config, Emitter, Error, Format, Input, InputSize, Job, Output, Outpu
 use crate::{Split, TaskResult};
 
 const BLOCK: usize = MIB / 2;
+const BATCH_ROWS: usize = 256;
 
 pub(super) struct Stage {
     bytes: Scratch,
@@ -45,7 +46,8 @@ impl Stage {
     ) -> Result<(Arc<Self>, Report)> {
         let stage =
             Arc::new(Self { bytes: Scratch::new(config), blocks: Mutex::default(), evidence: Mutex::default() });
-        let filling = Filling { stage: stage.clone(), block: Vec::new(), rows: 0, evidence: Vec::new(), rank: (0, 0) };
+        let (block, rows, unseen, evidence, rank) = Default::default();
+        let filling = Filling { stage: stage.clone(), block, rows, unseen, evidence, rank };
         let mut report =
             job.write(config, Output::writer(io::sink(), Filler { packer: Packer::new(result), filling }))?;
         report.spilled_bytes += stage.bytes.spilled();
@@ -88,6 +90,8 @@ struct Filling {
     stage: Arc<Stage>,
     block: Vec<u8>,
     rows: u32,
+    /// Where the rows lie in the block that the evidence does not cover yet.
+    unseen: Vec<Span>,
     evidence: Vec<Evidence>,
     rank: Rank,
 }
@@ -95,24 +99,13 @@ struct Filling {
 impl Filling {
     #[inline]
     fn add(&mut self, name: Option<&[u8]>, row: &[u8], is_json: bool) -> TaskResult {
-        for (column, cell) in packed::cells(row).enumerate() {
-            if column == self.evidence.len() {
-                self.evidence.push(Evidence::default());
+        if is_json && let Cell::Text(record) = Cell::take(&mut { row }) {
+            if !record.starts_with(b"{") || json::check(record).is_err() {
+                let why = format!("the record '{}' is no JSON object, so it has no columns", excerpt(record));
+                return Err(Error::data(why).at(Default::default()).into());
             }
-            match cell {
-                Cell::Text(record) if is_json => {
-                    if !record.starts_with(b"{") || json::check(record).is_err() {
-                        let error = Error::data(format!(
-                            "the record '{}' is no JSON object, so it has no columns",
-                            excerpt(record)
-                        ));
-                        return Err(error.at(Default::default()).into());
-                    }
-                    self.evidence[column].add_json(record, 0, &mut self.rank);
-                }
-                Cell::Text(text) => self.evidence[column].add_text(text),
-                _ => {}
-            }
+            self.evidence.resize_with(1, Evidence::default);
+            self.evidence[0].add_json(record, 0, &mut self.rank);
         }
         self.block.extend_from_slice(&((name.map_or(0, |name| 4 + name.len()) + row.len()) as u32).to_le_bytes());
         if let Some(name) = name {
@@ -120,10 +113,37 @@ impl Filling {
         }
         self.block.extend_from_slice(row);
         self.rows += 1;
+        if !is_json {
+            self.unseen.push([self.block.len() - row.len(), self.block.len()].map(|at| at as u32));
+        }
+        if self.unseen.len() == BATCH_ROWS {
+            self.look();
+        }
         if self.block.len() < BLOCK { Ok(()) } else { self.write_block() }
     }
 
+    /// Notes what the cells of the unseen rows show, a column at a time.
+    fn look(&mut self) {
+        for column in 0.. {
+            self.unseen.retain(|[start, end]| start < end);
+            if self.unseen.is_empty() {
+                return;
+            }
+            let mut cells = packed::take_column(&self.block, &mut self.unseen);
+            cells.spans.retain_mut(|span| match Cell::take(&mut slice(&self.block, *span)) {
+                Cell::Text(text) => {
+                    span[0] = span[1] - text.len() as u32;
+                    true
+                }
+                _ => false,
+            });
+            crate::memory::grow(&mut self.evidence, column + 1, Evidence::default());
+            self.evidence[column].add_texts(&cells);
+        }
+    }
+
     fn write_block(&mut self) -> TaskResult {
+        self.look();
         let start = self.stage.bytes.append(&self.block)?;
         let block =
             Block { turn: self.rank.0, start, len: self.block.len() as u32, rows: std::mem::take(&mut self.rows) };

@@ -167,7 +167,7 @@ impl Alignment {
         }
         for row in 0..frame.len() {
             json::members(frame.record(row), |name, _| {
-                columns.get(&*super::row::unquoted(name)).into_iter().for_each(|&column| counts[column] += 1);
+                columns.get(&*json::unquoted(name)).into_iter().for_each(|&column| counts[column] += 1);
             });
         }
         for index in open {

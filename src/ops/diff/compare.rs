@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::columns::{Alignment, CHANGE, CHANGED, Shape};
-use super::row::{self, Row, unquoted};
+use super::row::{self, Row};
 use super::{NEW, OLD, Sides};
 use crate::frame::is_same_json;
 use crate::ops::source::PerTask;
@@ -137,7 +137,7 @@ impl Comparison {
     /// The text of a cell of a row that has been split.
     fn text(&self, alignment: &Alignment, side: usize, column: usize) -> Cow<'_, [u8]> {
         let cell = self.rows[side].cell(column);
-        if is_json(alignment, side) { unquoted(cell) } else { cell.into() }
+        if is_json(alignment, side) { json::unquoted(cell) } else { cell.into() }
     }
 
     /// The names of the columns after the named ones, if they are members of JSON.
@@ -190,12 +190,14 @@ impl Comparison {
             Shape::Members(_) if writer.is_json() && !row.text().trim_ascii_start().starts_with(b"{") => {
                 writer.spelt(b"\"value\"", row.text().trim_ascii());
             }
-            Shape::Members(_) if writer.is_json() => json::members(row.text(), |name, value| match unquoted(name) {
-                own if [CHANGE, CHANGED].contains(&&*own) => {
-                    writer.spelt(&Label::new(&alignment.name_in_result(&own)).0, value);
-                }
-                _ => writer.spelt(name, value),
-            }),
+            Shape::Members(_) if writer.is_json() => {
+                json::members(row.text(), |name, value| match json::unquoted(name) {
+                    own if [CHANGE, CHANGED].contains(&&*own) => {
+                        writer.spelt(&Label::new(&alignment.name_in_result(&own)).0, value);
+                    }
+                    _ => writer.spelt(name, value),
+                })
+            }
             Shape::Members(_) if row.width() > alignment.columns.len() => {
                 let name = as_text(self.late_names()[row.width() - alignment.columns.len() - 1]);
                 let error =

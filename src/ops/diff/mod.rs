@@ -8,12 +8,12 @@ use std::sync::{Arc, OnceLock};
 
 use self::columns::Alignment;
 use self::compare::Comparer;
-use super::deliver::{Destination, Written};
+use super::deliver::{Destination, EncodeWith};
 use super::join::Join;
 use super::source::{FrameMapper, Source, each_row};
 use super::tables::Tables;
 use crate::frame::{Frame, Keys};
-use crate::{Config, Emitter, Encoder, Format, Job, Report, Result, Table};
+use crate::{Config, Emitter, Encoder, Error, Format, Job, Report, Result, Table};
 
 const OLD: usize = 0;
 const NEW: usize = 1;
@@ -61,6 +61,8 @@ struct Sides {
     sources: [Source; 2],
     keys: [Keys; 2],
     alignment: OnceLock<Result<Alignment>>,
+    /// Whether the reducers are in other processes than the mappers.
+    is_delegated: bool,
 }
 
 impl Sides {
@@ -75,6 +77,10 @@ impl Sides {
         move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
             let alignment = sides.alignment()?;
             if alignment.note_members(side, frame) {
+                if sides.is_delegated {
+                    let why = "the first records of JSON do not show which columns both inputs have";
+                    return Err(Error::usage(format!("{why}, which a cluster cannot follow; drop --cluster")).into());
+                }
                 out.task().forgo_checkpoints();
             }
             let (encoder, packer) = (alignment.keys[side].encoder(frame), row::Packer::new(alignment, side, frame));
@@ -86,7 +92,7 @@ impl Sides {
                         packer.pack(row, value);
                         Ok(())
                     };
-                    out.emit_with(encoder.writer(row), Written(write_value))
+                    out.emit_with(encoder.writer(row), EncodeWith(write_value))
                 },
             )
         }
@@ -110,7 +116,7 @@ impl Diff {
             true => reader.with_table(Table::all_fields).open().needing(crate::table::Need::Fields),
             false => reader.open(),
         });
-        Ok(Sides { sources, keys, alignment: OnceLock::new() })
+        Ok(Sides { sources, keys, alignment: OnceLock::new(), is_delegated: config.is_delegated() })
     }
 
     /// Compares the tables.

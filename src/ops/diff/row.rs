@@ -2,7 +2,6 @@
 //!
 //! Most rows are equal to their counterparts byte for byte, so a row is split into cells only when that fails.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -64,16 +63,6 @@ pub(super) fn is_same(old: &[u8], new: &[u8]) -> bool {
     (old[0] ^ new[0]) & IN_CELLS == 0 && old[1..] == new[1..]
 }
 
-/// The text of a value of JSON. That of null is empty.
-pub(super) fn unquoted(spelt: &[u8]) -> Cow<'_, [u8]> {
-    match spelt {
-        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => text.into(),
-        [b'"', ..] => json::unescape(spelt).into(),
-        b"null" => Cow::default(),
-        _ => spelt.into(),
-    }
-}
-
 /// A row, with where the cell of each column lies in it.
 #[derive(Clone, Default)]
 pub(super) struct Row {
@@ -96,7 +85,7 @@ impl Row {
         match &alignment.shapes[side] {
             Shape::Line => {}
             Shape::Members(columns) => json::members(&packed[1..], |name, value| {
-                let (name, next) = (unquoted(name), alignment.columns.len() + late.len());
+                let (name, next) = (json::unquoted(name), alignment.columns.len() + late.len());
                 let column = columns.get(&*name).copied().unwrap_or_else(|| *late.entry(name.into()).or_insert(next));
                 let start = value.as_ptr().addr() - packed.as_ptr().addr();
                 put(column, start..start + value.len());

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use self::key::LineKey;
 pub use self::spec::KeySpec;
 use super::check::{Check, SplitCheck, Verdict};
-use super::deliver::{Destination, Rows, Written};
-use super::top::{Leaders, Leading, Limit, Standing};
+use super::deliver::{Destination, EncodeWith, Rows};
+use super::top::{Leading, Limit, Standing, TopRows};
 use crate::table::Top;
 use crate::{Config, Decoder, Emitter, Encoder, Error, Files, Identity, InputFormat, Job, Lines, Report};
 use crate::{Result, TaskResult, Values};
@@ -65,16 +65,16 @@ impl LineSort {
             _ if let Some(count) = self.limit => {
                 let (limit, mut key, mut order) = (Limit { count, unique: self.unique }, key, Vec::new());
                 let offer =
-                    move |position: u64, line: &[u8], leaders: &mut Leaders, out: &mut Emitter<'_, [u8], [u8]>| {
+                    move |position: u64, line: &[u8], top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
                         Encoder::fill(&mut order, |out| key.encode(line, out))?;
                         let rank =
                             (0..8).fold(0, |rank, at| rank << 8 | u64::from(order.get(at).copied().unwrap_or(0)));
-                        if rank > leaders.highest_rank(&[]) {
+                        if rank > top_rows.highest_rank(&[]) {
                             return Ok(());
                         }
-                        leaders.offer(Standing { group: &[], rank, order: &order, position }, line, out)
+                        top_rows.offer(Standing { group: &[], rank, order: &order, position }, line, out)
                     };
-                limit.of(Job::map(files, Leading(Leaders::new(limit), offer)), to)?
+                limit.of(Job::map(files, Leading(TopRows::new(limit), offer)), to)?
             }
             (false, Some(false)) if self.unique => {
                 let job = Job::map(files, Identity).combine(|(): &mut (), (): &()| Ok(()));
@@ -144,7 +144,7 @@ impl crate::Mapper<[u8], [u8], [u8]> for LineInKey {
                 self.0.encode_last_resort(line, out);
                 Ok(())
             },
-            Written(write_value),
+            EncodeWith(write_value),
         )
     }
 }

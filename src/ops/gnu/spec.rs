@@ -9,7 +9,7 @@ use crate::{Error, Result};
 pub struct KeySpec {
     /// The fields, and then the bytes, before the key.
     pub(super) start: (usize, usize),
-    /// The fields before the one that it ends in, and its bytes in that one; 0 is all of them.
+    /// The key ends after so many whole fields and so many bytes of the next; 0 bytes are that whole field.
     pub(super) end: Option<(usize, usize)>,
     pub(super) skip_blanks: [bool; 2],
     /// Which of `dfghiMnRrV` it has.

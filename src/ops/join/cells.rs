@@ -14,7 +14,7 @@ use crate::ops::source::Source;
 use crate::table::{Label, RowWriter};
 use crate::text::json;
 use crate::typed::packed::Cell;
-use crate::typed::{Series, Typing, render};
+use crate::typed::{Series, Typing, pack_series, render};
 use crate::{Cells, Error, Format, Result};
 
 /// The columns of a side that are not its key.
@@ -65,6 +65,8 @@ pub(super) struct SideWriter<'f, 'a> {
     keys: Vec<Cow<'f, Cells<'a>>>,
     /// Whether fields can be copied as they stand.
     is_plain: bool,
+    /// The other cells of each row of the batch, if both it and the result are typed.
+    packed: Option<Cells<'static>>,
     pub(super) writer: RowWriter,
 }
 
@@ -78,7 +80,14 @@ impl<'f, 'a> SideWriter<'f, 'a> {
                 *cells = Cow::Owned(packed_text(&key.cells(frame, Format::Csv)));
             }
         }
-        Self { bound, side, frame, keys, is_plain, writer }
+        let packed = (schema.format == Format::Parquet && writer.format() == Format::Parquet).then(|| {
+            let fields = bound.others[side].runs.iter().cloned().flatten();
+            let others: Vec<_> = fields.filter_map(|field| Some(frame.batch.series(field)?.0)).collect();
+            let mut bytes = Vec::new();
+            let spans = pack_series(&others, frame.batch.len(), &mut bytes);
+            Cells { bytes: bytes.into(), spans }
+        });
+        Self { bound, side, frame, keys, is_plain, packed, writer }
     }
 
     /// Starts anew with a row's key, or with nothing if it is not `wanted`.
@@ -126,7 +135,9 @@ impl<'f, 'a> SideWriter<'f, 'a> {
                 .for_each(|run| self.writer.plain(batch.run_of_fields(span, run.start, run.end - 1)));
             return Ok(());
         }
-        self.add_one_by_one(row)
+        let Some(packed) = &self.packed else { return self.add_one_by_one(row) };
+        self.writer.rendered(packed.get(span.first as usize));
+        Ok(())
     }
 
     #[inline(never)]
@@ -149,7 +160,6 @@ impl<'f, 'a> SideWriter<'f, 'a> {
         let (batch, span, others) = (self.frame.batch, &self.frame.rows[row], &self.bound.others[self.side]);
         for (field, label) in others.runs.iter().cloned().flatten().zip(&others.labels) {
             match (batch.series(field), self.writer.format()) {
-                (Some((series, _)), Format::Parquet) => self.writer.typed(series.cell(span.first as usize)),
                 (Some((series, kind)), Format::JsonLines) => {
                     let mut result = Ok(());
                     self.writer
@@ -197,7 +207,7 @@ impl<'f, 'a> SideWriter<'f, 'a> {
                 names.write(name);
                 self.writer.spelt(name, value);
             }
-            false => match others.places.get(json::unescape(name).trim_ascii()) {
+            false => match others.places.get(json::unquoted(name).trim_ascii()) {
                 Some(&place) => cells[place] = value,
                 None => unknown = Some(name),
             },
@@ -209,12 +219,7 @@ impl<'f, 'a> SideWriter<'f, 'a> {
             ));
             return Err(error.advise("with JSON on the left, the result is JSON"));
         }
-        for cell in cells {
-            match cell {
-                [b'"', ..] => self.writer.text(&[], &json::unescape(cell)),
-                _ => self.writer.text(&[], if cell == b"null" { &[] } else { cell }),
-            }
-        }
+        cells.into_iter().for_each(|cell| self.writer.text(&[], &json::unquoted(cell)));
         Ok(())
     }
 }

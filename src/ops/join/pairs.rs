@@ -10,7 +10,7 @@ use super::lookup::Lookup;
 use super::sides::{LEFT, Sides};
 use super::{INCOMPLETE, IS_LEFT, JoinKind, Unmatched, flags};
 use crate::frame::{Dictionary, Frame};
-use crate::ops::deliver::Written;
+use crate::ops::deliver::EncodeWith;
 use crate::ops::source::{FrameMapper, PerTask, each_row};
 use crate::table::RowWriter;
 use crate::{Emitter, Encoder, Error, Reducer, Spool, TaskResult, Values};
@@ -92,7 +92,7 @@ impl Pairs {
                         value.raw(&writer.writer.bytes);
                         Ok(())
                     };
-                    out.emit_with(write_key, Written(write_value))
+                    out.emit_with(write_key, EncodeWith(write_value))
                 },
             )?;
             if unmatched.left > 0 {

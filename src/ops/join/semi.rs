@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::sides::{LEFT, Sides};
 use super::{INCOMPLETE, Unmatched, flags};
 use crate::frame::Frame;
-use crate::ops::deliver::{Verbatim, Written};
+use crate::ops::deliver::{EncodeWith, Verbatim};
 use crate::ops::source::{FrameMapper, each_row};
 use crate::{Emitter, Encode, Encoder, Reducer, TaskResult, Values};
 
@@ -28,7 +28,7 @@ pub(super) fn mapper(sides: &Arc<Sides>, side: usize) -> impl FrameMapper<[u8], 
                 }
                 Ok(())
             };
-            out.emit_with(write_key, Written(write_value))
+            out.emit_with(write_key, EncodeWith(write_value))
         })
     }
 }

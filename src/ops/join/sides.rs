@@ -12,7 +12,7 @@ use crate::ops::tables::Tables;
 use crate::table::escapes::split_unescaped;
 use crate::table::{Label, RowWriter};
 use crate::table::{Need, loosely};
-use crate::typed::Field;
+use crate::typed::{Field, Typing};
 use crate::{Config, Error, Format, Result, Schema, Table};
 
 pub(super) const LEFT: usize = 0;
@@ -173,10 +173,16 @@ impl Sides {
         };
         // The text of a key is not encoded alike in a typed table and in another.
         let are_alike = (left.format() == Format::Parquet) == (right.format() == Format::Parquet);
+        let key_fields: Vec<_> = keys[LEFT].parts.iter().zip(&keys[RIGHT].parts).map(key_field).collect();
+        // A number is decoded as one of the left column's type.
+        let has_one_type = |(key, field): (&Key, &Field)| key.kind != Type::Num || field.typing == Typing::Known;
+        let are_typed_alike = keys[LEFT].parts.iter().zip(&key_fields).all(has_one_type);
         Ok(Bound {
-            key_fields: keys[LEFT].parts.iter().zip(&keys[RIGHT].parts).map(key_field).collect(),
+            key_fields,
             labels: keys[LEFT].parts.iter().map(|key| Label::new(key.name().as_bytes())).collect(),
-            keys_tell_spelling: are_alike && keys[LEFT].tell_spelling(columns[LEFT], writer.format()),
+            keys_tell_spelling: are_alike
+                && are_typed_alike
+                && keys[LEFT].tell_spelling(columns[LEFT], writer.format()),
             has_header: left.schema().is_some_and(|schema| schema.header().is_some()),
             keys,
             writer,

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use super::minhash::{Bands, Sketch, agreement, agreement_at};
-use super::store::Store;
+use super::store::ShingleStore;
 use crate::{Emitter, Reducer, TaskResult, Values};
 
 /// A bucket is small up to so many texts.
@@ -28,7 +28,7 @@ struct Member {
 
 #[derive(Clone)]
 pub(super) struct Buckets {
-    store: Store,
+    store: ShingleStore,
     /// Below the first agreement a pair is hardly ever similar, and from the second on it hardly ever is not.
     possible: u8,
     sure: u8,
@@ -40,7 +40,7 @@ pub(super) struct Buckets {
 }
 
 impl Buckets {
-    pub(super) fn new(store: &Store, threshold: f64) -> Self {
+    pub(super) fn new(store: &ShingleStore, threshold: f64) -> Self {
         let [possible, sure] = [-4.0, 2.5].map(|deviations| agreement_at(threshold, deviations));
         Self { store: store.clone(), possible, sure, window: VecDeque::new(), matches: Vec::new(), crowded: 0 }
     }

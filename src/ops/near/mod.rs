@@ -17,7 +17,7 @@ use self::buckets::Buckets;
 use self::clusters::Graph;
 use self::minhash::Bands;
 use self::shingles::Shingles;
-use self::store::Store;
+use self::store::ShingleStore;
 use super::keep::Keep;
 use super::ledger::Ledger;
 use super::second_pass::{SecondPass, checksum};
@@ -35,7 +35,7 @@ pub(super) struct Near {
     text: Keys,
     threshold: f64,
     keep: Keep,
-    store: Store,
+    store: ShingleStore,
 }
 
 impl Near {
@@ -48,7 +48,7 @@ impl Near {
         if text.parts.len() > 1 || text.parts.iter().any(|key| !key.kind.is_text()) {
             return Err(Error::usage("--near compares the text of one column; --let can make one of several"));
         }
-        Ok(Self { text, threshold, keep, store: Store::new(config) })
+        Ok(Self { text, threshold, keep, store: ShingleStore::new(config) })
     }
 
     /// The work that lists, for `pass`, the records of `source` that are to be dropped.

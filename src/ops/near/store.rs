@@ -46,9 +46,9 @@ pub(super) fn write_entry(sketch: &Sketch, shingles: &Shingles, claim: &[u8], ou
 }
 
 #[derive(Clone)]
-pub(super) struct Store(Scratch);
+pub(super) struct ShingleStore(Scratch);
 
-impl Store {
+impl ShingleStore {
     pub(super) fn new(config: &Config) -> Self {
         Self(Scratch::new(config))
     }

@@ -27,7 +27,7 @@ pub struct Keeper {
 impl Keeper {
     /// This program, given `args` and then the words to pass to [`main`](Self::main).
     pub fn this_program(args: impl IntoIterator<Item: Into<OsString>>) -> io::Result<Self> {
-        // By this path it survives an upgrade, and has another name, so that `killall` leaves it to do its work.
+        // This path works after the binary is replaced. It also gives the keeper another name, so `killall` spares it.
         let own = PathBuf::from("/proc/self/exe");
         let program = if own.exists() { own } else { std::env::current_exe()? };
         Ok(Self { program, args: args.into_iter().map(Into::into).collect() })

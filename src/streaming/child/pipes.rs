@@ -14,7 +14,7 @@ use super::stderr::Stderr;
 use crate::memory::{KIB, MIB};
 use crate::streaming::formats::{Classes, Window};
 use crate::streaming::framing::{Cut, Feed};
-use crate::streaming::job::Shared;
+use crate::streaming::job::JobContext;
 use crate::{Error, ErrorKind, Task, TaskResult};
 
 /// What is written to stdin at once.
@@ -38,7 +38,7 @@ pub(crate) trait Receiver {
 
 /// Dropping it ends the child and all that it started.
 pub(crate) struct Child<'j> {
-    job: &'j Shared<'j>,
+    job: &'j JobContext<'j>,
     cut: &'j Cut,
     keeper: process::Child,
     stdin: Option<ChildStdin>,
@@ -85,7 +85,7 @@ impl<'j> Child<'j> {
     /// What one takes beside its window: the batch, and the lines and counters of stderr.
     pub(crate) const MEMORY: usize = BATCH + 384 * KIB;
 
-    pub(crate) fn start(job: &'j Shared<'j>, mut command: process::Command, cut: &'j Cut) -> TaskResult<Self> {
+    pub(crate) fn start(job: &'j JobContext<'j>, mut command: process::Command, cut: &'j Cut) -> TaskResult<Self> {
         let output = Window::new(&job.room)?;
         let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut keeper = started.map_err(|cause| fault(format!("it could not be started: {cause}")))?;

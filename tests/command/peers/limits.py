@@ -1,5 +1,6 @@
 """The budget holds for large row groups and wide tables, and damage gets an error."""
 
+import json
 import os
 import random
 import struct
@@ -42,6 +43,16 @@ skewed = pa.table({"l": pa.ListArray.from_arrays(ends, np.zeros(12_000_000, "i8"
 pq.write_table(skewed, "skewed.parquet")
 within(32, "select skewed.parquet -o out.parquet")
 assert pq.read_table("out.parquet")["l"].equals(pq.read_table("skewed.parquet")["l"])
+
+members = {f"m{n}": 1 for n in range(200)}
+for records in [
+    [{"a": [0] * 1_000_000}] * 4,
+    [{"a": [members]}, *[{"a": [None] * 200}] * 3000],
+    [{"a": {f"m{n}": row * 37 + n for n in range(32)}} for row in range(50_000)],
+]:
+    Path("nested.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    within(32, "select nested.jsonl -o out.parquet")
+    assert pq.read_table("out.parquet").slice(len(records) - 1).to_pylist() == records[-1:]
 
 pq.write_table(pa.table({"k": np.arange(20_000) % 3000, "v": np.arange(20_000)}), "keys.parquet")
 within(32, "select keys.parquet --partition-by k --hive -o parts")

@@ -35,10 +35,12 @@ impl Looks {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Habits {
+pub(super) struct ColumnProfile {
     pub(super) looks: Looks,
     /// The type that a typed table gives it as a key.
     pub(super) natural: Option<Type>,
+    /// Whether a typed table has it as integers.
+    pub(super) is_integer: bool,
     pub(super) is_json: bool,
     /// Whether it is of JSON, and its first values are not all strings.
     pub(super) is_typed_json: bool,
@@ -50,7 +52,7 @@ pub(super) struct Habits {
     pub(super) order: Option<Dates>,
 }
 
-impl Habits {
+impl ColumnProfile {
     /// Those of a column of a typed table, unless its type is open.
     pub(super) fn of_field(field: &Field) -> Option<Self> {
         let (looks, natural) = match &field.kind {
@@ -60,13 +62,18 @@ impl Habits {
             Kind::Null => (Looks::Unknown, Type::Text),
             _ => (Looks::Text, Type::Text),
         };
-        Some(Self { looks, natural: Some(natural), ..Self::default() })
+        Some(Self {
+            looks,
+            natural: Some(natural),
+            is_integer: matches!(field.kind, Kind::Int { .. }),
+            ..Self::default()
+        })
     }
 
     pub(super) fn of(sample: &[Vec<u8>], schema: &Schema, conventions: &Conventions) -> Self {
         let is_json = schema.format == Format::JsonLines;
         let is_typed_json = is_json && (sample.is_empty() || sample.iter().any(|cell| !cell.starts_with(b"\"")));
-        let (mut habits, mut counts) = (Self { is_json, is_typed_json, ..Self::default() }, [0; 3]);
+        let (mut profile, mut counts) = (Self { is_json, is_typed_json, ..Self::default() }, [0; 3]);
         for cell in sample {
             let cell = if let (true, [b'"', text @ .., b'"']) = (is_json, &cell[..]) { text } else { cell };
             if is_missing_mark(cell) {
@@ -74,13 +81,13 @@ impl Habits {
             }
             let [by_point, by_comma] = [b'.', b','].map(|mark| spreadsheet::parse(cell, Marks::Given(mark)).ok());
             if let Some((_, currency)) = by_point.or(by_comma) {
-                habits.shows_marks[0] |= by_comma.is_none();
-                habits.shows_marks[1] |= by_point.is_none();
-                habits.groups_by_points |= by_point.is_none() && cell.contains(&b'.');
-                habits.currency = habits.currency.or(currency);
+                profile.shows_marks[0] |= by_comma.is_none();
+                profile.shows_marks[1] |= by_point.is_none();
+                profile.groups_by_points |= by_point.is_none() && cell.contains(&b'.');
+                profile.currency = profile.currency.or(currency);
                 counts[0] += 1;
             } else if let Ok(written) = time::parse(cell, conventions.dates.or(Some(Dates::DayFirst))) {
-                habits.order = habits.order.or(written.order);
+                profile.order = profile.order.or(written.order);
                 counts[1] += 1;
             } else {
                 counts[2] += 1;
@@ -88,8 +95,8 @@ impl Habits {
         }
         let commonest =
             [Looks::Number, Looks::Time, Looks::Text].into_iter().zip(counts).rev().max_by_key(|(_, count)| *count);
-        habits.looks = commonest.filter(|(_, count)| *count > 0).map_or(Looks::Unknown, |(looks, _)| looks);
-        habits
+        profile.looks = commonest.filter(|(_, count)| *count > 0).map_or(Looks::Unknown, |(looks, _)| looks);
+        profile
     }
 
     /// How the marks in a number of a file with `schema` are read.
