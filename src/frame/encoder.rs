@@ -87,7 +87,7 @@ impl Keys {
             (Whole::Fields(fields), _) => parts.extend(fields.iter().zip(1..).map(|(&field, number)| {
                 (if number == fields.len() { Part::Bare(values(field)) } else { Part::Text(values(field)) }, false)
             })),
-            (_, Format::Csv | Format::AccessLog) => {
+            (_, format) if format.is_compared_by_fields() => {
                 parts.extend((0..schema.width).map(|field| (Part::Text(values(field)), false)));
                 parts.extend(
                     frame

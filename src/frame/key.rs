@@ -215,7 +215,7 @@ impl Keys {
     pub(crate) fn fields(&self, schema: &crate::Schema) -> Option<Cow<'_, [usize]>> {
         match (&self.whole, schema.format) {
             (Whole::Fields(fields), _) => Some(fields.into()),
-            (_, Format::Csv | Format::AccessLog) => Some((0..schema.width).collect()),
+            (_, format) if format.is_compared_by_fields() => Some((0..schema.width).collect()),
             _ => None,
         }
     }
@@ -243,7 +243,7 @@ impl Keys {
         cell: &mut Vec<u8>,
         writer: &mut RowWriter,
     ) -> Result<()> {
-        if self.is_whole_record() && !matches!(input_format, Format::Csv | Format::AccessLog) {
+        if self.is_whole_record() && !input_format.is_compared_by_fields() {
             writer.rendered(&key[1..]);
             return Ok(());
         }

@@ -211,6 +211,7 @@ impl<'a> Frame<'a> {
             (_, Looks::Time) if why == number::NOT_A_NUMBER => {
                 format!("times are not computed with; to compare or sort them, write {name}:time")
             }
+            _ if time::is_time_of_day(&cell) => format!("to compare or sort times of day, write {name}:version"),
             (_, Looks::Text) if why == number::NOT_A_NUMBER || why == time::NOT_A_TIME => {
                 format!("nor are most of its first values; a test or a key takes them as text with {name}:text")
             }

@@ -142,10 +142,7 @@ impl Pair for [u8] {
 
 /// What the names of files in `format` end in.
 fn suffix(format: Format) -> String {
-    match format {
-        Format::Lines | Format::AccessLog => String::new(),
-        format => format!(".{}", format.name()),
-    }
+    if format.is_target() { format!(".{}", format.name()) } else { String::new() }
 }
 
 /// Fails if a file at `path` would pass for something else than its format, which has that `suffix`.

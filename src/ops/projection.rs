@@ -9,8 +9,7 @@ use crate::table::escapes::{find_unescaped, split_unescaped, unescape};
 use crate::table::loosely;
 use crate::table::{Label, RowWriter};
 use crate::text::json;
-use crate::typed::Field;
-use crate::typed::packed::NULL;
+use crate::typed::{Field, Series, pack_series};
 use crate::{Cells, Encode, Encoder, Error, Format, Quotes, Result, Schema};
 
 /// The columns of a result, in terms of those of a table.
@@ -135,22 +134,18 @@ impl Projection {
 
     /// The rows of a typed table.
     fn packed_rows<'f, 'a>(&self, frame: &'f Frame<'a>) -> Result<Projected<'f, 'a>> {
+        let schema = frame.batch.schema();
+        let own = |field: usize| frame.batch.series(field).map(|(series, _)| series.select(&frame.rows));
         let column = |origin| match origin {
-            Origin::Named((_, key)) => (None, key.cells(frame, Format::Parquet)),
-            Origin::Field(field) => (frame.batch.series(field), Cow::default()),
-            Origin::Ragged => (None, Cow::default()),
-        };
-        let columns: Vec<_> = self.origins(frame.columns, frame.batch.schema())?.into_iter().map(column).collect();
-        Ok(Projected::Whole(Cells::written(frame.len(), |row, out| {
-            for (series, cells) in &columns {
-                match series {
-                    Some((series, _)) => series.cell(frame.rows[row].first as usize).push(out),
-                    None if cells.get(row).is_empty() => out.push(NULL),
-                    None => out.extend_from_slice(cells.get(row)),
-                }
+            Origin::Named((_, key)) => {
+                let selected = frame.columns.selected(key.column).filter(|_| !matches!(key.kind, Type::Period(_)));
+                let computed = || Cow::Owned(Series::of_texts(&key.cells(frame, Format::Csv)));
+                Some(selected.and_then(|selected| own(schema.selected[selected])).unwrap_or_else(computed))
             }
-            out.push(b'\n');
-        })))
+            Origin::Field(field) => own(field),
+            Origin::Ragged => None,
+        };
+        Ok(Projected::packed(self.origins(frame.columns, schema)?.into_iter().filter_map(column), frame.len()))
     }
 
     /// Fails if a row of `frame` has a value that is not of the type that the result gives it.
@@ -311,6 +306,21 @@ pub(super) enum Projected<'f, 'a> {
     Json(Vec<Piece<'f, 'a>>),
     /// Each with its line end.
     Whole(Cells<'a>),
+}
+
+impl<'f, 'a> Projected<'f, 'a> {
+    /// The records of a frame. Those of a typed table are packed here, which spares the work for rows that are left out.
+    pub(super) fn records(frame: &'f Frame<'a>) -> Self {
+        let columns = (0..).map_while(|field| Some(frame.batch.series(field)?.0.select(&frame.rows)));
+        if frame.batch.series(0).is_some() { Self::packed(columns, frame.len()) } else { Self::Verbatim(frame) }
+    }
+
+    fn packed<'s>(columns: impl Iterator<Item = Cow<'s, Series>>, rows: usize) -> Self {
+        let (columns, mut bytes) = (columns.collect::<Vec<_>>(), Vec::new());
+        let mut spans = pack_series(&columns.iter().map(|column| &**column).collect::<Vec<_>>(), rows, &mut bytes);
+        spans.iter_mut().for_each(|[_, end]| *end += 1);
+        Self::Whole(Cells { bytes: bytes.into(), spans })
+    }
 }
 
 /// One of those rows, with its line end.

@@ -31,7 +31,7 @@ impl Reread {
         }
         let top = (self.top)()?;
         let header = if self.computed { top } else { self.source.table.header_line() };
-        if !matches!(format, Format::JsonLines | Format::AccessLog) {
+        if format.has_dialects() {
             let separator = schema.and_then(|schema| schema.separator).or(self.computed.then_some(b'\t'));
             table = separator.into_iter().fold(table, Table::separator).header(!header.is_empty());
             let quotes = schema.and_then(|schema| schema.syntax).map_or(Quotes::None, |syntax| syntax.quotes);

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::deliver::{Destination, Verbatim};
 use super::input::{TableInput, TableSplit};
+use super::projection::{Projected, ProjectedRow};
 use super::scratch::{Scratch, Width};
 use super::sort::Records;
 use super::source::{FrameMapper, Reader, Source, each_row};
@@ -57,7 +58,7 @@ impl SecondPass {
         let again = if source.format() == Format::JsonLines && tables.filters.is_empty() && !tables.skip_bad {
             Reader::new(&Tables { lets: Vec::new(), ..tables.clone() }, &Destination::default(), config)?.open()
         } else {
-            source.clone().needing(Need::Records)
+            source.clone().needing(Need::Fields)
         };
         Ok(Some(Self::new(source, Origin::Files(files, Box::new(again)), config)))
     }
@@ -235,21 +236,24 @@ impl Filter {
         &mut self,
         frame: &Frame<'_>,
         out: &mut Emitter<'_, K, V>,
-        emit: impl Fn(usize, &mut Emitter<'_, K, V>) -> TaskResult,
+        emit: impl Fn(u64, ProjectedRow<'_, '_>, &mut Emitter<'_, K, V>) -> TaskResult,
     ) -> TaskResult {
-        let mut found = 0;
+        let (mut found, mut is_wanted) = (0, vec![false; frame.len()]);
+        for (row, is_wanted) in is_wanted.iter_mut().enumerate() {
+            let listed = self.cursor.find(frame.position(row))?;
+            if listed.is_some_and(|listed| listed != checksum(frame, row)) {
+                let file = out.task().file().unwrap_or("the input".as_ref());
+                return Err(Error::io("read", file, std::io::Error::other(CHANGED)).into());
+            }
+            found += u64::from(listed.is_some());
+            *is_wanted = listed.is_some() == self.listed;
+        }
+        let wanted = frame.filter(&is_wanted);
+        let records = Projected::records(&wanted);
         each_row(
-            frame,
+            &wanted,
             #[inline(always)]
-            |row| {
-                let listed = self.cursor.find(frame.position(row))?;
-                if listed.is_some_and(|listed| listed != checksum(frame, row)) {
-                    let file = out.task().file().unwrap_or("the input".as_ref());
-                    return Err(Error::io("read", file, std::io::Error::other(CHANGED)).into());
-                }
-                found += u64::from(listed.is_some());
-                if listed.is_some() == self.listed { emit(row, out) } else { Ok(()) }
-            },
+            |row| emit(wanted.position(row), ProjectedRow(&records, row), out),
         )?;
         self.progress.found.fetch_add(found, Relaxed);
         Ok(())
@@ -258,7 +262,7 @@ impl Filter {
 
 impl FrameMapper<[u8], ()> for Filter {
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
-        self.wanted_rows(frame, out, |row, out| out.emit(Verbatim(frame, row), ()))
+        self.wanted_rows(frame, out, |_, record, out| out.emit(record, ()))
     }
 
     fn cleanup(&mut self, _: &mut Emitter<'_, [u8], ()>) -> TaskResult {
@@ -268,7 +272,7 @@ impl FrameMapper<[u8], ()> for Filter {
 
 impl FrameMapper<u64, [u8]> for Filter {
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, u64, [u8]>) -> TaskResult {
-        self.wanted_rows(frame, out, |row, out| out.emit(frame.position(row), Verbatim(frame, row)))
+        self.wanted_rows(frame, out, |position, record, out| out.emit(position, record))
     }
 
     fn cleanup(&mut self, _: &mut Emitter<'_, u64, [u8]>) -> TaskResult {

@@ -40,7 +40,7 @@ impl Select {
         let mut reader = Reader::new(&self.tables, to, config)?;
         let (sampler, quota) =
             (self.sampler(&mut reader, config)?, Quota { limit: self.limit, taken: Tally::default() });
-        let source = reader.open_with_computed(to)?.needing_projected();
+        let source = reader.open_with_computed(to)?.needing_projected(self.sample.is_some());
         let config = &match self.limit {
             Some(_) => config.clone().threads(1).split_size(config.split_size.unwrap_or(MIB)),
             None => config.clone(),

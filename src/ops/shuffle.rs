@@ -13,7 +13,7 @@ use crate::{Config, Emitter, Job, Report, Result};
 
 /// Writes the records in a random order, which is the same for the same `seed` and input.
 pub fn shuffle(tables: &Tables, seed: u64, to: &Destination, config: &Config) -> Result<Report> {
-    let source = Reader::new(tables, to, config)?.open_for_moving(to)?.needing_projected();
+    let source = Reader::new(tables, to, config)?.open_for_moving(to)?.needing_projected(false);
     let (read, seed) = (source.clone(), agreed_seed(seed, config)?);
     let inputs = source.feed(move |frame: &Frame<'_>, out: &mut Emitter<'_, u64, [u8]>| {
         let rows = read.project(frame)?;
@@ -28,7 +28,8 @@ pub fn shuffle(tables: &Tables, seed: u64, to: &Destination, config: &Config) ->
 
 /// Writes the first `count` records that [`shuffle`] would, without sorting the rest.
 pub fn shuffle_first(tables: &Tables, seed: u64, count: u64, to: &Destination, config: &Config) -> Result<Report> {
-    let (source, limit) = (Reader::new(tables, to, config)?.open_for_moving(to)?, Limit { count, unique: false });
+    let source = Reader::new(tables, to, config)?.open_for_moving(to)?.needing_projected(true);
+    let limit = Limit { count, unique: false };
     let (read, seed) = (source.clone(), agreed_seed(seed, config)?);
     let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
         let highest = top_rows.highest_rank(&[]);

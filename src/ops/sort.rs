@@ -35,7 +35,7 @@ impl TableSort {
         let mut reader = Reader::new(&self.tables, to, config)?;
         let keys = self.keys(&mut reader)?;
         let per = reader.keys(self.per.as_deref())?;
-        let mut source = reader.open_for_moving(to)?.needing_projected();
+        let mut source = reader.open_for_moving(to)?.needing_projected(self.limit.is_some());
         source.order = [&per.parts[..], &keys.parts].concat();
         let read = source.clone();
         if let Some(limit) = self.limit.map(|count| Limit { count, unique: self.unique }) {

@@ -147,6 +147,10 @@ impl Reader {
             let reader = if projection.keeps_others() { self.with_table(Table::all_fields) } else { self };
             return Ok(Source { projection: Some(Arc::new(projection)), ..reader.open() });
         }
+        // Lines whose fields nothing else asks for have to be split for a conversion.
+        if self.format == Format::Lines && self.tables.separator.is_some() && self.target.is_some() {
+            self = self.with_table(Table::all_fields);
+        }
         let partition_keys = to.partition_keys(|spec, kind| self.key(spec, kind))?;
         Ok(Source { partition_keys, ..self.open() })
     }
@@ -189,7 +193,6 @@ pub(super) struct Source {
     pub(super) projection: Option<Arc<Projection>>,
     /// The keys that the result is sorted by, if it has the records as they were.
     pub(super) order: Vec<Key>,
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     need: Need,
     /// What finds the types of a computed result, and whether it can before the job has opened its inputs.
     result: Option<(ResultTypes, bool)>,
@@ -233,10 +236,11 @@ impl Source {
         Self { need, ..self }
     }
 
-    /// The same, for a job that takes its rows from [`project`](Self::project).
-    pub(super) fn needing_projected(self) -> Self {
+    /// The same, for a job that takes its rows from [`project`](Self::project), and `chooses` which those are.
+    pub(super) fn needing_projected(self, chooses: bool) -> Self {
         let need = self.projection.as_ref().map(|own| if own.keeps_others() { Need::Fields } else { Need::Selected });
-        self.needing(need.unwrap_or(Need::Records))
+        let takes_all = !chooses && self.tables().filters.is_empty();
+        self.needing(need.unwrap_or(if takes_all { Need::Records } else { Need::Fields }))
     }
 
     /// Says what the columns of a computed result are, by their types; its heading names them. Those that `types` leaves
@@ -279,7 +283,11 @@ impl Source {
 
     /// The rows of `frame` as the result has them.
     pub(super) fn project<'f, 'a>(&self, frame: &'f Frame<'a>) -> Result<Projected<'f, 'a>> {
-        self.projection.as_ref().map_or(Ok(Projected::Verbatim(frame)), |projection| projection.rows(frame))
+        match &self.projection {
+            Some(projection) => projection.rows(frame),
+            None if self.need == Need::Records => Ok(Projected::Verbatim(frame)),
+            None => Ok(Projected::records(frame)),
+        }
     }
 
     /// The lines above those rows.

@@ -44,6 +44,24 @@ impl Format {
         }
     }
 
+    /// Whether rows can be converted to it, and its name is an extension.
+    #[cfg(feature = "ops")]
+    pub(crate) fn is_target(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv | Self::JsonLines | Self::Parquet)
+    }
+
+    /// Whether its separator, its header and its quotes are open, and so have to be found or told.
+    #[cfg(feature = "ops")]
+    pub(crate) fn has_dialects(self) -> bool {
+        matches!(self, Self::Lines | Self::Csv | Self::Tsv)
+    }
+
+    /// Whether a whole record is compared by the values of its fields, and not by its text.
+    #[cfg(feature = "ops")]
+    pub(crate) fn is_compared_by_fields(self) -> bool {
+        matches!(self, Self::Csv | Self::AccessLog)
+    }
+
     /// `lines`, `csv`, `tsv`, `jsonl`, `access-log` or `parquet`.
     pub fn name(self) -> &'static str {
         match self {

@@ -175,7 +175,7 @@ fn resolve(table: &Table, names: Option<&[Vec<u8>]>) -> Result<Vec<usize>> {
 
 /// How many of the columns that are asked for by name are among `names`; `None` unless all that have to be are.
 fn evidence(table: &Table, names: &[Vec<u8>]) -> Option<usize> {
-    let named = table.columns.iter().filter(|column| column.is_named());
+    let named = table.columns.iter().filter(|column| column.is_surely_named());
     let found = |column: &Column| column.resolve(Some(names)).map_or(column.optional.then_some(0), |_| Some(1));
     named.map(found).sum::<Option<usize>>().filter(|&found| found > 0)
 }

@@ -85,6 +85,26 @@ impl Series {
         )
     }
 
+    /// The series of some text, in which an empty cell is null.
+    pub(crate) fn of_texts(cells: &Cells<'_>) -> Self {
+        let values = Stored::Bytes(Cells::written(cells.len(), |row, out| out.extend_from_slice(cells.get(row))));
+        Self { values, nulls: cells.iter().map(<[u8]>::is_empty).collect(), is_nested: false }
+    }
+
+    /// The values of `rows`.
+    pub(crate) fn select(&self, rows: &[RowSpan]) -> Cow<'_, Self> {
+        fn of<T: Copy>(all: &[T], rows: &[RowSpan]) -> Vec<T> {
+            rows.iter().map_while(|row| all.get(row.first as usize).copied()).collect()
+        }
+        let values = match &self.values {
+            Stored::Words(words) if words.len() == rows.len() => return Cow::Borrowed(self),
+            Stored::Bytes(cells) if cells.len() == rows.len() => return Cow::Borrowed(self),
+            Stored::Words(words) => Stored::Words(of(words, rows)),
+            Stored::Bytes(cells) => Stored::Bytes(Cells { bytes: cells.bytes.clone(), spans: of(&cells.spans, rows) }),
+        };
+        Cow::Owned(Self { values, nulls: of(&self.nulls, rows), ..*self })
+    }
+
     #[inline(always)]
     pub(crate) fn is_null(&self, row: usize) -> bool {
         self.nulls.get(row).is_some_and(|&is_null| is_null)

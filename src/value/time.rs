@@ -148,6 +148,12 @@ fn nanos_of(fraction: &[u8]) -> u32 {
         * super::small::POWERS[9 - digits.len()] as u32
 }
 
+/// Whether `text` is hours and minutes, and perhaps seconds, with no date.
+pub(crate) fn is_time_of_day(text: &str) -> bool {
+    let is_part = |part: &str| matches!(part.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'9', b'0'..=b'9']);
+    text.contains(':') && text.split(':').all(is_part)
+}
+
 /// Reads a whole cell.
 pub(crate) fn parse(text: &[u8], dates: Option<Dates>) -> Parsed<ParsedTime> {
     let text = text.trim_ascii();
@@ -335,6 +341,8 @@ impl<'a> Text<'a> {
         self.skip(b"Tt_:, ");
         let (time, ahead) = match clock {
             None if !self.0.is_empty() => self.clock()?,
+            // Git puts the offset after the year.
+            Some((time, None)) => (time, self.zone()?),
             clock => clock.unwrap_or_default(),
         };
         let seconds = midnight(year, month, day).ok_or(NOT_A_TIME)? + time.seconds - 60 * i64::from(ahead.unwrap_or(0));

@@ -156,6 +156,7 @@ fn a_time_takes_every_field_that_blanks_split_it_into() {
         "3/14/2026 3:09:00 PM",
         "2026-03-14 7:09 PST",
         "Sat Mar 14 15:09:00 UTC 2026",
+        "Sat Mar 14 16:09:00 2026 +0100",
         "14 Mar 2026 15:09",
     ] {
         given("log", format!("{time} INFO 7\n"))

@@ -252,3 +252,24 @@ fn a_record_in_the_shape_of_its_neighbours_is_read_like_any_other() {
         given("a.jsonl", among(&usual.replace(good, bad))).refuses("count --by k a.jsonl", &["line 3", "not JSON"]);
     }
 }
+
+#[test]
+fn a_value_that_the_first_line_has_does_not_make_that_a_header() {
+    let case = given("in", "oslo;1\nrome;2\noslo;4\n");
+    case.gives("select in -t ';' --where '$1 = oslo'", "oslo;1\noslo;4\n");
+    case.gives("agg in -t ';' --where '$1 != oslo' --sum 2", "2\n");
+}
+
+#[test]
+fn a_conversion_splits_lines_at_their_separator() {
+    let case = given("in", "new york;1\nrome;2\nrome;2\n");
+    case.gives("select in -t ';' --to csv", "new york,1\nrome,2\nrome,2\n");
+    case.gives("dedup in -t ';' --to jsonl", "{\"1\":\"new york\",\"2\":1}\n{\"1\":\"rome\",\"2\":2}\n");
+}
+
+#[test]
+fn times_of_day_are_advised_a_type_that_orders_them() {
+    let case = given("in.csv", "at\n9:59:00\n25:51:00\n");
+    case.refuses("agg in.csv --max at", &["at:version"]);
+    case.gives("agg in.csv --max at:version", "max_at\n25:51:00\n");
+}

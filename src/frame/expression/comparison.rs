@@ -18,11 +18,6 @@ use crate::value::{is_missing_mark, spreadsheet, time};
 /// A column, and the type that the user has named or else `Natural`.
 pub(super) type Side = (ColumnId, Type);
 
-fn is_time_of_day(text: &str) -> bool {
-    let is_part = |part: &str| matches!(part.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'9', b'0'..=b'9']);
-    text.contains(':') && text.split(':').all(is_part)
-}
-
 impl Parser<'_> {
     /// Parses `text` as a value, and gives with it the columns that it would need.
     fn attempt(&mut self, text: &str, need: Need) -> (Result<ColumnId>, Vec<ColumnId>) {
@@ -155,7 +150,7 @@ impl Parser<'_> {
             (Type::Natural, Looks::Number) if !is_equality || self.is_meant_as_number(text) => Type::Num,
             (Type::Natural, Looks::Time) if !is_equality => Type::Time,
             // This orders 9:45 before 10:15.
-            (Type::Natural, _) if !is_equality && is_time_of_day(text) => Type::Version,
+            (Type::Natural, _) if !is_equality && time::is_time_of_day(text) => Type::Version,
             (Type::Natural, _) => Type::Text,
             (named, _) => named,
         };

@@ -48,7 +48,7 @@ fn parse_types(specs: &str) -> Result<Vec<(String, Option<Kind>)>> {
 
 impl Conversion {
     pub(super) fn new(result: Reread, target: Format, to: &Destination, told: Vec<String>) -> Result<Arc<Self>> {
-        if matches!(target, Format::Lines | Format::AccessLog) {
+        if !target.is_target() {
             return Err(Error::usage("--to takes csv, tsv, jsonl or parquet, and --types needs one of those"));
         }
         let types = to.types.as_deref().map_or(Ok(Vec::new()), parse_types)?;

@@ -85,4 +85,4 @@ for by in ["k", "u", "k:desc", "u:desc,k"]:
 pq.write_table(pa.table({"k": pa.array([1, 2], pa.int8())}), "small.parquet")
 pq.write_table(pa.table({"k": [Decimal("1.0"), Decimal("2.5"), Decimal(300)]}), "decimal.parquet")
 assert printed("join --by k small.parquet decimal.parquet").split() == ["k", "1"]
-assert printed("join --by k --kind full small.parquet decimal.parquet").split() == ["k", "1.0", "2", "2.5", "300.0"]
+assert written("join --by k --kind full small.parquet decimal.parquet")["k"].to_pylist() == [1, 2, 2.5, 300]
