@@ -108,7 +108,11 @@ impl Config {
     }
 
     /// Makes each job and sorter take its [`memory`](Self::memory) out of `budget`, so that together they stay within
-    /// that. Each takes a quarter of it unless `memory` says otherwise, and waits at its start until that is free.
+    /// that. Each takes a quarter of it, and [at least](Self::MIN_MEMORY) 32 MiB, unless `memory` says otherwise. It waits
+    /// at its start until that is free.
+    ///
+    /// A stream holds its job's part until it is read or dropped, and any other result holds less. A job that has waited
+    /// 15 s for results that nobody reads fails with [`ErrorKind::Budget`](crate::ErrorKind::Budget).
     #[must_use]
     pub fn share(self, budget: &Budget) -> Self {
         let memory = if self.chose_memory { self.memory } else { (budget.limit() / 4).max(Self::MIN_MEMORY) };

@@ -195,7 +195,7 @@ impl Dedup {
 pub struct Join(ops::Join);
 
 impl Join {
-    /// Matches rows by `keys`.
+    /// Matches rows by `keys`; with none, whole rows, nulls included.
     pub fn by(keys: impl IntoIterator<Item: Into<Key>>) -> Self {
         Self(ops::Join { by: spelt(keys), ..Default::default() })
     }

@@ -60,6 +60,8 @@ impl<I: Iterator<Item: Borrow<R> + Send> + Send, R: ?Sized> Input for Records<I,
 
 /// What comes through a channel until its last sender is dropped, as a job's input. It is [`Records`], except that a
 /// job which is cancelled or has failed stops waiting for it.
+///
+/// Items are mapped a split at a time, so they wait until one is full or the last sender is dropped.
 pub struct Channel<T, R: ?Sized> {
     receiver: Receiver<T>,
     batcher: Batcher<R>,

@@ -179,7 +179,7 @@ impl<'a, K: Data + ?Sized, V: Data + ?Sized> Job<'a, K, V> {
         let settings = Output::<[u8], [u8]>::writer(pairs::SpoolWriter(&mut spool), pairs::frame).settings;
         let report =
             self.into_recipe().execute(&runtime, settings, |start, settings| execute(start, &runtime, settings))?;
-        runtime.keep_only(config.memory / 8);
+        runtime.keep_for_result(config.memory / 8);
         Pairs::new(spool, report)
     }
 
@@ -215,6 +215,7 @@ fn execute_last(start: Start<'_>, runtime: &Arc<Runtime>, settings: Settings<'_>
         let stage = start(runtime, demand)?;
         if runtime.config.is_streamed {
             runtime.leave_pool();
+            runtime.keep_for_result(runtime.budget.limit());
         }
         Ok(stage)
     });

@@ -150,6 +150,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Sorter<K, V> {
         let (lease, all) = (runtime.budget.take(memory), KeyRange::default());
         let mut groups = Groups::new(Merger::new(&runtime, &runs, [&all])?, 0, None)?;
         groups.seek(&all)?;
+        runtime.keep_for_result(runtime.budget.limit() - runtime.budget.free());
         Ok(Sorted { groups, slots: (None, None), failed: false, runtime, _lease: lease })
     }
 }

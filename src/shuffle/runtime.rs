@@ -121,10 +121,10 @@ impl Runtime {
         Ok(())
     }
 
-    /// Gives all but `bytes` back to the shared budget.
-    pub(crate) fn keep_only(&self, bytes: usize) {
+    /// Gives all but `bytes` back to the shared budget. The rest is held until the job's result is read or dropped.
+    pub(crate) fn keep_for_result(&self, bytes: usize) {
         if let Some((_, lease)) = &self.shared {
-            lease.locked().iter_mut().for_each(|lease| lease.shrink_to(bytes));
+            lease.locked().iter_mut().for_each(|lease| lease.keep_for_result(bytes));
         }
     }
 
@@ -174,6 +174,7 @@ impl Runtime {
     /// Counts bytes read in the current phase, and fails if the job was cancelled.
     pub(crate) fn advance(&self, bytes: u64) -> Result<()> {
         let before = self.done.fetch_add(bytes, Relaxed);
+        self.shared.iter().for_each(|(shared, _)| shared.note_step());
         if (before + bytes) / PROGRESS_STEP > before / PROGRESS_STEP {
             self.report_progress(before + bytes);
         }

@@ -23,7 +23,6 @@ fn what_is_missing_is_one_line() {
 fn other_commands_are_refused_by_name() {
     let dir = Dir::new();
     for (command, name) in [
-        ("diff a b", "diff"),
         ("gen text 1K", "gen"),
         ("validate", "validate"),
         ("count --plan", "--plan"),

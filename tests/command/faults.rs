@@ -82,8 +82,13 @@ fn a_signal_at_any_moment_leaves_the_old_output_or_the_whole_new_one() {
         assert!(status.success() || status.signal() == Some(signal.as_raw()), "{job}: {status}");
         assert!(if untouched { !status.success() } else { dir.read(result) == sorted }, "{job}: {status}");
         cut_short += usize::from(untouched);
-        let allowed = ["in", "t", "out", "folder", ".folder.millrace-staging"];
-        assert!(dir.list("t").is_empty() && dir.list("").iter().all(|name| allowed.contains(&&**name)), "{job}");
+        // Linux cannot link a file over another, so the whole result has a hidden name just before its rename.
+        for name in dir.list("").iter().filter(|name| signal == Signal::KILL && name.starts_with(".millrace-")) {
+            assert!(untouched && dir.read(name) == sorted, "{job}: {name}");
+            std::fs::remove_file(dir.join(name)).unwrap();
+        }
+        let (allowed, left) = (["in", "t", "out", "folder", ".folder.millrace-staging"], dir.list(""));
+        assert!(dir.list("t").is_empty() && left.iter().all(|name| allowed.contains(&&**name)), "{job}: {left:?}");
     }
     printed(&dir, &format!("rm -rf folder; millrace {}", jobs[1].0));
     assert!(cut_short > 0 && dir.list("") == ["folder", "in", "out", "t"]);

@@ -81,7 +81,7 @@ fn another_spelling_of_a_command_goes_on_but_another_order_of_figures_does_not()
     let dir = tables();
     let first = "agg -S 32M -t , --by user --sum at --mean amount --skip-bad events.csv";
     for (again, goes_on) in [
-        ("agg --skip events.csv --sum=at --field-separator=, --mean amount --memory 32768 --by=user", true),
+        ("agg --skip-b events.csv --sum=at --field-separator=, --mean amount --memory 32768 --by=user", true),
         ("agg -S 32M -t , --by user --mean amount --sum at --skip-bad events.csv", false),
     ] {
         cut_short(&dir, first, 60);

@@ -171,3 +171,33 @@ fn advice_names_a_method_and_no_option() {
     assert!(error.to_string().ends_with("another folder with Config::temp_dir"), "{error}");
     assert!(error.for_command_line().to_string().ends_with("another folder with -T"));
 }
+
+#[test]
+fn the_library_respells_options_and_not_the_users_text() {
+    for (message, expected) in [
+        ("--right-by needs as many columns as --by has", "`right_by` needs as many columns as `by` has"),
+        ("the result's rows; say --header, or --near", "the result's rows; say Table::header(true), or `near`"),
+        ("cannot open ./report--format.txt: gone", "cannot open ./report--format.txt: gone"),
+        ("cannot open --format: gone", "cannot open --format: gone"),
+        ("'é --quotes b' is no i32; lower --memory", "'é --quotes b' is no i32; lower Config::memory"),
+        ("at the key \"--memory\"", "at the key \"--memory\""),
+    ] {
+        assert_eq!(millrace::Error::usage(message).to_string(), expected);
+    }
+}
+
+#[test]
+fn a_job_does_not_wait_for_ever_for_results_that_nobody_reads() {
+    let budget = Budget::new(64 << 20);
+    let config = Config::new().share(&budget);
+    let sorts: Vec<_> = (0..6).map(|_| millrace::sort(&config, [3, 1, 2]).unwrap()).collect();
+    assert!(sorts.into_iter().all(|sorted| sorted.map(Result::unwrap).eq([1, 2, 3])));
+
+    let echo = |_: u64, number: &u64, out: &mut Emitter<u64, ()>| out.emit(number, ());
+    let mut streams = [(); 2].map(|()| Job::map(Records::new(0u64..), echo).stream(&config));
+    assert!(streams.iter_mut().all(|stream| stream.next().unwrap().unwrap().0 == 0));
+    let error = total(Records::new(0..9), &config).unwrap_err();
+    assert!(error.kind() == ErrorKind::Budget && error.to_string().contains("nobody has read"), "{error}");
+    drop(streams);
+    assert_eq!(total(Records::new(0..9), &config).unwrap(), 36);
+}
