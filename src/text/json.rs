@@ -175,6 +175,7 @@ fn code_unit(text: &[u8]) -> Option<u32> {
 }
 
 /// The text of a value of JSON. That of null is empty.
+#[cfg(feature = "ops")]
 #[inline]
 pub(crate) fn unquoted(spelt: &[u8]) -> std::borrow::Cow<'_, [u8]> {
     match spelt {
