@@ -20,7 +20,7 @@ from tools import has_package, millrace, peers
 
 ROOT = Path(__file__).resolve().parents[2]
 # The chart has the latest results of these groups.
-CHARTED = ["main", "wide"]
+CHARTED = ["main", "wide", "parquet"]
 
 
 def main() -> None:
