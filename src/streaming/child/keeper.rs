@@ -51,8 +51,9 @@ impl Keeper {
 
 fn keep(words: &[OsString]) -> io::Result<u8> {
     let (program, args) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    // An emulator such as qemu refuses this. The keeper then finds only the process group, as on other systems.
     #[cfg(target_os = "linux")]
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     let null = File::options().read(true).write(true).open("/dev/null")?;
     let mut child = Command::new(program).args(args).process_group(0).spawn()?;
     let group = Pid::from_child(&child);
