@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import near
+import quick
 import report
 import scaling
 import serial
@@ -32,7 +33,25 @@ def main() -> None:
     parser.add_argument(
         "--case", action="append", help="run only these, such as agg-low or 'join-*'"
     )
-    parser.add_argument("--size", type=int, default=10**9, help="bytes in an input")
+    parser.add_argument(
+        "--quick",
+        action="store_true",
+        help="time millrace alone, against the build of the last quick run",
+    )
+    parser.add_argument(
+        "--against", type=Path, help="with --quick: compare with this binary instead"
+    )
+    parser.add_argument(
+        "--profile",
+        choices=["quick", "release"],
+        default="quick",
+        help="the cargo profile to build millrace with",
+    )
+    parser.add_argument(
+        "--size",
+        type=int,
+        help="bytes in an input (default: 1 GB, or 200 MB with --quick)",
+    )
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument(
         "--peer-memory", type=int, default=PEER_CAP, help="the peers' budget in MiB"
@@ -47,6 +66,11 @@ def main() -> None:
         "--list", action="store_true", help="print the chosen cases, and run none"
     )
     options = parser.parse_args()
+    if options.against and not options.quick:
+        parser.error("--against needs --quick")
+    size = options.size or (2 * 10**8 if options.quick else 10**9)
+    if options.quick and set(options.group or []) - set(GROUPS):
+        parser.error(f"--quick runs only the groups {', '.join(GROUPS)}")
 
     patterns = options.case or ["*"]
     chosen = {
@@ -73,11 +97,16 @@ def main() -> None:
         )
 
     if options.millrace is None:
-        subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=ROOT, check=True)
-    binary = options.millrace or ROOT / "target/release/millrace"
-    folder = options.folder or ROOT / "bench-data/generated" / str(options.size)
-    inputs = Inputs(folder.resolve(), binary.resolve(), options.size)
+        build = ["cargo", "build", "--profile", options.profile, "--quiet"]
+        subprocess.run(build, cwd=ROOT, check=True)
+    binary = options.millrace or ROOT / "target" / options.profile / "millrace"
+    folder = options.folder or ROOT / "bench-data/generated" / str(size)
+    inputs = Inputs(folder.resolve(), binary.resolve(), size)
     inputs.claim_folder()
+    if options.quick:
+        cases = [case for each in chosen.values() for case in each]
+        print(quick.report(cases, inputs, options.runs, options.against))
+        return
     tools = [millrace(inputs.millrace), *peers()]
     for tool in tools:
         if not tool.installed:

@@ -11,7 +11,7 @@ from typing import Any
 from inputs import HERE, Inputs
 from jobs import BUDGET, Case
 from measure import Measure, measure, same_output
-from tools import Tool, words
+from tools import Tool, command_of, words
 
 # A peer that takes this many times the time to beat is stopped, and is not run again.
 PATIENCE = 1.3
@@ -66,13 +66,10 @@ def hold(
     expected.unlink(missing_ok=True)
     for _ in range(runs):
         for tool in tools:
-            sources = [Path("/dev/stdin")] if case.piped else paths
             budget = BUDGET if tool is tools[0] else peer_mib
-            command = tool.command(case.job, sources, budget)
+            command = command_of(tool, case, paths, budget)
             if command is None or is_out(contest, tool.name):
                 continue
-            if case.piped:
-                command = f"cat {words(*paths)} | {command}"
             leader = contest.to_beat()
             racing = tool.name not in contest.runs
             limit = (

@@ -15,6 +15,7 @@ from inputs import HERE, Inputs
 from jobs import BUDGET
 from measure import Measure, measure
 from near_peers import PEERS
+from report import markdown
 from tools import has_package, words
 
 # These come with a Rust toolchain's documentation.
@@ -140,9 +141,4 @@ def report(inputs: Inputs, runs: int) -> str:
     tools = ["millrace", *filter(has_package, PEERS)]
     # The speeds come first, since each command inherits the peak memory of this process.
     tables = [speeds(tools, inputs, runs), curve(tools, inputs)]
-    return "\n\n".join(
-        "\n".join(
-            f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]
-        )
-        for head, *rows in tables
-    )
+    return "\n\n".join(markdown(head, rows) for head, *rows in tables)

@@ -28,10 +28,15 @@ def verdict(contest: Contest, to_beat: str | None) -> str:
     return f"{'over ' if least < contest.ratio(to_beat) else ''}{least:.1f}"
 
 
+def markdown(head: list[str], rows: list[list[str]]) -> str:
+    lines = [head, ["---"] * len(head), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
 def table(contests: list[Contest]) -> str:
     peers = list(dict.fromkeys(tool for each in contests for tool in each.runs))[1:]
     head = ["Job", "Copy", "millrace", "CPU", "Spilled MiB", *peers, "Ratio"]
-    rows = [head, ["---"] * len(head)]
+    rows = []
     for contest in contests:
         ours, to_beat = contest.median("millrace"), contest.to_beat()
         row = [contest.name, f"{contest.floor:.2f}", cell(ours)]
@@ -42,7 +47,7 @@ def table(contests: list[Contest]) -> str:
             sets_ratio = peer == to_beat and not ratio.startswith("over")
             row.append(f"**{text}**" if sets_ratio else text)
         rows.append([*row, ratio])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown(head, rows)
 
 
 def summary(contests: list[Contest]) -> str:

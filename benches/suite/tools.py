@@ -12,7 +12,7 @@ from pathlib import Path
 
 from engines import ENGINES, THREADS
 from inputs import HERE
-from jobs import JOBS
+from jobs import JOBS, Case
 
 MAPPER, REDUCER = "mawk -f mapper.awk", "mawk -f reducer.awk"
 SCRIPTS = HERE.parent / "streaming"
@@ -36,6 +36,12 @@ class Tool:
 
 def words(*all_words: object) -> str:
     return shlex.join(map(str, all_words))
+
+
+def command_of(tool: Tool, case: Case, paths: list[Path], mib: int) -> str | None:
+    """The shell command with which a tool runs a case on the inputs at `paths`, if it has that job."""
+    command = tool.command(case.job, [Path("/dev/stdin")] if case.piped else paths, mib)
+    return f"cat {words(*paths)} | {command}" if command and case.piped else command
 
 
 def streaming(command: str, text: Path) -> str:
