@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Mutex};
 
 use crate::error::{Error, Result};
 use crate::memory::{self, Budget, MIB};
@@ -35,6 +35,8 @@ pub struct Config {
     pub(crate) plans_only: bool,
     /// Whether a write of the result may wait for a reader, which no thread of a shared pool must do.
     pub(crate) is_streamed: bool,
+    /// Ties the commit of the job's output file to that of another job.
+    pub(crate) joint_commit: Option<JointCommit>,
     pub(crate) pool: Option<Arc<rayon::ThreadPool>>,
     pub(crate) cancel: Cancel,
     /// Set by a running job once a task has failed, for an input that is waiting for records.
@@ -49,6 +51,19 @@ pub struct Config {
 }
 
 type Listener = dyn Fn(&Notice) + Send + Sync;
+
+/// Makes a staged file appear. Dropping it discards the file.
+pub(crate) type Commit = Box<dyn FnOnce() -> Result<()> + Send + Sync>;
+
+/// The part that a job has in a command with two outputs, neither of which may appear before both are whole.
+#[derive(Clone)]
+#[cfg_attr(not(feature = "ops"), expect(dead_code))]
+pub(crate) enum JointCommit {
+    /// The job leaves the commit of its file here.
+    Defers(Arc<Mutex<Option<Commit>>>),
+    /// If the job has a file or a folder to commit, it runs the commit that waits here just before that.
+    Completes(Arc<Mutex<Option<Commit>>>),
+}
 
 /// Where a job keeps its checkpoint, and under what name.
 #[derive(Clone)]
@@ -86,6 +101,7 @@ impl Config {
             map_input: false,
             plans_only: false,
             is_streamed: false,
+            joint_commit: None,
             pool: None,
             cancel: Cancel::default(),
             failed: Cancel::default(),

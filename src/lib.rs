@@ -65,7 +65,9 @@ pub use codec::{AsSerde, Data, Decoder, Encode, Encoder, Part, Serde, descending
 pub use compression::Compression;
 pub use config::{Cancel, Config};
 pub use error::{BoxError, Error, ErrorKind, Place, Result, TaskResult};
-pub use input::{Channel, FileSplit, Files, Input, InputCommand, InputFormat, InputSize, Lines, Records, Split, Words};
+pub use input::{
+    Channel, FileSplit, Files, Footer, Input, InputCommand, InputFormat, InputSize, Lines, Records, Split, Words,
+};
 pub use job::{Balance, Combiner, Emitter, Inputs, Job, Mapper, PairStream, Pairs, Partitioner, Reducer, Task, Values};
 pub use job::{Identity, Max, Min, Sum, Summable};
 pub use job::{Pusher, Sorted, Sorter, sort};

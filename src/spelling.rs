@@ -3,7 +3,7 @@
 //! Advice in an error is written once, with the option. A program that has no such option is told the method instead.
 
 /// An option as advice spells it, and the same in the library. Where one starts with another, the longer comes first.
-const SETTINGS: [(&str, &str); 15] = [
+const SETTINGS: [(&str, &str); 18] = [
     ("needs --memory of", "needs a Config::memory of"),
     ("needs --memory", "needs a Config::memory of"),
     ("--memory", "Config::memory"),
@@ -14,8 +14,11 @@ const SETTINGS: [(&str, &str); 15] = [
     ("--header", "Table::header(true)"),
     ("--no-header", "Table::header(false)"),
     ("--skip-lines", "Table::skip_lines"),
+    ("--skip-footer", "Table::skip_footer"),
     ("--skip-bad", "Table::skip_malformed"),
     ("--quotes none", "Table::quotes(Quotes::None)"),
+    ("--quotes doubled", "Table::quotes(Quotes::Doubled)"),
+    ("--quotes escaped", "Table::quotes(Quotes::Escaped)"),
     ("--quotes", "Table::quotes"),
     ("--format", "Format"),
     ("or -t", "or Table::separator"),

@@ -11,11 +11,12 @@ Every function takes these keywords:
     let: New columns, such as "net = price * (1 - discount)".
     skip_bad: Drops rows that are malformed, or have a value that is not of its type.
     tz: The zone of periods, and of times that name none. The default is UTC.
-    format, separator, header, quotes, comment, skip_lines, decimal_mark, dates: How to read files of text, where their
-        names and first rows do not show that.
+    format, separator, header, quotes, comment, skip_lines, skip_footer, decimal_mark, dates: How to read files of text,
+        where their names and first rows do not show that.
     output: A file or folder to write, at once, in the format of its extension or of `to`.
     parts, part_size, partition_by, hive: How to divide that folder.
     types: The types of columns of the result, such as "id:int64".
+    parquet_v1: Writes Parquet with only the encodings that Impala and Spark before 3.3 read.
     memory: The budget, as bytes or as text such as "1G". The default is half of the machine's memory.
     threads: The default is one for each core.
     temp_dir: The folders for spills.

@@ -23,9 +23,10 @@ class Options(TypedDict, total=False):
     format: Format | None
     separator: str | None
     header: bool | None
-    quotes: Literal["doubled", "backslash", "none"] | None
+    quotes: Literal["doubled", "backslash", "none", "escaped"] | None
     comment: Strings
     skip_lines: int | None
+    skip_footer: int | None
     let: Strings
     where: Strings
     skip_bad: bool
@@ -40,6 +41,7 @@ class Options(TypedDict, total=False):
     part_size: int | str | None
     partition_by: Strings
     hive: bool
+    parquet_v1: bool
 
     memory: int | str | None
     threads: int | None

@@ -133,6 +133,7 @@ impl<'py> Keywords<'py> {
             hive: self.flag("hive")?,
             format: self.format("to")?,
             types: self.joined("types")?,
+            parquet_v1: self.flag("parquet_v1")?,
             columns: if moves_records { self.joined("columns")? } else { None },
             drop: if moves_records { self.joined("drop")? } else { None },
             ..Destination::default()
@@ -145,7 +146,12 @@ impl<'py> Keywords<'py> {
             &[byte] => Ok(byte),
             _ => Err(Error::new_err("expected one ASCII character")),
         };
-        let quotes = [("doubled", Quotes::Doubled), ("backslash", Quotes::Backslash), ("none", Quotes::None)];
+        let quotes = [
+            ("doubled", Quotes::Doubled),
+            ("backslash", Quotes::Backslash),
+            ("none", Quotes::None),
+            ("escaped", Quotes::Escaped),
+        ];
         let dates = [("dmy", Dates::DayFirst), ("mdy", Dates::MonthFirst), ("unix", Dates::Unix)];
         let comments = self.list::<String>("comment")?;
         if comments.iter().any(String::is_empty) {
@@ -158,6 +164,7 @@ impl<'py> Keywords<'py> {
             quotes: self.choice("quotes", &quotes)?,
             comment: (!comments.is_empty()).then(|| comments.join("\n").into_bytes()),
             skip_lines: self.get("skip_lines")?,
+            skip_footer: self.get("skip_footer")?,
             lets: self.list("let")?,
             filters: self.list("where")?,
             skip_bad: self.flag("skip_bad")?,

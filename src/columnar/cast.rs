@@ -17,7 +17,7 @@ use super::types;
 type Cast = Result<ArrayRef, ArrowError>;
 
 /// `field` with `change` made to the type of each field in it, from the inside out.
-fn changed(field: &Field, change: &dyn Fn(Field) -> Field) -> FieldRef {
+pub(super) fn changed(field: &Field, change: &dyn Fn(Field) -> Field) -> FieldRef {
     let inner = |field: &FieldRef| changed(field, change);
     Arc::new(change(field.clone().with_data_type(match field.data_type() {
         DataType::List(item) => DataType::List(inner(item)),

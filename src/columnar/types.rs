@@ -4,10 +4,14 @@
 
 use std::sync::Arc;
 
+use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
 use arrow_schema::{DataType, Field as ArrowField, FieldRef, TimeUnit};
 use parquet::basic::LogicalType;
 
 use crate::typed::{Field, Kind};
+
+const UUID: &str = "arrow.uuid";
+const VARIANT: &str = "arrow.parquet.variant";
 
 fn digits(unit: TimeUnit) -> Option<u8> {
     match unit {
@@ -32,6 +36,25 @@ pub(super) fn stored(field: &ArrowField, adapt: &mut dyn FnMut(&DataType) -> Dat
         },
     };
     Arc::new(field.clone().with_data_type(data_type))
+}
+
+/// For each leaf of `field`, the annotation that its Arrow extension type stands for in Parquet.
+pub(super) fn extension_annotations(field: &ArrowField) -> Vec<Option<LogicalType>> {
+    use DataType::{FixedSizeBinary, FixedSizeList, LargeList, LargeUtf8, List, Map, Struct, Utf8, Utf8View};
+
+    match (field.data_type(), field.extension_type_name()) {
+        (List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _), _) => extension_annotations(item),
+        (Struct(members), name) => {
+            let of_member = |member: &FieldRef| match (name, &**member.name()) {
+                (Some(VARIANT), "metadata") => vec![Some(LogicalType::variant(Some(1)))],
+                _ => extension_annotations(member),
+            };
+            members.iter().flat_map(of_member).collect()
+        }
+        (FixedSizeBinary(16), Some(UUID)) => vec![Some(LogicalType::Uuid)],
+        (Utf8 | LargeUtf8 | Utf8View, Some("arrow.json")) => vec![Some(LogicalType::Json)],
+        _ => vec![None],
+    }
 }
 
 /// The kind of a stored type, if it has one. It takes one of the `annotations` for each leaf.
@@ -132,9 +155,10 @@ impl Field {
 
     /// The field that a reader of Arrow is to see.
     pub(crate) fn original(&self) -> ArrowField {
-        fn plain(field: &ArrowField) -> ArrowField {
-            let inner = |field: &FieldRef| Arc::new(plain(field));
-            field.clone().with_data_type(match field.data_type() {
+        fn plain(field: &ArrowField, annotations: &mut std::slice::Iter<'_, Option<LogicalType>>) -> ArrowField {
+            let (first, is_leaf) = (annotations.as_slice().first(), !field.data_type().is_nested());
+            let mut inner = |field: &FieldRef| Arc::new(plain(field, annotations));
+            let mut field = field.clone().with_data_type(match field.data_type() {
                 DataType::List(item) => DataType::List(inner(item)),
                 DataType::Map(entries, is_sorted) => DataType::Map(inner(entries), *is_sorted),
                 DataType::Struct(members) => DataType::Struct(members.iter().map(inner).collect()),
@@ -142,10 +166,31 @@ impl Field {
                 DataType::BinaryView => DataType::Binary,
                 DataType::Decimal64(precision, scale) => DataType::Decimal128(*precision, *scale),
                 other => other.clone(),
-            })
+            });
+            let extension = match (first.and_then(Option::as_ref), field.data_type()) {
+                (Some(LogicalType::Uuid), DataType::FixedSizeBinary(_)) => Some(UUID),
+                (Some(LogicalType::Variant(_)), DataType::Struct(members)) => {
+                    members.first().filter(|first| !first.data_type().is_nested()).map(|_| VARIANT)
+                }
+                _ => None,
+            };
+            if let Some(name) = extension {
+                field.metadata_mut().insert(EXTENSION_TYPE_NAME_KEY, name);
+            }
+            if is_leaf {
+                annotations.next();
+            }
+            field
         }
-        let original = self.declared.as_ref().and_then(|declared| declared.original.as_ref());
-        original.map_or_else(|| plain(&self.stored().0), |original| self.renamed(original))
+        let Some(original) = self.declared.as_ref().and_then(|declared| declared.original.as_ref()) else {
+            let (stored, annotations) = self.stored();
+            return plain(&stored, &mut annotations.iter());
+        };
+        // Only a dictionary that is written with its known values has them in their order.
+        match self.declared.as_ref().and_then(|declared| declared.categories()) {
+            Some(_) => self.renamed(original),
+            None => self.renamed(&super::cast::changed(original, &|field| field.with_dict_is_ordered(false))),
+        }
     }
 
     fn renamed(&self, field: &ArrowField) -> ArrowField {

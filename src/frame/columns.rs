@@ -5,7 +5,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::expression::{Choice, Constant, Function, Operator, Parser, Pattern, Test};
+use super::expression::{Arithmetic, Choice, Constant, Function, Parser, Pattern, Test, both_spellings};
 use super::key::{Key, Keys, Type};
 use super::profile::{ColumnProfile, Looks, Seen};
 use crate::table::escapes::{split_unescaped, unescape};
@@ -32,7 +32,7 @@ pub(super) enum Node {
     /// A name that the user has given to another column.
     Alias(ColumnId),
     Constant(Constant),
-    Arithmetic(Operator, [ColumnId; 2]),
+    Arithmetic(Arithmetic),
     Call(Function, Vec<ColumnId>),
     Extract(ColumnId, Pattern),
     Period(ColumnId, Period),
@@ -83,6 +83,8 @@ struct Column {
     depth: usize,
     /// How many cells and constants one of its values can be made of.
     pieces: usize,
+    /// Whether its numbers come from a division, and so are rounded when they are printed.
+    is_approximate: bool,
 }
 
 #[derive(Clone)]
@@ -209,7 +211,15 @@ impl Columns {
             Node::Period(..) => Looks::Time,
             _ => Looks::Unknown,
         };
+        let any_approximate = || operands.iter().any(|&operand| self.is_approximate(operand));
+        let is_approximate = match &node {
+            Node::Arithmetic(arithmetic) => arithmetic.is_division() || any_approximate(),
+            Node::Call(Function::Abs, _) => any_approximate(),
+            Node::Choice(choice) => choice.branches().any(|branch| self.is_approximate(branch)),
+            _ => false,
+        };
         self.columns.push(Column {
+            is_approximate,
             name: name.into(),
             node,
             profile: ColumnProfile { looks, ..ColumnProfile::default() },
@@ -295,7 +305,7 @@ impl Columns {
         self.used_reads().try_for_each(|selected| table.check_found(selected))?;
         let is_found = |word: &&ColumnId| self.selected(**word).is_some_and(|selected| table.has_found(selected));
         if let Some(name) = self.taken_as_text.iter().find(is_found).map(|&word| self.name(word)) {
-            let advice = format!("write `{name}` in backticks for the column, or in quotes for the text");
+            let advice = both_spellings(name);
             return Err(
                 Error::data(format!("{name} was taken as text, but later records have such a column")).advise(&advice)
             );
@@ -354,6 +364,11 @@ impl Columns {
         &self.columns[self.resolve(column)].profile
     }
 
+    /// Whether a column's numbers come from a division, and so are rounded when they are printed.
+    pub(crate) fn is_approximate(&self, column: ColumnId) -> bool {
+        self.columns[self.resolve(column)].is_approximate
+    }
+
     pub(super) fn looks(&self, column: ColumnId) -> Looks {
         self.profile(column).looks
     }
@@ -368,6 +383,13 @@ impl Columns {
         match self.node(column) {
             Node::Read(_) if let Some(natural) = self.profile(column).natural => natural,
             Node::Read(_) if self.profile(column).is_typed_json => Type::Json,
+            // The text of a quotient is rounded, so it must not be the key.
+            Node::Choice(choice)
+                if self.is_approximate(column)
+                    && choice.branches().all(|branch| self.looks(branch) == Looks::Number) =>
+            {
+                Type::Num
+            }
             Node::Choice(choice) if choice.branches().any(|branch| self.natural_type(branch) != Type::Text) => {
                 Type::Json
             }

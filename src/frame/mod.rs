@@ -41,6 +41,13 @@ pub(crate) struct Fault {
     why: ValueError,
 }
 
+impl Fault {
+    /// Whether `--skip-bad` may drop its row.
+    pub(crate) fn is_bad_data(&self) -> bool {
+        !self.why.is_ambiguous
+    }
+}
+
 /// A value for each row, and the faults that kept some rows from having one.
 pub(crate) struct Vector<T> {
     pub(crate) values: T,
@@ -204,6 +211,7 @@ impl<'a> Frame<'a> {
         }
         let advice = match (why.advice, looks) {
             (Some(advice), _) => advice.into(),
+            _ if why == expression::VALUE_OR_COLUMN => expression::both_spellings(&cell),
             _ if matches!(self.columns.node(column), Node::Constant(_)) => "to join text, use concat(A, B)".into(),
             _ if self.record(row).starts_with(b"#") && self.batch.schema().format != Format::Parquet => {
                 "if it is a leading comment, --comment '#' keeps it on top".into()

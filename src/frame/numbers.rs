@@ -8,7 +8,7 @@ use super::columns::ColumnId;
 use super::profile::{Seen, note};
 use super::{Fault, Frame, Vector};
 use crate::text::slice;
-use crate::value::decimal::Decimal;
+use crate::value::decimal::{DECIMALS, Decimal};
 use crate::value::long::Long;
 use crate::value::number::{Marks, Number};
 use crate::value::small::{Small, parse_plain, split_short_exponent};
@@ -192,11 +192,12 @@ impl Numbers {
         Some(one.cmp(&two))
     }
 
-    /// The numbers in decimal, with `mark` before their fractions.
-    pub(super) fn to_text(&self, mark: u8) -> Cells<'static> {
+    /// The numbers in decimal, with `mark` before their fractions. Approximate ones are rounded.
+    pub(super) fn to_text(&self, mark: u8, are_approximate: bool) -> Cells<'static> {
         Cells::written(self.small.len(), |row, out| {
             let start = out.len();
             match self.decimal(row) {
+                Some(Ok(decimal)) if are_approximate => decimal.shown(DECIMALS).write(out),
                 Some(Ok(decimal)) => decimal.write(out),
                 Some(Err(_)) => out.extend_from_slice(&self.wide[self.small[row].units as usize]),
                 None => {}

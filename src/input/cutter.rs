@@ -5,13 +5,14 @@
 
 use std::io::BufRead;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use super::InputFormat;
-use super::container::HEAD;
+use super::container::{HEAD, in_file};
 use super::open::OpenFile;
 use super::origin::{Eviction, Origin};
 use super::window::{Buffers, Window};
+use super::{Footer, InputFormat};
 use crate::compression::Lookahead;
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, Place, Result};
@@ -51,8 +52,12 @@ pub(super) struct Cutter<F> {
     pub(super) format: Arc<F>,
     /// Where the next stretch starts.
     pub(super) offset: u64,
-    /// Where a plain file ends.
+    /// Where the records of a plain file end.
     end: u64,
+    /// Whether the end of the records has yet to be told from a footer.
+    seeks_footer: bool,
+    /// The error that follows the last record, if the file ends in what may or may not be a footer.
+    doubt: Option<Error>,
     /// The line ends passed, if they cannot be counted later.
     lines: Option<u64>,
     max_window: usize,
@@ -82,19 +87,30 @@ impl<F: InputFormat> Cutter<F> {
             source.bytes = Lookahead::of_bytes(Vec::new());
         }
         let (offset, end, max_window) = (skip as u64, end.unwrap_or(u64::MAX), max_window(config));
-        Self { source, format, offset, end, lines, max_window, buffers: None, has_ended: false }
+        let (seeks_footer, doubt) = (true, None);
+        Self { source, format, offset, end, seeks_footer, doubt, lines, max_window, buffers: None, has_ended: false }
     }
 
-    /// Keeps to `range`, at whose start a source that is a stream has to be.
+    /// Keeps to the records in `range`, at whose start a source that is a stream has to be.
     pub(super) fn restrict(&mut self, range: Range<u64>) {
         self.lines = self.lines.filter(|_| range.start == self.offset);
-        (self.offset, self.end) = (range.start, range.end);
+        (self.offset, self.end, self.seeks_footer) = (range.start, range.end, false);
     }
 
     /// The next stretch, of about `size` bytes. A record that is much longer waits for a `permit`.
     pub(super) fn next(&mut self, size: usize, permit: &dyn Fn() -> Permit) -> Result<RecordRange> {
         let size = size.min(self.max_window);
         let (start, lines, origin) = (self.offset, self.lines, self.source.origin.clone());
+        if let Some(plain) = origin.plain()
+            && std::mem::take(&mut self.seeks_footer)
+        {
+            let footer = footer_of(&*self.format, &*plain.file, start..self.end, self.max_window, &origin.name)?;
+            (self.end, self.doubt) = (self.end - footer.len as u64, footer.doubt);
+        }
+        if let Some(doubt) = self.doubt.take_if(|_| start == self.end) {
+            let before = lines.or_else(|| origin.count_before(start, self.format.line_end()?));
+            return Err(origin.or_damage(doubt.at(origin.place(before.map(|lines| lines + 1), Some(start)))));
+        }
         let (window, permit) = match self.cut_unread(size) {
             Some(len) => {
                 self.offset += len as u64;
@@ -103,6 +119,9 @@ impl<F: InputFormat> Cutter<F> {
             }
             None => self.cut_window(size, permit).map(|(window, permit)| (window.into(), permit))?,
         };
+        if self.has_ended && self.doubt.is_some() {
+            (self.end, self.has_ended) = (self.offset, false);
+        }
         let range = start..self.offset;
         let eviction =
             origin.plain().filter(|plain| plain.dropping).map(|plain| Eviction(plain.file.clone(), range.clone()));
@@ -122,7 +141,13 @@ impl<F: InputFormat> Cutter<F> {
         let (mut window, mut held) = (self.window(size, None)?, None);
         let len = loop {
             let seen = window.len();
-            let len = if self.has_ended { seen } else { self.format.cut(window.get()) };
+            let mut len = if self.has_ended { seen } else { self.format.cut(window.get()) };
+            // Until a stream has ended, what would be its footer waits for the next window.
+            if self.seeks_footer
+                && let Some(footer) = self.format.footer(&window.get()[..len], true)
+            {
+                (len, self.doubt) = (len - footer.len, footer.doubt.filter(|_| self.has_ended));
+            }
             if len > 0 || self.has_ended {
                 break len;
             }
@@ -142,8 +167,8 @@ impl<F: InputFormat> Cutter<F> {
         }
         window.truncate(len);
         self.offset += len as u64;
-        self.lines =
-            self.lines.filter(|_| !self.has_ended).map(|lines| lines + count_lines(&*self.format, window.get()));
+        let goes_on = !self.has_ended || self.doubt.is_some();
+        self.lines = self.lines.filter(|_| goes_on).map(|lines| lines + count_lines(&*self.format, window.get()));
         Ok((window, held))
     }
 
@@ -198,6 +223,32 @@ impl<F: InputFormat> Cutter<F> {
         };
         let message = format!("the record is longer than {limit} bytes, the most that the memory budget admits");
         Error::new(ErrorKind::Budget, message).advise(&advice).at(place)
+    }
+}
+
+/// The footer of the file `name`, which has its records and that footer in `range`. It may have up to `longest` bytes.
+pub(super) fn footer_of(
+    format: &impl InputFormat,
+    file: &dyn ReadAt,
+    range: Range<u64>,
+    longest: usize,
+    name: &Path,
+) -> Result<Footer> {
+    let (mut tail, all) = (Vec::new(), range.end - range.start);
+    loop {
+        let is_all = tail.len() as u64 == all;
+        match format.footer(&tail, is_all) {
+            Some(footer) => return Ok(footer),
+            None if is_all || tail.len() >= longest => {
+                let advice = memory::advise_budget(16 * longest);
+                let error = Error::new(ErrorKind::Budget, format!("its last rows are longer than {longest} bytes"));
+                return Err(in_file(error.advise(&advice), name));
+            }
+            None => {
+                let len = all.min((2 * std::mem::take(&mut tail).len()).clamp(TAILS[0], longest) as u64);
+                tail = file.fetch(range.end - len..range.end).map_err(|cause| Error::io("read", name, cause))?;
+            }
+        }
     }
 }
 

@@ -38,7 +38,7 @@ const WORKERS_PER_STREAM: usize = 4;
 /// Files as a job's input, in the order given.
 ///
 /// `-` is standard input. A folder gives the files in it and below it in byte order, but for names that
-/// start with `_` or `.`. [Compressed](Compression) data is recognised by its first bytes. A format that has lines or
+/// start with `.`, or with `_` and have no `=`. [Compressed](Compression) data is recognised by its first bytes. A format that has lines or
 /// is text also gets the file inside a zip or a tar of one, and is never shown a known binary format.
 ///
 /// With the features for them, `hdfs://host:port/path` or `s3://bucket/key` is a file or a folder, and

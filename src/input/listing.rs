@@ -1,5 +1,6 @@
 //! The files that a path stands for.
 
+use std::ffi::OsStr;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -79,6 +80,18 @@ pub(crate) fn list_files(path: impl Into<PathBuf>) -> Result<Vec<PathBuf>> {
     Ok(walk_all([path.into()])?.into_iter().map(|(path, _)| path).collect())
 }
 
+/// The files of `paths`, without the markers that tools leave among them: the empty ones whose names do not say that they
+/// are data. If there are only markers, it gives those.
+#[cfg(feature = "ops")]
+pub(crate) fn list_data_files(paths: &[PathBuf], is_named_data: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let is_marker = |(path, status): &(PathBuf, Option<Status>)| {
+        let status = || status.or_else(|| store::status(path).ok());
+        !is_stream(path) && !is_named_data(path) && status().is_some_and(|own| own.kind == Kind::File && own.len == 0)
+    };
+    let (markers, files): (Vec<_>, Vec<_>) = walk_all(paths.iter().cloned())?.into_iter().partition(is_marker);
+    Ok(if files.is_empty() { markers } else { files }.into_iter().map(|(path, _)| path).collect())
+}
+
 /// The files of all the `paths`, each of which has been seen to be readable. It takes up to so many helper `threads`.
 pub(super) fn list(paths: impl IntoIterator<Item = PathBuf>, threads: usize) -> Result<Vec<Listed>> {
     let mut found = walk_all(paths)?.into_iter();
@@ -101,7 +114,10 @@ fn is_stream(path: &Path) -> bool {
 fn walk_all(paths: impl IntoIterator<Item = PathBuf>) -> Result<Vec<(PathBuf, Option<Status>)>> {
     let mut found = Vec::new();
     for path in paths {
-        if is_stream(&path) { found.push((path, None)) } else { walk(path, Subfolders::Read, &mut found)? }
+        match is_stream(&path) {
+            true => found.push((path, None)),
+            false => visit(path, Entry::Unknown, [Subfolders::Read; 2], is_visible_to_spark, &mut found)?,
+        }
     }
     Ok(found)
 }
@@ -121,13 +137,20 @@ fn examine((path, status): (PathBuf, Option<Status>)) -> Result<Listed> {
     Ok(Listed { file: (status.kind == Kind::File).then_some((status.len, status.inode)), ..Listed::given(path) })
 }
 
-pub(crate) fn is_visible(name: &std::ffi::OsStr) -> bool {
+/// Hadoop hides every name that starts with `_` or `.`.
+pub(crate) fn is_visible(name: &OsStr) -> bool {
     !matches!(name.as_encoded_bytes(), [b'_' | b'.', ..])
 }
 
-/// Adds all that `path` stands for, but for folders, to `found`; each with its status if that had to be asked for.
+/// Spark does the same, but for a name such as `_date=1`, which gives a column.
+fn is_visible_to_spark(name: &OsStr) -> bool {
+    is_visible(name) || matches!(name.as_encoded_bytes(), [b'_', rest @ ..] if rest.contains(&b'='))
+}
+
+/// Adds all that `path` stands for to Hadoop, but for folders, to `found`; each with its status if that had to be asked for.
+#[cfg(feature = "streaming")]
 pub(crate) fn walk(path: PathBuf, subfolders: Subfolders, found: &mut Vec<(PathBuf, Option<Status>)>) -> Result<()> {
-    visit(path, Entry::Unknown, [Subfolders::Read, subfolders], found)
+    visit(path, Entry::Unknown, [Subfolders::Read, subfolders], is_visible, found)
 }
 
 /// The `rules` are those for `path` itself, if it is a folder, and for the folders below it.
@@ -135,6 +158,7 @@ fn visit(
     path: PathBuf,
     entry: Entry,
     rules: [Subfolders; 2],
+    is_visible: fn(&OsStr) -> bool,
     found: &mut Vec<(PathBuf, Option<Status>)>,
 ) -> Result<()> {
     let failed = |cause| Error::io("open", &path, cause);
@@ -152,7 +176,7 @@ fn visit(
         }
         Subfolders::Read => {
             let mut visible = store::entries(&path).map_err(failed)?.into_iter().filter(|(name, _)| is_visible(name));
-            visible.try_for_each(|(name, entry)| visit(path.join(name), entry, [rules[1]; 2], found))?;
+            visible.try_for_each(|(name, entry)| visit(path.join(name), entry, [rules[1]; 2], is_visible, found))?;
         }
     }
     Ok(())

@@ -32,12 +32,12 @@ pub(crate) use files::shares::{Divisible, InputFile, Share};
 pub(crate) use lines::mark_len;
 pub use lines::{Lines, Words};
 #[cfg(feature = "ops")]
-pub(crate) use listing::list_files;
+pub(crate) use listing::{list_data_files, list_files};
 pub use records::{Channel, Records};
 pub use split::FileSplit;
 
 use crate::config::Config;
-use crate::error::{Place, Result, TaskResult};
+use crate::error::{Error, Place, Result, TaskResult};
 use crate::signature::Signature;
 use crate::store::Dialect;
 
@@ -68,7 +68,7 @@ pub trait Input: Send {
     #[doc(hidden)]
     fn divisible(&mut self) -> Result<&mut dyn Divisible> {
         let name = std::any::type_name::<Self>();
-        Err(crate::Error::usage(format!("an input of type {name} cannot be read on a cluster; only Files can")))
+        Err(Error::usage(format!("an input of type {name} cannot be read on a cluster; only Files can")))
     }
 }
 
@@ -115,6 +115,15 @@ pub trait Split: Send {
     }
 }
 
+/// What follows the last record of a file.
+#[derive(Debug, Default)]
+pub struct Footer {
+    /// Its length in bytes.
+    pub len: usize,
+    /// The error to end the file with, if the footer might as well be records.
+    pub doubt: Option<Error>,
+}
+
 /// How the bytes of a file make records.
 pub trait InputFormat: Clone + Send + Sync {
     /// What a mapper is given.
@@ -143,6 +152,13 @@ pub trait InputFormat: Clone + Send + Sync {
         let line_end = self.line_end().filter(|_| self.is_line_based())?;
         let record = memchr::memchr(line_end, tail)? + 1;
         Some(record + self.cut(&tail[record..]))
+    }
+
+    /// The footer of a file that ends with `tail`, which may start in the middle of a record unless it `starts_record`.
+    /// `None` asks for a longer tail. By default there is no footer. A format that wraps another passes this on.
+    fn footer(&self, tail: &[u8], starts_record: bool) -> Option<Footer> {
+        let _ = (tail, starts_record);
+        Some(Footer::default())
     }
 
     /// Calls `each` for the records in `data`, which is at `offset` in its file. The last record of a file

@@ -6,6 +6,7 @@
 
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use rustix::fs::{fstat, stat};
 
@@ -18,7 +19,9 @@ use super::second_pass::{Preparation, SecondPass, checksum};
 use super::sort::Records;
 use super::source::{FrameMapper, Reader, each_row};
 use super::tables::Tables;
+use crate::config::JointCommit;
 use crate::frame::{Frame, Keys, encode_bare};
+use crate::sync::Locked;
 use crate::table::Need;
 use crate::{Combiner, Config, Emitter, Encode, Encoder, Error, Format, Inputs, Job, Reducer, Report, Result};
 use crate::{TaskResult, Values, store};
@@ -50,7 +53,7 @@ pub struct Dedup {
     /// Also drops near-duplicates: records whose sets of 5-word runs in the one column of `by` have at least this Jaccard
     /// similarity, directly or through others.
     pub near: Option<f64>,
-    /// A file for the records that are dropped. It is committed before the result is.
+    /// A file for the records that are dropped. It appears just before the result does, once both are whole.
     pub dropped: Option<PathBuf>,
 }
 
@@ -89,13 +92,20 @@ impl Dedup {
                 Box::new(move |config| source.account(list(winners, config)?).map(|report| ledger.add(report)))
             }
         };
+        let waiting = Arc::new(Mutex::new(None));
+        let in_role = |config: &Config, role| Config { joint_commit: Some(role), ..config.clone() };
         if let Some((dropped, target)) = dropped {
             let (records, ledger) = (pass.records(!lists_kept, &dropped, first), &ledger);
             let mut whole = source.clone();
             (whole.projection, whole.target) = (None, target);
-            first = Box::new(move |config| dropped.write_records(records, &whole, config).map(|last| ledger.add(last)));
+            let defers = JointCommit::Defers(waiting.clone());
+            first = Box::new(move |config| {
+                dropped.write_records(records, &whole, &in_role(config, defers)).map(|last| ledger.add(last))
+            });
         }
+        let config = &in_role(config, JointCommit::Completes(waiting.clone()));
         ledger.add(to.write_records(pass.records(lists_kept, to, first), source, config)?);
+        waiting.locked().take().map_or(Ok(()), |commit| commit())?;
         ledger.add_spilled(pass.spilled());
         Ok(ledger.total())
     }

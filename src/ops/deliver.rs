@@ -8,6 +8,7 @@ use super::partition::Namer;
 use super::reread::Reread;
 use super::source::Source;
 use crate::frame::Frame;
+use crate::table::Header;
 use crate::{
     Balance, Compression, Config, Data, Encode, Encoder, Error, Format, Job, Output, OutputFormat, PartWriter, Report,
 };
@@ -31,6 +32,8 @@ pub struct Destination {
     pub format: Option<Format>,
     /// `COL:TYPE,...`: the types of these columns of the result. The others keep theirs, or get one that holds every cell.
     pub types: Option<String>,
+    /// Writes Parquet with only the encodings of its first version, for Impala and for Spark before 3.3.
+    pub parquet_v1: bool,
     /// `[NAME=]COL[:TYPE],...`: the only columns to write, for a job that moves or joins records.
     pub columns: Option<String>,
     /// `COL,...`: the columns to leave out, for such a job.
@@ -49,6 +52,38 @@ pub(super) struct Rows {
     /// What to end each with, unless they bring their own ends.
     pub(super) end: Option<u8>,
     pub(super) top: Heading,
+}
+
+/// Writes computed rows, with the quotes that a row needs to be read back as a record.
+#[derive(Clone)]
+struct ComputedRows {
+    rows: Rows,
+    source: Source,
+    /// It is known once the first row comes.
+    header: Option<Arc<Option<Header>>>,
+}
+
+impl<V: Pair + ?Sized> OutputFormat<[u8], V> for ComputedRows {
+    fn begin(&mut self, out: &mut PartWriter<'_>) -> TaskResult {
+        OutputFormat::<[u8], ()>::begin(&mut self.rows, out)
+    }
+
+    #[inline]
+    fn write(&mut self, key: &[u8], value: &V, out: &mut PartWriter<'_>) -> TaskResult {
+        let (row, header) = match &self.header {
+            Some(header) => (V::split(key, value).1, header),
+            None => {
+                let header = Header::written(&(self.rows.top)()?, &self.source.writer());
+                (V::split(key, value).1, &*self.header.insert(Arc::new(header)))
+            }
+        };
+        let protected = header.as_ref().as_ref().and_then(|header| header.protect(row));
+        Ok(out.put(protected.as_deref().unwrap_or(row))?)
+    }
+
+    fn end(&mut self, out: &mut PartWriter<'_>) -> TaskResult {
+        OutputFormat::<[u8], ()>::end(&mut self.rows, out)
+    }
 }
 
 impl OutputFormat<[u8], ()> for Rows {
@@ -293,7 +328,16 @@ impl Destination {
         let is_converted = target != own || own == Format::Parquet || self.types.is_some();
         let conversion = |told| Conversion::new(result.clone(), target, self, told);
         let namer = self.partition_by.is_some().then(|| Namer::new(result.clone(), self, config)).transpose()?;
+        let is_protected = computed && matches!(own, Format::Csv | Format::Tsv);
+        let protected = |rows| ComputedRows { rows, source: source.clone(), header: None };
+        if self.parquet_v1 && target != Format::Parquet {
+            return Err(Error::usage("--parquet-v1 needs a result in Parquet"));
+        }
         source.account(match (namer, is_converted) {
+            (None, false) if is_protected => job.write(config, <()>::output(self, protected(rows), own)?)?,
+            (Some(namer), false) if is_protected => {
+                job.then(namer).write(config, <[u8]>::output(self, protected(rows), own)?)?
+            }
             (None, false) => job.write(config, <()>::output(self, rows, own)?)?,
             (None, true) => conversion(Vec::new())?.write(job, self, config)?,
             (Some(namer), false) => job.then(namer).write(config, <[u8]>::output(self, rows, own)?)?,

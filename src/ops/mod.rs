@@ -15,6 +15,7 @@ mod gnu;
 mod input;
 mod join;
 mod keep;
+mod lakehouse;
 mod ledger;
 #[cfg(feature = "hbase")]
 mod load;

@@ -108,8 +108,8 @@ fn label(key: &Key, columns: &Columns, schema: Option<&Schema>) -> String {
         name.extend([b"_", period.as_bytes()].concat());
     }
     let mut label = String::new();
-    // A name that starts with one of these would be hidden.
-    let hidden = name.first().filter(|first| matches!(first, b'.' | b'_'));
+    // A name that starts with a dot would be hidden.
+    let hidden = name.first().filter(|&&first| first == b'.');
     hidden.into_iter().for_each(|first| _ = write!(label, "%{first:02X}"));
     escape(&name[usize::from(hidden.is_some())..], &mut label);
     label + "="
@@ -133,7 +133,8 @@ fn path<'v>(labels: &[Option<String>], value: impl Fn(usize) -> Option<&'v [u8]>
         match label {
             Some(label) => {
                 path.push_str(label);
-                escape(value(level).unwrap_or(HIVE_NULL.as_bytes()), &mut path);
+                // Spark cannot read a folder with nothing after its `=`, and writes the empty string as a null too.
+                escape(value(level).filter(|value| !value.is_empty()).unwrap_or(HIVE_NULL.as_bytes()), &mut path);
             }
             None => path.push_str(&safe_name(value(level).unwrap_or_default())),
         }

@@ -7,7 +7,7 @@ use super::deliver::{Destination, Verbatim};
 use crate::frame::{Columns, Frame, Key, Type};
 use crate::table::escapes::{find_unescaped, split_unescaped, unescape};
 use crate::table::loosely;
-use crate::table::{Label, RowWriter};
+use crate::table::{Label, RowWriter, in_quotes};
 use crate::text::json;
 use crate::typed::{Field, Series, pack_series};
 use crate::{Cells, Encode, Encoder, Error, Format, Quotes, Result, Schema};
@@ -165,7 +165,9 @@ impl Projection {
             return self.packed_rows(frame);
         }
         // A field keeps its spelling, quotes and all, if the writer's dialect is the table's.
-        let is_copied = schema.syntax.is_some_and(|syntax| !syntax.padded && syntax.quotes != Quotes::Backslash);
+        let is_copied = schema
+            .syntax
+            .is_some_and(|syntax| !syntax.padded && matches!(syntax.quotes, Quotes::Doubled | Quotes::None));
         let field_of = |origin: &Origin<'_>| match *origin {
             Origin::Field(field) => Some(field),
             Origin::Named((_, key)) if !matches!(key.kind, Type::Period(_) | Type::Time) => {
@@ -185,6 +187,14 @@ impl Projection {
                     if run.len() > 1 {
                         let last = frame.batch.fields(&frame.rows, first + run.len() - 1);
                         cells.spans.iter_mut().zip(last.spans).for_each(|(span, [_, end])| span[1] = end);
+                    }
+                    // A space after every comma would be taken for padding.
+                    let may_pad = writer.format() == Format::Csv && run.len() == 1 && !pieces.is_empty();
+                    if may_pad && cells.iter().any(|cell| cell.starts_with(b" ")) {
+                        cells = Cells::written(cells.len(), |row, out| match cells.get(row) {
+                            cell @ [b' ', ..] => out.extend(in_quotes(cell)),
+                            cell => out.extend_from_slice(cell),
+                        });
                     }
                     Cow::Owned(cells)
                 }

@@ -367,16 +367,14 @@ impl Source {
     ) -> Frame<'a> {
         faults.sort_by_key(|fault| fault.row);
         faults.dedup_by_key(|fault| fault.row);
-        match faults.first() {
-            Some(_) if self.tables().skip_bad => {
-                faults.iter().for_each(|fault| keep[fault.row] = false);
-                self.shared.skipped.add(faults.len() as u64);
+        for fault in faults {
+            if !(self.tables().skip_bad && fault.is_bad_data()) {
+                keep[fault.row..].fill(false);
+                *failure = Some(frame.explain(fault));
+                break;
             }
-            Some(&first) => {
-                keep[first.row..].fill(false);
-                *failure = Some(frame.explain(first));
-            }
-            None => {}
+            keep[fault.row] = false;
+            self.shared.skipped.add(1);
         }
         if keep.contains(&false) { frame.filter(&keep) } else { frame }
     }
@@ -489,7 +487,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized, M: FrameMapper<K, V>> Mapper<Batch, K, 
 
     fn sign(&self, signature: &mut Signature) -> TaskResult {
         // Raise this whenever a table job encodes its pairs otherwise, so that an older checkpoint is made anew.
-        signature.add("table encoding 4");
+        signature.add("table encoding 5");
         self.source.shared.draft.sign(signature);
         signature.keep(&self.source.shared.skipped);
         Ok(())

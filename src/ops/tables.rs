@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::deliver::Destination;
-use crate::table::folders::{Folders, levels};
+use super::lakehouse;
+use crate::table::folders::{self, FolderColumn, data_files};
 use crate::value::time::Dates;
 use crate::{Config, Error, Format, InputCommand, Quotes, Result, Table, store};
 
@@ -29,6 +30,8 @@ pub struct Tables {
     pub comment: Option<Vec<u8>>,
     /// See [`Table::skip_lines`].
     pub skip_lines: Option<usize>,
+    /// See [`Table::skip_footer`].
+    pub skip_footer: Option<usize>,
     /// Computed columns, each `NAME = EXPRESSION`.
     pub lets: Vec<String>,
     /// Tests such as `amount > 99 and country in (NO, SE)`, all of which a record has to pass.
@@ -49,28 +52,31 @@ const GENOMIC: [(&[&str], &str); 3] =
     [(&["vcf", "gff", "gff3", "gtf"], "#"), (&["sam"], "@"), (&["bed"], "#\ntrack \nbrowser ")];
 
 /// What the extensions of some files say.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Named {
     /// `None` if no file has an extension.
     pub(super) format: Option<Format>,
     /// The index in `GENOMIC`.
     genomic: Option<usize>,
-    /// Whether a file lies in a folder whose name gives a column.
-    has_levels: bool,
+    /// The columns that the names of their folders give.
+    folder_columns: Vec<FolderColumn>,
+}
+
+impl Named {
+    /// Takes files whose extensions say nothing to be in the format of `other`.
+    pub(super) fn assume(&mut self, other: &Self) {
+        if self.format.is_none() {
+            (self.format, self.genomic) = (other.format, other.genomic);
+        }
+    }
 }
 
 impl Tables {
     /// Whether the format, or else the name or the first bytes of the first file, say that they are Parquet.
     pub fn are_parquet(&self) -> bool {
-        let may_be_folder =
-            |path: &PathBuf| path.is_dir() || (store::is_remote(path) && Format::of_path(path).is_none());
-        let first =
-            self.paths.first().filter(|path| !store::is_table(path)).and_then(|path| match may_be_folder(path) {
-                true => crate::input::list_files(path).ok()?.into_iter().next(),
-                false => Some(path.clone()),
-            });
+        let first = || data_files(&self.paths).ok().and_then(|files| files.into_iter().next());
         let is_shown = |file: PathBuf| Format::of_path(&file) == Some(Format::Parquet) || shows_parquet(&file);
-        self.format.map_or_else(|| first.is_some_and(is_shown), |format| format == Format::Parquet)
+        self.format.map_or_else(|| first().is_some_and(is_shown), |format| format == Format::Parquet)
     }
 
     /// Whether it is an Arrow stream. That is read as Parquet is, whatever format is named.
@@ -87,21 +93,17 @@ impl Tables {
             return Ok(Named { format: Some(Format::Parquet), ..Named::default() });
         }
         // A task on a cluster cannot look into the submitter's folders.
+        let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
         let agreed = config.agree(|| {
-            let named = self.look_at_names()?;
-            Ok([named.format.map(|format| format as usize), named.genomic, named.has_levels.then_some(0)]
-                .map(|index| index.map_or(u8::MAX, |index| index as u8))
-                .into())
+            let Named { format, genomic, folder_columns } = self.look_at_names()?;
+            serde_json::to_vec(&(format.map(Format::name), genomic, folder_columns)).map_err(unfit)
         })?;
-        let index =
-            |at: usize| agreed.get(at).map(|&index| usize::from(index)).filter(|&index| index != usize::from(u8::MAX));
-        let format = index(0).and_then(|index| Format::ALL.get(index).copied());
-        if index(2).is_some() && config.is_delegated() && self.format.or(format) != Some(Format::Parquet) {
-            return Err(Error::usage(
-                "with --cluster, folders such as a=1 give text no columns; name the files in them",
-            ));
-        }
-        Ok(Named { has_levels: index(2).is_some(), format, genomic: index(1) })
+        let (name, genomic, folder_columns): (Option<&str>, _, _) = serde_json::from_slice(&agreed).map_err(unfit)?;
+        Ok(Named {
+            format: Format::ALL.into_iter().find(|format| Some(format.name()) == name),
+            genomic,
+            folder_columns,
+        })
     }
 
     fn look_at_names(&self) -> Result<Named> {
@@ -109,38 +111,35 @@ impl Tables {
         self.paths.iter().filter(|path| store::is_remote(path)).try_for_each(|path| store::url(path).map(drop))?;
         let (mut first, mut genomic) = (None::<(Format, PathBuf)>, None);
         // Once a file with no telling name has turned out not to be Parquet, no other is looked into.
-        let (mut is_text, mut has_levels) = (false, false);
+        let mut is_text = false;
         // A table of another system can be read in more than one format.
-        for path in self.paths.iter().filter(|path| !store::is_table(path)) {
-            for file in if path.is_dir() || store::is_remote(path) {
-                crate::input::list_files(path)?
-            } else {
-                vec![path.clone()]
-            } {
-                has_levels = has_levels || !levels(path, &file).is_empty();
-                #[cfg(feature = "compression")]
-                let file = Format::of_path(&file)
-                    .is_none()
-                    .then(|| crate::input::archive::name_inside(&file))
-                    .flatten()
-                    .unwrap_or(file);
-                // A pipe has no extension to disagree with.
-                let extension = Format::extension_of(&file);
-                let is_unnamed =
-                    Format::of_path(&file).is_none() && first.as_ref().is_none_or(|first| first.0 == Format::Parquet);
-                let shown = (is_unnamed && !std::mem::replace(&mut is_text, true) && shows_parquet(&file))
-                    .then_some(Format::Parquet);
-                is_text &= shown.is_none();
-                let Some(extension) = extension.or(shown.map(|_| String::new())) else { continue };
-                genomic = genomic.or(GENOMIC.iter().position(|(extensions, _)| extensions.contains(&&*extension)));
-                let format = Format::of_path(&file).or(shown).unwrap_or_default();
-                let (first_format, first_file) = first.get_or_insert_with(|| (format, file.clone()));
-                if *first_format != format && self.format.is_none() {
-                    return Err(disagree(&first_file.display(), *first_format, &file.display(), format));
-                }
+        let files: Vec<_> = data_files(&self.paths)?.into_iter().filter(|file| !store::is_table(file)).collect();
+        lakehouse::refuse(&self.paths, &files)?;
+        let folder_columns =
+            folders::columns(&files).into_iter().map(|(name, kind)| (name, kind.is_number())).collect();
+        for file in files {
+            #[cfg(feature = "compression")]
+            let file = Format::of_path(&file)
+                .is_none()
+                .then(|| crate::input::archive::name_inside(&file))
+                .flatten()
+                .unwrap_or(file);
+            // A pipe has no extension to disagree with.
+            let extension = Format::extension_of(&file);
+            let is_unnamed =
+                Format::of_path(&file).is_none() && first.as_ref().is_none_or(|first| first.0 == Format::Parquet);
+            let shown = (is_unnamed && !std::mem::replace(&mut is_text, true) && shows_parquet(&file))
+                .then_some(Format::Parquet);
+            is_text &= shown.is_none();
+            let Some(extension) = extension.or(shown.map(|_| String::new())) else { continue };
+            genomic = genomic.or(GENOMIC.iter().position(|(extensions, _)| extensions.contains(&&*extension)));
+            let format = Format::of_path(&file).or(shown).unwrap_or_default();
+            let (first_format, first_file) = first.get_or_insert_with(|| (format, file.clone()));
+            if *first_format != format && self.format.is_none() {
+                return Err(disagree(&first_file.display(), *first_format, &file.display(), format));
             }
         }
-        Ok(Named { format: first.map(|(format, _)| format), genomic, has_levels })
+        Ok(Named { format: first.map(|(format, _)| format), genomic, folder_columns })
     }
 
     /// The table that reads it, with what its extensions have `named` in place of the options that are not given;
@@ -157,6 +156,7 @@ impl Tables {
         let format = of_stream.or(self.format).or(named.format).or(of_store).unwrap_or_default();
         let genomic = named.genomic.filter(|_| format == Format::Lines).map(|index| GENOMIC[index].1);
         let separator = self.separator.or(genomic.map(|_| b'\t'));
+        let mut table = separator.into_iter().fold(Table::new(format), Table::separator);
         let target = match (to.format, output) {
             (Some(wanted), Some((path, own))) if wanted != own => {
                 let (path, own, wanted) = (path.display(), own.name(), wanted.name());
@@ -173,10 +173,12 @@ impl Tables {
             (_, Some((path, wanted))) if format == Format::Lines => match (wanted, separator) {
                 (Format::Tsv, None | Some(b'\t')) | (Format::Csv, Some(b',' | b';')) => None,
                 _ => {
-                    let (path, wanted) = (path.display(), wanted.name());
-                    return Err(Error::usage(format!(
-                        "the input is lines but {path} is {wanted}; say --format if they are alike, or --to {wanted} to convert"
-                    )));
+                    // A column that is asked for by name may yet show that the lines are a table.
+                    let (path, name) = (path.display(), wanted.name());
+                    table = table.refusing_lines(format!(
+                        "the input is lines but {path} is {name}; say --format if they are alike, or --to {name} to convert"
+                    ));
+                    Some(wanted)
                 }
             },
             (_, Some((_, wanted))) => Some(wanted),
@@ -184,14 +186,10 @@ impl Tables {
                 (format == Format::Parquet && to.path.as_ref().is_none_or(|path| path == "-")).then_some(Format::Csv)
             }
         };
-        let mut table = separator.into_iter().fold(Table::new(format), Table::separator);
-        if named.has_levels && format != Format::Parquet {
-            let mut folders = Folders::default();
-            for root in &self.paths {
-                crate::input::list_files(root)?.iter().for_each(|file| folders.add(root, file));
-            }
-            table = table.in_folders(folders);
+        if format == Format::Parquet && self.skip_footer.is_some_and(|rows| rows > 0) {
+            return Err(Error::usage("--skip-footer is for text; every row of Parquet or Arrow is a record"));
         }
+        table = self.skip_footer.into_iter().fold(table.in_folders(named.folder_columns), Table::skip_footer);
         table = self.header.into_iter().fold(table, Table::header);
         table = self.quotes.or(genomic.map(|_| Quotes::None)).into_iter().fold(table, Table::quotes);
         table = self.skip_lines.into_iter().fold(table, Table::skip_lines);

@@ -16,6 +16,7 @@ use super::staged::{self, Commit, Folder};
 use super::writer::FileWriter;
 use super::{Container, Naming, RowFormat, Settings, Target};
 use crate::compression::{Compression, Encoder, Finish, Spares};
+use crate::config::JointCommit;
 use crate::error::{Error, Result};
 use crate::shuffle::{Buffer, Drain, Runtime, TaskId, cannot_restart};
 use crate::sync::{Locked, unpoisoned};
@@ -181,6 +182,14 @@ impl<'a> Sink<'a> {
         let mut adopted = false;
         if let (Place::Parts(folder) | Place::ByKey(folder), Some(source)) = (&self.place, &self.naming.adopted) {
             adopted = folder.adopt(source)?;
+        }
+        match (&self.runtime.config.joint_commit, &mut self.place) {
+            (Some(JointCommit::Defers(waiting)), Place::Single { staged: staged @ Some(_), .. }) => {
+                *waiting.locked() = staged.take();
+            }
+            (_, Place::Single { staged: None, .. }) => {}
+            (Some(JointCommit::Completes(waiting)), _) => waiting.locked().take().map_or(Ok(()), |commit| commit())?,
+            _ => {}
         }
         match self.place {
             Place::Single { staged, .. } => staged.map_or(Ok(()), |commit| commit()),

@@ -8,12 +8,10 @@ use super::folder::StagedFolder;
 use super::writer::FileWriter;
 use super::{Target, objects, remote};
 use crate::compression::Finish;
+pub(super) use crate::config::Commit;
 use crate::error::{Error, Result};
 use crate::shuffle::Runtime;
 use crate::store::{self, FileStore, Writing};
-
-/// Makes a staged file appear. Dropping it discards the file.
-pub(super) type Commit = Box<dyn FnOnce() -> Result<()> + Send + Sync>;
 
 /// Files that appear together or not at all. Dropping it discards them.
 pub(crate) trait Folder: Send + Sync {

@@ -30,6 +30,8 @@ pub(super) enum Decoding {
     Stripped,
     /// Some may have escapes too.
     Unescaped,
+    /// None is quoted, and some may have escapes.
+    Backslashed,
 }
 
 /// The rows and fields that a reader has found.
@@ -248,6 +250,9 @@ impl Batch {
             }
         }
         match slice(data, [start, end]) {
+            field if self.layout().decoding == Decoding::Backslashed => {
+                (!field.contains(&b'\\')).then_some([start, end])
+            }
             [b'"', inner @ .., b'"'] => {
                 let may_escape = self.layout().decoding == Decoding::Unescaped;
                 (!may_escape || memchr::memchr2(b'"', b'\\', inner).is_none()).then_some([start + 1, end - 1])

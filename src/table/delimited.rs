@@ -4,7 +4,7 @@
 //! the full grammar, with the same result.
 
 use super::batch::{Decoding, Layout, MAX_BYTES, MAX_FIELDS, MAX_ROWS};
-use super::syntax::{Quotes, Syntax};
+use super::syntax::{Quotes, Syntax, unnamed_escapes};
 use super::{Schema, Split};
 use crate::error::Result;
 use crate::scan::{self, Delimiters, Punctuation};
@@ -26,26 +26,41 @@ impl<'s> Delimited<'s> {
 
     /// Fills `layout` with the next rows of `split`. After an error, it has the rows before the bad one.
     pub(super) fn fill(&mut self, split: &mut Split<'_>, layout: &mut Layout) -> Result<()> {
+        let (start, filled) = (split.next, self.fill_by_kernel(split, layout));
+        let hides_escapes = |row: &RowSpan| self.syntax.hides_escapes(split.data, row.start as usize..row.end as usize);
+        if layout.grid.is_none()
+            && memchr::memchr(b'\\', &split.data[start.saturating_sub(2)..split.next]).is_some()
+            && let Some(index) = layout.rows.iter().position(hides_escapes)
+        {
+            let offset = split.offset + u64::from(layout.rows[index].start);
+            layout.rows.truncate(index);
+            return Err(unnamed_escapes().at_offset(offset));
+        }
+        filled
+    }
+
+    fn fill_by_kernel(&mut self, split: &mut Split<'_>, layout: &mut Layout) -> Result<()> {
         let (syntax, start) = (self.syntax, split.next);
         let marks =
-            Punctuation { separator: syntax.separator, end: syntax.end, quoting: syntax.quotes != Quotes::None };
+            Punctuation { separator: syntax.separator, end: syntax.end, quoting: syntax.quotes.enclose_fields() };
         layout.paired = false;
-        let found = loop {
+        let (found, block) = loop {
             let block = start..split.data.len().min(start + self.block);
             layout.bounds.resize(layout.bounds.len().max(1 + block.len() + scan::SLACK), 0);
             let found = scan::delimiters(split.data, block.clone(), marks, &mut layout.bounds[1..]);
             self.block = (block.len() * (MAX_ROWS / 8 * 7) / found.line_ends.max(1)).clamp(MAX_ROWS / 2, MAX_BYTES);
             if found.line_ends <= MAX_ROWS {
-                break found;
+                break (found, block);
             }
         };
         layout.decoding = match found {
             Delimiters { has_quotes: false, .. } if !syntax.padded => Decoding::Plain,
-            _ if syntax.is_literal() => Decoding::Literal,
+            _ if syntax.is_literal() || syntax.quotes == Quotes::Escaped => Decoding::Literal,
             Delimiters { doubled_quotes: false, .. } => Decoding::Stripped,
             _ => Decoding::Unescaped,
         };
         let needs_grammar = found.irregular
+            || (syntax.quotes == Quotes::Escaped && memchr::memchr(b'\\', &split.data[block]).is_some())
             || (found.has_quotes && marks.quoting && (syntax.padded || syntax.quotes == Quotes::Backslash))
             || (syntax.lenient && (found.quoted_separators || found.quoted_line_ends));
         if found.line_ends > 0 && !needs_grammar {
@@ -55,7 +70,7 @@ impl<'s> Delimited<'s> {
                 memchr::memchr(syntax.end, &split.data[row.start as usize..row.end as usize]).is_none()
                     || syntax.row(split.data, row.start as usize, true, drop).is_ok()
             };
-            if !(found.quoted_line_ends && syntax.scarce) || layout.rows.iter().all(is_sound) {
+            if !found.quoted_line_ends || layout.grid.is_some() || layout.rows.iter().all(is_sound) {
                 split.next = layout.rows.last().map_or(start, |row| row.stop as usize);
                 return Ok(());
             }
@@ -96,7 +111,11 @@ impl<'s> Delimited<'s> {
     #[inline(never)]
     fn fill_by_grammar(&self, split: &mut Split<'_>, layout: &mut Layout) -> Result<()> {
         layout.clear();
-        layout.decoding = if self.syntax.is_literal() { Decoding::Literal } else { Decoding::Unescaped };
+        layout.decoding = match self.syntax.quotes {
+            Quotes::Escaped => Decoding::Backslashed,
+            _ if self.syntax.is_literal() => Decoding::Literal,
+            _ => Decoding::Unescaped,
+        };
         while split.next < split.data.len() && !layout.is_full(split.next) {
             let (start, first) = (split.next, layout.bounds.len());
             layout.bounds.push((start as u32).wrapping_sub(1));

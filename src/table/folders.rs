@@ -19,16 +19,29 @@ pub(crate) const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 /// The name and the value of a folder. A null has no value.
 pub(crate) type Level = (String, Option<Vec<u8>>);
 
-/// Each such folder between `root` and `file`.
-pub(crate) fn levels(root: &Path, file: &Path) -> Vec<Level> {
-    let folders = file.strip_prefix(root).ok().and_then(Path::parent).into_iter().flatten();
+/// Each such folder in the path of `file`.
+pub(crate) fn levels(file: &Path) -> Vec<Level> {
     let level = |folder: &std::ffi::OsStr| {
         let folder = folder.as_encoded_bytes();
         let (name, value) = folder.split_at(memchr::memchr(b'=', folder).filter(|&at| at > 0)?);
         let value = Some(&value[1..]).filter(|value| *value != HIVE_NULL.as_bytes());
         Some((String::from_utf8_lossy(&unescape(name)).into(), value.map(unescape)))
     };
-    folders.filter_map(level).collect()
+    let mut folders = Vec::new();
+    for folder in file.parent().into_iter().flatten() {
+        if folder == ".." { _ = folders.pop() } else { folders.push(folder) }
+    }
+    folders.into_iter().filter_map(level).collect()
+}
+
+/// The value that `levels` give a column. Of two levels with its name, the inner one holds.
+pub(crate) fn value_of<'l>(levels: &'l [Level], name: &str) -> Option<&'l [u8]> {
+    levels.iter().rfind(|(own, _)| own == name)?.1.as_deref()
+}
+
+/// The files of `paths` that are to be read as a table.
+pub(crate) fn data_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    crate::input::list_data_files(paths, |file| Format::of_path(file).is_some())
 }
 
 fn unescape(mut text: &[u8]) -> Vec<u8> {
@@ -42,39 +55,24 @@ fn unescape(mut text: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// The folders of an input whose names may give columns.
-#[derive(Default)]
-pub(crate) struct Folders {
-    roots: Vec<PathBuf>,
-    /// What the values of each level have shown, by which JSON gets numbers or strings.
-    evidence: Vec<(String, Evidence)>,
+/// The name of each level in the paths of `files`, and the type that holds its values.
+pub(crate) fn columns<'f>(files: impl IntoIterator<Item = &'f PathBuf>) -> Vec<(String, Kind)> {
+    let mut found: Vec<(String, Evidence)> = Vec::new();
+    for (name, value) in files.into_iter().flat_map(|file| levels(file)) {
+        let level = found.iter().position(|(own, _)| *own == name).unwrap_or(found.len());
+        found.extend((level == found.len()).then(|| (name, Evidence::default())));
+        value.iter().for_each(|value| found[level].1.add_text(value));
+    }
+    found.into_iter().map(|(name, evidence)| (name, evidence.kind(false))).collect()
 }
 
-impl Folders {
-    /// Takes note of a file that `root` stands for.
-    pub(crate) fn add(&mut self, root: &Path, file: &Path) {
-        for (name, value) in levels(root, file) {
-            self.roots.extend((self.roots.last().is_none_or(|last| last != root)).then(|| root.into()));
-            let level = self.evidence.iter().position(|(own, _)| *own == name).unwrap_or(self.evidence.len());
-            self.evidence.extend((level == self.evidence.len()).then(|| (name, Evidence::default())));
-            value.iter().for_each(|value| self.evidence[level].1.add_text(value));
-        }
-    }
-
-    /// The name of each level, and the type that holds its values.
-    pub(crate) fn columns(&self) -> impl Iterator<Item = (&String, Kind)> {
-        self.evidence.iter().map(|(name, evidence)| (name, evidence.kind(false)))
-    }
-
-    pub(super) fn levels(&self, file: &Path) -> Vec<Level> {
-        self.roots.iter().find(|root| file.starts_with(root)).map_or(Vec::new(), |root| levels(root, file))
-    }
-}
+/// The name of a column that folders give to text, and whether JSON gets its values as numbers.
+pub(crate) type FolderColumn = (String, bool);
 
 /// What is added to the rows of one file.
 pub(super) struct Addition {
     /// The reader of the file as it is.
-    bare: Table,
+    pub(super) bare: Table,
     /// The cells, each after a separator.
     cells: Vec<u8>,
 }
@@ -102,25 +100,25 @@ impl Addition {
 }
 
 impl Table {
-    /// Gives the rows of each file the columns that it lacks of those that `folders` name, if it has names for its own.
-    pub(crate) fn in_folders(self, folders: Folders) -> Self {
+    /// Gives the rows of each file the columns that it lacks of those that folders name, if it has names for its own.
+    pub(crate) fn in_folders(self, columns: Vec<FolderColumn>) -> Self {
         let has_names = matches!(self.format, Format::Csv | Format::Tsv | Format::JsonLines);
-        Self { folders: has_names.then(|| Arc::new(folders)), ..self }
+        Self { folder_columns: if has_names { columns.into() } else { Arc::default() }, ..self }
     }
 
     /// Begins a file whose folders have names that give columns.
     pub(super) fn begin_in_folders(&mut self, head: &[u8], whole: bool) -> Result<Option<usize>> {
-        let levels = std::mem::take(&mut self.levels);
+        let (levels, columns) = (std::mem::take(&mut self.levels), self.folder_columns.clone());
         let mut bare = Self { columns: Vec::new(), shared: Arc::default(), ..self.clone() };
         if self.format != Format::JsonLines {
             (bare.all_fields, bare.header) = (true, self.header.or(Some(true)));
         }
-        let Some(skip) = bare.begin_file(head, whole)? else { return Ok(None) };
+        let Some(skip) = bare.begin_as_it_is(head, whole)? else { return Ok(None) };
         let (schema, mut writer) = (bare.schema.clone(), RowWriter::new(self.format, Some(&bare.schema)));
         let names: Vec<_> = schema.names.iter().flatten().map(|name| loosely(name)).collect();
-        let added: Vec<_> = levels.iter().filter(|(name, _)| !names.contains(&loosely(name.as_bytes()))).collect();
+        let added: Vec<_> = columns.iter().filter(|(name, _)| !names.contains(&loosely(name.as_bytes()))).collect();
         if added.is_empty() || schema.is_document || schema.names.is_none() {
-            return self.begin_file(head, whole);
+            return self.begin_as_it_is(head, whole);
         }
         let mut start = head[..skip].to_vec();
         if !writer.is_json() {
@@ -131,23 +129,19 @@ impl Table {
         }
         writer.start();
         writer.rendered(&[]);
-        for (name, value) in added {
-            let (label, value) = (Label::new(name.as_bytes()), value.as_deref().unwrap_or_default());
-            let mut columns = self.folders.iter().flat_map(|folders| folders.columns());
-            if columns.any(|(own, kind)| own == name && kind.is_number()) {
-                writer.spelt(&label.0, value)
-            } else {
-                writer.text(&label.0, value)
-            }
+        for (name, is_number) in added {
+            let (label, value) = (Label::new(name.as_bytes()), value_of(&levels, name).unwrap_or_default());
+            if *is_number { writer.spelt(&label.0, value) } else { writer.text(&label.0, value) }
         }
         let (addition, records) = (Addition { bare, cells: writer.bytes }, &head[skip..]);
         let records = &records[..if whole { records.len() } else { addition.bare.cut(records) }];
+        let records = &records[..records.len() - addition.bare.footer(records, true).map_or(0, |footer| footer.len)];
         // A fault in these rows is met again when they are read.
         _ = addition.bare.read_batches(records, 0, &mut |batch| {
             addition.extend(batch, &mut start);
             Ok(())
         });
-        self.begin_file(&start, true)?;
+        self.begin_as_it_is(&start, true)?;
         self.addition = Some(Arc::new(addition));
         Ok(Some(skip))
     }

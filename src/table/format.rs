@@ -1,7 +1,10 @@
 //! The kinds of file that hold tables, and what the start of one shows.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use super::access_log;
+use super::non_records::Header;
 use super::syntax::Syntax;
 use crate::compression::Compression;
 
@@ -107,6 +110,12 @@ pub struct Schema {
     /// For the first file: whether the header, or else one of the first rows, has each selected column.
     #[cfg_attr(not(feature = "ops"), expect(dead_code))]
     pub(crate) present: Vec<bool>,
+    /// The header, by which the rows that are no records are known.
+    pub(super) header_row: Option<Arc<Header>>,
+    /// The comment that lists the fields of a log. Such a log has comments among its records too.
+    pub(super) fields_line: Option<Vec<u8>>,
+    /// For an access log: the columns that it has beyond those of the combined format.
+    pub(super) log: access_log::Shape,
     /// For JSON: whether each selected column is matched by case and spaces, because the first record needs that.
     pub(super) loose: Vec<bool>,
     /// For JSON: whether it is one array of records, or has records that span lines.
@@ -118,7 +127,7 @@ pub struct Schema {
     /// Whether such rows get a space after each separator.
     pub(super) gains_padding: bool,
     #[cfg(feature = "ops")]
-    pub(super) fields: std::sync::Arc<[crate::typed::Field]>,
+    pub(super) fields: Arc<[crate::typed::Field]>,
 }
 
 impl Schema {

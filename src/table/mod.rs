@@ -2,6 +2,7 @@
 //!
 //! `survey` reads the start of a file into a [`Schema`]. `read` then turns each split into [`Batch`]es.
 
+mod access_log;
 mod batch;
 mod column;
 mod delimited;
@@ -10,8 +11,9 @@ pub(crate) mod escapes;
 #[cfg(feature = "ops")]
 pub(crate) mod folders;
 mod format;
+mod header_row;
 mod json;
-mod lines;
+mod non_records;
 mod read;
 mod sample;
 mod survey;
@@ -29,6 +31,8 @@ use self::column::Column;
 #[cfg(feature = "ops")]
 pub(crate) use self::column::{loosely, suggest};
 pub use self::format::{Format, Schema};
+#[cfg(feature = "ops")]
+pub(crate) use self::non_records::Header;
 use self::read::Split;
 pub use self::syntax::Quotes;
 pub(crate) use self::top::Top;
@@ -37,9 +41,9 @@ pub(crate) use self::typed::Need;
 #[cfg(feature = "parquet")]
 pub(crate) use self::typed::TypedRows;
 #[cfg(feature = "ops")]
-pub(crate) use self::writer::{Label, RowWriter, json_strings};
+pub(crate) use self::writer::{Label, RowWriter, in_quotes, json_strings};
 use crate::error::{Result, TaskResult};
-use crate::input::{InputFormat, mark_len};
+use crate::input::{Footer, InputFormat, mark_len};
 use crate::signature::Signature;
 use crate::store::Dialect;
 use crate::tally::Tally;
@@ -47,7 +51,7 @@ use crate::tally::Tally;
 /// An input format whose records are [`Row`]s.
 ///
 /// It reads files as people save them: with a byte order mark, CRLF, semicolons, an Excel `sep=` line, a title
-/// above the header, or empty rows, which are no records. All the files of an input must have the same columns,
+/// above the header, the header again, or empty rows, which are no records. All the files of an input must have the same columns,
 /// in any order.
 /// A table and its clones serve one input.
 ///
@@ -70,12 +74,15 @@ pub struct Table {
     comments: Vec<Vec<u8>>,
     comments_anywhere: bool,
     skip_lines: Option<usize>,
+    skip_footer: Option<usize>,
+    /// The message that refuses `Lines` which do not turn out to be a table of another format.
+    refusal_of_lines: Option<String>,
     columns: Vec<Column>,
     all_fields: bool,
     may_be_list: bool,
     skip_malformed: bool,
     #[cfg(feature = "ops")]
-    folders: Option<Arc<folders::Folders>>,
+    folder_columns: Arc<[folders::FolderColumn]>,
     /// Of the file being read.
     schema: Arc<Schema>,
     #[cfg(feature = "ops")]
@@ -107,13 +114,15 @@ impl Table {
             comments: Vec::new(),
             comments_anywhere: false,
             skip_lines: None,
+            skip_footer: None,
+            refusal_of_lines: None,
             columns: Vec::new(),
             all_fields: false,
             may_be_list: false,
             skip_malformed: false,
             schema: Arc::new(Schema { format, line_end: b"\n", ..Schema::default() }),
             #[cfg(feature = "ops")]
-            folders: None,
+            folder_columns: Arc::default(),
             #[cfg(feature = "ops")]
             levels: Vec::new(),
             #[cfg(feature = "ops")]
@@ -149,7 +158,7 @@ impl Table {
     /// A reader of the records that this one has given, which counts nothing a second time.
     #[cfg(feature = "ops")]
     pub(crate) fn for_rereading(&self) -> Self {
-        let schema = Schema { is_document: false, ..self.schema().unwrap_or(&self.schema).clone() };
+        let schema = Schema { is_document: false, header_row: None, ..self.schema().unwrap_or(&self.schema).clone() };
         Self { schema: Arc::new(schema), shared: Arc::default(), ..self.clone() }
     }
 
@@ -212,11 +221,26 @@ impl Table {
         self
     }
 
-    /// Drops the first `lines` lines of each file, and looks for no title after them.
+    /// Drops the first `lines` lines of each file, and looks for no title after them. With 0, a row that repeats the
+    /// header is a record.
     #[must_use]
     pub fn skip_lines(mut self, lines: usize) -> Self {
         self.skip_lines = Some(lines);
         self
+    }
+
+    /// Drops the last `rows` rows of each file, not counting empty ones. By default a last row such as `(2 rows)` is
+    /// dropped, and one that looks like a total or a note is an error.
+    #[must_use]
+    pub fn skip_footer(mut self, rows: usize) -> Self {
+        self.skip_footer = Some(rows);
+        self
+    }
+
+    /// Fails with `message` if its `Lines` do not turn out to be CSV, TSV or JSON.
+    #[cfg(feature = "ops")]
+    pub(crate) fn refusing_lines(self, message: String) -> Self {
+        Self { refusal_of_lines: Some(message), ..self }
     }
 
     /// Drops rows that are not JSON, or have more fields than the header, in place of failing the job.
@@ -289,9 +313,13 @@ impl Table {
             return Err(crate::Error::usage("only the built-in jobs read Parquet"));
         }
         #[cfg(feature = "ops")]
-        if !self.levels.is_empty() && !head.is_empty() {
+        if !self.folder_columns.is_empty() && !head.is_empty() {
             return self.begin_in_folders(head, whole);
         }
+        self.begin_as_it_is(head, whole)
+    }
+
+    fn begin_as_it_is(&mut self, head: &[u8], whole: bool) -> Result<Option<usize>> {
         let Some(start) = survey::read(self, head, mark_len(head), whole)? else { return Ok(None) };
         let records = &head[start.records..];
         // An empty file says nothing of the columns.
@@ -313,6 +341,8 @@ impl Table {
             Self { schema: Arc::new(schema.clone()), shared: Arc::default(), skip_malformed: true, ..self.clone() };
         let head = &records[..records.len().min(sample::SAMPLE_BYTES)];
         let len = if whole && head.len() == records.len() { head.len() } else { reader.cut(head) };
+        let len = len
+            - reader.find_footer(&head[..len], true).filter(|_| len == records.len()).map_or(0, |footer| footer.len);
         let most = (MOST_CELLS / self.columns.len().max(1)).min(1000);
         let mut sample = vec![Vec::new(); self.columns.len()];
         let found = reader.read_batches(&head[..if sample.is_empty() { 0 } else { len }], 0, &mut |batch| {
@@ -363,7 +393,7 @@ macro_rules! as_table {
     ($($table:tt)*) => {
         #[cfg(feature = "ops")]
         fn set_path(&mut self, path: &std::path::Path) {
-            self$($table)*.levels = self$($table)*.folders.as_ref().map_or(Vec::new(), |folders| folders.levels(path));
+            self$($table)*.levels = folders::levels(path);
         }
 
         fn begin(&mut self, head: &[u8], whole: bool) -> Result<Option<usize>> {
@@ -387,6 +417,14 @@ macro_rules! as_table {
                 None => self.cut(&tail[line..]),
             };
             Some(line + whole)
+        }
+
+        fn footer(&self, tail: &[u8], starts_record: bool) -> Option<Footer> {
+            #[cfg(feature = "ops")]
+            if let Some(addition) = &self$($table)*.addition {
+                return addition.bare.find_footer(tail, starts_record);
+            }
+            self$($table)*.find_footer(tail, starts_record)
         }
 
         fn line_end(&self) -> Option<u8> {
@@ -413,8 +451,8 @@ macro_rules! as_table {
         }
 
         fn dialect(&self) -> Option<Dialect> {
-            let Table { format, header, separator, comments, skip_lines, .. } = &self$($table)*;
-            let is_bare = *header != Some(false) && comments.is_empty() && skip_lines.unwrap_or(0) == 0;
+            let Table { format, header, separator, comments, skip_lines, skip_footer, .. } = &self$($table)*;
+            let is_bare = *header != Some(false) && comments.is_empty() && skip_lines.max(skip_footer).unwrap_or(0) == 0;
             let dialect = Dialect { separator: separator.unwrap_or(b','), quoted: *format == Format::Csv, header: true };
             (is_bare && matches!(format, Format::Csv | Format::Tsv)).then_some(dialect)
         }

@@ -2,7 +2,9 @@
 
 use super::batch::{Batch, Decoding, Layout, MAX_BYTES, MAX_FIELDS};
 use super::delimited::{Delimited, reorder};
-use super::{Format, Schema, Table, json, lines};
+use super::non_records::{Header, Repetition};
+use super::survey::lists_fields;
+use super::{Format, Schema, Table, json};
 use crate::error::{Error, Result, TaskResult};
 use crate::scan::{self, Positions};
 use crate::text::RowSpan;
@@ -131,11 +133,13 @@ impl Table {
                 (Format::JsonLines | Format::AccessLog, _) if line.trim_ascii_start().is_empty() => None,
                 (_, Some(finder)) => finder.split(data, start..start + line.len(), layout).err().map(not_json),
                 (Format::JsonLines, None) => None,
-                (Format::AccessLog, _) => lines::split_access_log(line, start, layout)
+                (Format::AccessLog, _) => schema
+                    .log
+                    .split(line, start, layout)
                     .is_none()
                     .then(|| "the line is not in the common or the combined log format".into()),
                 _ => {
-                    lines::split_at_blanks(line, start, wanted, layout);
+                    split_at_blanks(line, start, wanted, layout);
                     None
                 }
             };
@@ -153,11 +157,12 @@ impl Table {
         Ok(())
     }
 
-    /// Drops empty rows, comments and skipped rows. If a row is malformed, it drops that and all after it, and fails.
+    /// Drops empty rows, comments, repeated headers and skipped rows. If a row is malformed, it drops that and all after it, and fails.
     #[inline(never)]
     fn keep_records(&self, split: &Split<'_>, layout: &mut Layout) -> Result<()> {
         let (schema, data) = (&*self.schema, split.data);
-        if schema.format == Format::Lines && self.takes_whole_records() && !self.comments_anywhere {
+        let (has_comments, header) = (self.has_comments_anywhere(), self.repeatable_header());
+        if schema.format == Format::Lines && self.takes_whole_records() && !has_comments && header.is_none() {
             return Ok(());
         }
         let is_checked = schema.header().is_some() && schema.format != Format::Lines;
@@ -166,32 +171,59 @@ impl Table {
         let separator = schema.separator.unwrap_or(b' ');
         let is_ordinary = |row: &RowSpan| {
             let first = data[row.start as usize];
-            (first > b' ') & (first != separator) & (row.fields <= widest)
+            (first > b' ')
+                & (first != separator)
+                & (row.fields <= widest)
+                & !header.is_some_and(|header| header.may_repeat(first, (row.end - row.start) as usize))
         };
-        if !self.comments_anywhere && layout.rows.iter().all(is_ordinary) {
+        if !has_comments && layout.rows.iter().all(is_ordinary) {
             return Ok(());
         }
         let (mut rows, mut result) = (std::mem::take(&mut layout.rows), Ok(()));
         rows.retain(|row| {
             result.is_ok()
-                && self.is_record(split, layout, row, widest).unwrap_or_else(|error| {
-                    result = Err(error);
-                    false
-                })
+                && ((!has_comments && is_ordinary(row))
+                    || self.is_record(split, layout, row, widest).unwrap_or_else(|error| {
+                        result = Err(error);
+                        false
+                    }))
         });
         layout.rows = rows;
         result
     }
 
+    fn has_comments_anywhere(&self) -> bool {
+        self.comments_anywhere || self.schema.fields_line.is_some()
+    }
+
+    /// The header, unless the user has said that no line is to be skipped.
+    fn repeatable_header(&self) -> Option<&Header> {
+        self.schema.header_row.as_deref().filter(|_| self.skip_lines != Some(0))
+    }
+
     fn is_record(&self, split: &Split<'_>, layout: &Layout, row: &RowSpan, widest: u32) -> Result<bool> {
         let (text, offset) = (&split.data[row.start as usize..row.end as usize], split.offset + u64::from(row.start));
-        if self.comments_anywhere && self.is_comment(text) {
-            let error =
-                || Error::data("sequences follow the features here, and are no records; cut the file at this line");
-            return if text.starts_with(b"##FASTA") { Err(error().at_offset(offset)) } else { Ok(false) };
+        let schema = &*self.schema;
+        if self.has_comments_anywhere() && self.is_comment(text) {
+            let why = match &schema.fields_line {
+                _ if text.starts_with(b"##FASTA") => "sequences follow the features here, and are no records",
+                Some(first) if lists_fields(text) && text.trim_ascii_end() != first => {
+                    "a header lists other fields here"
+                }
+                _ => return Ok(false),
+            };
+            return Err(Error::data(format!("{why}; cut the file at this line")).at_offset(offset));
         }
-        if is_blank(text, self.schema.separator, self.schema.width) {
-            return Ok(false);
+        match self.repeatable_header().and_then(|header| header.repetition(text)) {
+            Some(Repetition::Certain) => return Ok(false),
+            Some(Repetition::Doubtful) => {
+                let advice = "if files were put end to end, give each by itself; if it is a record, say --skip-lines 0";
+                return Err(Error::data(format!("the row looks like the header again; {advice}")).at_offset(offset));
+            }
+            None => {}
+        }
+        if is_blank(text, schema.separator, schema.width) {
+            return Ok(schema.format == Format::Lines && self.takes_whole_records() && !self.has_comments_anywhere());
         }
         let is_empty = |field: u32| {
             let field = crate::text::slice(split.data, layout.field(row, field as usize));
@@ -213,6 +245,16 @@ impl Table {
         }
         self.shared.skipped.add(1);
         Ok(())
+    }
+}
+
+/// Adds the first `wanted` fields of the line at `start`, which runs of blanks divide.
+#[inline(always)]
+fn split_at_blanks(line: &[u8], start: usize, wanted: usize, layout: &mut Layout) {
+    if wanted > 0 {
+        for word in scan::words_of_line(line).take(wanted.min(MAX_FIELDS + 1)) {
+            layout.push_field(start + word.start, start + word.end);
+        }
     }
 }
 

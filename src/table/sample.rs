@@ -21,6 +21,8 @@ pub(super) struct Sample {
     /// The commonest number of fields.
     pub(super) width: usize,
     pub(super) fault: Option<BadQuote>,
+    /// Whether the rows are as RFC 4180 wants them: with as many fields each, and quotes only round whole fields.
+    pub(super) is_strict: bool,
 }
 
 pub(super) struct SampleRow {
@@ -40,6 +42,8 @@ impl SampleRow {
 pub(super) struct Body<'a> {
     pub(super) bytes: &'a [u8],
     pub(super) whole: bool,
+    /// The number of lines before it.
+    pub(super) lines: usize,
     pub(super) schema: &'a Schema,
 }
 
@@ -52,6 +56,11 @@ struct Census {
 }
 
 impl Body<'_> {
+    /// The number of lines before a row, from the start of the file.
+    pub(super) fn lines_before(self, row: &SampleRow) -> usize {
+        self.lines + memchr::memchr_iter(self.schema.end(), &self.bytes[..row.range.start]).count()
+    }
+
     /// Calls `each` with the range and the fields of every row that is whole and not empty, while it gives true.
     fn rows(
         self,
@@ -88,7 +97,7 @@ impl Body<'_> {
         let read = self.rows(Some(syntax), |range, fields| {
             for field in fields.iter().map(|field| syntax.unpadded(field)) {
                 match (field.starts_with(b"\""), syntax.is_well_quoted(field)) {
-                    (true, true) => census.quoted += usize::from(!field.contains(&syntax.end) || syntax.lenient),
+                    (true, true) => census.quoted += 1,
                     (true, false) => census.opened += 1,
                     (false, _) => census.closed += usize::from(field.ends_with(b"\"")),
                 }
@@ -123,14 +132,16 @@ impl Body<'_> {
             trusted: !lenient,
             ..Syntax::default()
         };
-        syntax.padded = matches!(separator, b',' | b';') && self.is_padded(syntax);
+        syntax.padded = matches!(separator, b',' | b';') && syntax.quotes != Quotes::Escaped && self.is_padded(syntax);
         let head = &self.bytes[..self.bytes.len().min(SAMPLE_BYTES)];
         let mut census = Census::default();
         if quotes.is_none() && head.contains(&b'"') {
             syntax.width = self.split(Some(syntax)).width;
             census = self.census(syntax);
             let odd = |census: Census| census.opened + census.closed;
-            if odd(census) > 0 && memchr::memmem::find(head, b"\\\"").is_some() {
+            // Where quotes can be text, one at the end of a field shows nothing.
+            let is_odd = if lenient { census.opened > 0 } else { odd(census) > 0 };
+            if is_odd && memchr::memmem::find(head, b"\\\"").is_some() {
                 let other = Syntax { quotes: Quotes::Backslash, ..syntax };
                 let escaped = self.census(other);
                 if escaped.opened == 0 && odd(escaped) < odd(census) {
@@ -143,13 +154,21 @@ impl Body<'_> {
             (syntax.quotes, syntax.lenient) = (Quotes::None, false);
         }
         let mut sample = self.split(Some(syntax));
-        sample.syntax = Some(Syntax { trusted: quotes.is_some(), scarce: census.quoted == 0, ..syntax });
+        sample.syntax = Some(Syntax {
+            trusted: quotes.is_some(),
+            was_named: quotes.is_some(),
+            scarce: census.quoted == 0,
+            ..syntax
+        });
         sample
     }
 
     fn split(self, syntax: Option<Syntax>) -> Sample {
-        let mut rows = Vec::new();
+        let (mut rows, mut is_strict) = (Vec::new(), true);
         let read = self.rows(syntax, |range, fields| {
+            let is_sound =
+                |field: &&[u8]| !field.contains(&b'"') || syntax.is_some_and(|own| own.is_well_quoted(field));
+            is_strict &= fields.iter().all(is_sound);
             // Only names and short numbers matter here, and a row can be an eighth of the budget.
             let cell = |field: &&[u8]| {
                 let field = &field[..field.len().min(4096)];
@@ -161,7 +180,9 @@ impl Body<'_> {
         });
         let count = |width: usize| rows.iter().filter(|row| row.cells.len() == width).count();
         let width = rows.iter().map(|row| row.cells.len()).max_by_key(|&width| (count(width), width)).unwrap_or(0);
-        Sample { fault: read.err().filter(|_| rows.is_empty()), syntax, rows, width }
+        is_strict &= read.is_ok() || !self.whole;
+        is_strict &= !rows.is_empty() && count(width) == rows.len();
+        Sample { fault: read.err().filter(|_| rows.is_empty()), syntax, rows, width, is_strict }
     }
 }
 
@@ -173,6 +194,11 @@ impl Sample {
     /// How many rows the separator splits into the same number of fields.
     pub(super) fn score(&self) -> usize {
         self.rows.iter().filter(|row| self.width > 1 && row.cells.len() == self.width).count()
+    }
+
+    /// Whether there is an empty row between this row and the one before it.
+    pub(super) fn follows_gap(&self, row: usize) -> bool {
+        row > 0 && self.rows[row - 1].range.end < self.rows[row].range.start
     }
 
     /// The first row that is shaped like the rest.

@@ -5,13 +5,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::column::{Column, loosely};
 use super::format::ABSENT;
+use super::header_row::{choose, drop_labels, evidence, has_row_names, is_one_decimal_column};
 use super::json::{document, loose_columns};
+use super::non_records::Header;
 use super::sample::{Body, SAMPLE_BYTES, Sample, SampleRow};
-use super::syntax::{Quotes, Syntax};
-use super::{Format, Schema, Table, lines};
+use super::syntax::{Quotes, Syntax, unnamed_escapes};
+use super::{Format, Schema, Table, access_log};
 use crate::error::{Error, Result};
 use crate::text::as_text;
 use crate::text::json;
@@ -47,23 +50,29 @@ pub(super) fn read(table: &Table, head: &[u8], mut at: usize, whole: bool) -> Re
         schema.separator = schema.separator.or(Some(*separator));
         at = next_line(at);
     }
-    let (mut comments, mut last_comment) = (at..at, at);
+    let (mut comments, mut last_comment) = (at..at, at..at);
     while at < head.len() && table.is_comment(&head[at..]) {
-        (last_comment, at) = (at, next_line(at));
+        (last_comment, at) = (at..next_line(at), next_line(at));
+        if lists_fields(&head[last_comment.clone()]) {
+            schema.fields_line = Some(head[last_comment.clone()].trim_ascii_end().into());
+        }
     }
     comments.end = at;
     let mut start = Start { schema: None, comments, header: at..at, records: at };
-    let bytes = &head[at..];
+    let (bytes, lines) = (&head[at..], memchr::memchr_iter(end, &head[..at]).count());
     if !whole && bytes.len() <= table.comments.iter().map(Vec::len).max().unwrap_or(0) {
         return Ok(None);
     }
     let mut header = table.header;
     if table.format == Format::Lines && header.is_none() && table.columns.iter().any(Column::is_surely_named) {
-        if let (Some(names), false) = (names_in_comment(table, &head[last_comment..at]), last_comment == at) {
+        if let Some(names) = names_in_comment(table, schema.fields_line.as_deref().unwrap_or(&head[last_comment])) {
             schema.names = Some(names);
-        } else if let Some(format) = guess_format(table, Body { bytes, whole, schema: &schema }) {
+        } else if let Some(format) = guess_format(table, Body { bytes, whole, lines, schema: &schema }) {
             schema.format = format;
         }
+    }
+    if let (Format::Lines, Some(why)) = (schema.format, &table.refusal_of_lines) {
+        return Err(Error::usage(why.as_str()));
     }
     header = header.or(matches!(schema.format, Format::Csv | Format::Tsv).then_some(true));
     start.schema = match schema.format {
@@ -79,15 +88,18 @@ pub(super) fn read(table: &Table, head: &[u8], mut at: usize, whole: bool) -> Re
             Some(json_schema(table, Schema { is_document: true, is_array, line_end: b"\n", ..schema }, &lines)?)
         }
         Format::JsonLines => Some(json_schema(table, schema, bytes)?),
-        Format::AccessLog => Some(log_schema(table, schema)?),
-        _ => return read_fields(table, Body { bytes, whole, schema: &schema }, header == Some(true), start),
+        Format::AccessLog => Some(log_schema(table, schema, bytes)?),
+        _ => return read_fields(table, Body { bytes, whole, lines, schema: &schema }, header == Some(true), start),
     };
     Ok(Some(start))
 }
 
 fn read_fields(table: &Table, body: Body<'_>, has_header: bool, mut start: Start) -> Result<Option<Start>> {
     let (mut schema, at) = (body.schema.clone(), start.records);
-    let samples = samples(table, body, schema.format);
+    let mut samples = samples(table, body, schema.format);
+    if has_header && schema.separator.is_none() && is_one_decimal_column(body, &samples[0]) {
+        samples = vec![body.sample(schema.format, Some(b';'), table.quotes)];
+    }
     if samples[0].rows.is_empty() {
         // The reader reports an unclosed quote, and skips empty rows.
         let is_endless = body.bytes.contains(&schema.end()) && body.bytes.len() >= 1 << 20;
@@ -120,15 +132,34 @@ fn read_fields(table: &Table, body: Body<'_>, has_header: bool, mut start: Start
     }
     let row_names = samples.iter().find(|sample| has_header && has_row_names(body, sample));
     let (sample, row) =
-        row_names.map_or_else(|| choose(table, &samples, has_header, schema.format), |sample| Ok((sample, 0)))?;
+        row_names.map_or_else(|| choose(table, body, &samples, has_header), |sample| Ok((sample, 0)))?;
     let first = &sample.rows[row];
     if has_header {
         schema.names = Some(row_names.map(|_| Vec::new()).into_iter().chain(first.cells.iter().cloned()).collect());
         (start.header, start.records) = (at + first.range.start..at + first.range.end, at + first.range.end);
     }
+    let records = &sample.rows[row + usize::from(has_header)..];
+    if let Some(names) = schema.names.as_mut().filter(|_| schema.format == Format::Lines) {
+        drop_labels(names, records, !has_header)?;
+    }
     schema.width = schema.names.as_ref().map_or(first.cells.len(), Vec::len);
     (schema.separator, schema.syntax) = (sample.separator(), sample.syntax);
     schema.syntax.iter_mut().for_each(|syntax| syntax.width = schema.width);
+    if !has_header && let Some(syntax) = schema.syntax {
+        // The first row may itself be the one that an escape has cut short.
+        let hides_escapes = |row: &&SampleRow| {
+            let (text, widths) = (row.range.start..row.range.end - 1, records.iter().map(|row| row.cells.len()));
+            widths.into_iter().any(|width| Syntax { width, ..syntax }.hides_escapes(body.bytes, text.clone()))
+        };
+        if let Some(row) =
+            records.iter().filter(|row| body.bytes[row.range.clone()].contains(&b'\\')).find(hides_escapes)
+        {
+            return Err(unnamed_escapes().at_offset((at + row.range.start) as u64));
+        }
+    }
+    if has_header {
+        schema.header_row = Some(Arc::new(Header::new(&body.bytes[first.range.clone()], schema.syntax)));
+    }
     schema.selected = resolve(table, schema.names.as_deref())?;
     let counts = |field: &usize| {
         schema.separator == Some(b';') || (schema.separator == Some(b'\t') && schema.selected.contains(field))
@@ -173,14 +204,12 @@ fn resolve(table: &Table, names: Option<&[Vec<u8>]>) -> Result<Vec<usize>> {
     table.columns.iter().map(field).collect()
 }
 
-/// How many of the columns that are asked for by name are among `names`; `None` unless all that have to be are.
-fn evidence(table: &Table, names: &[Vec<u8>]) -> Option<usize> {
-    let named = table.columns.iter().filter(|column| column.is_surely_named());
-    let found = |column: &Column| column.resolve(Some(names)).map_or(column.optional.then_some(0), |_| Some(1));
-    named.map(found).sum::<Option<usize>>().filter(|&found| found > 0)
+/// Whether a comment lists the fields, as it does in the logs of IIS, CloudFront and Zeek.
+pub(super) fn lists_fields(comment: &[u8]) -> bool {
+    comment.starts_with(b"#Fields:") || comment.starts_with(b"#fields\t")
 }
 
-/// The names in the last comment, such as VCF's `#CHROM` line, if it has those that are asked for.
+/// The names in a comment, such as VCF's `#CHROM` line, if it has those that are asked for.
 fn names_in_comment(table: &Table, line: &[u8]) -> Option<Vec<Vec<u8>>> {
     let line = table.comments.iter().find_map(|mark| line.strip_prefix(&mark[..]))?.trim_ascii();
     let names: Vec<_> = match table.separator {
@@ -274,63 +303,14 @@ fn json_schema(table: &Table, mut schema: Schema, body: &[u8]) -> Result<Schema>
     Ok(schema)
 }
 
-fn log_schema(table: &Table, schema: Schema) -> Result<Schema> {
+fn log_schema(table: &Table, schema: Schema, body: &[u8]) -> Result<Schema> {
     if table.header == Some(true) || table.separator.is_some() {
         return Err(Error::usage("an access log has no header and no separator"));
     }
-    let names = lines::LOG_COLUMNS.map(Vec::from).to_vec();
-    Ok(Schema { selected: resolve(table, Some(&names))?, width: names.len(), names: Some(names), ..schema })
-}
-
-/// Whether the header is one short because each row starts with its name, as R writes tables.
-fn has_row_names(body: Body<'_>, sample: &Sample) -> bool {
-    let [header, rows @ ..] = &sample.rows[..] else { return false };
-    // R quotes the names of the rows if it quotes those of the columns, and writes no empty cell for a missing value.
-    let is_quoted = |row: &SampleRow| body.bytes[row.range.start] == b'"';
-    let is_from_r = if is_quoted(header) { rows.iter().all(is_quoted) } else { sample.separator() == Some(b'\t') };
-    let mut names = HashSet::new();
-    is_from_r
-        && sample.syntax.is_some()
-        && header.cells.len() > 1
-        && rows.first().is_some_and(|first| first.range.start == header.range.end)
-        && rows.iter().all(|row| row.cells.len() == header.cells.len() + 1 && names.insert(&row.cells[0]))
-        && 10 * rows.iter().filter(|row| row.cells.last().is_some_and(Vec::is_empty)).count() < rows.len()
-}
-
-/// The sample with the right separator, and its row that is the header, or else the first record.
-fn choose<'s>(table: &Table, samples: &'s [Sample], has_header: bool, format: Format) -> Result<(&'s Sample, usize)> {
-    let best = &samples[0];
-    let titles = |sample: &Sample| if has_header && table.skip_lines.is_none() { sample.first_regular() } else { 0 };
-    if has_header {
-        let samples = || samples.iter().filter(|sample| !sample.rows.is_empty());
-        // A title can be the very word that a column is called, so a first row of one cell is tried last.
-        let first_rows =
-            |sample: &'s Sample| (!sample.rows[0].has_one_cell()).then_some(0).into_iter().chain([titles(sample)]);
-        let likely = samples().flat_map(|sample| first_rows(sample).map(move |row| (sample, row)));
-        let mut candidates = likely.chain(samples().map(|sample| (sample, 0)));
-        let named = candidates.find(|(sample, row)| evidence(table, &sample.rows[*row].cells).is_some());
-        if named.is_some() || table.columns.iter().any(Column::is_surely_named) {
-            return Ok(named.unwrap_or((best, titles(best))));
-        }
-    }
-    if table.header.is_none() && format != Format::Lines && table.columns.iter().any(|column| !column.optional) {
-        return Err(Error::usage("columns are given by number alone, so say --header or --no-header"));
-    }
-    if let Some(rival) = samples.get(1).filter(|rival| rival.score() > 0 && rival.score() == best.score()) {
-        let [one, two] = [best, rival].map(|sample| char::from(sample.separator().unwrap_or(b' ')));
-        return Err(Error::data(format!("its fields could be split at {one:?} or at {two:?}; say which with -t")));
-    }
-    let (row, first) = (titles(best), &best.rows[0]);
-    if row == 0 || first.cells.len() > best.width || format == Format::Lines {
-        return Ok((best, 0));
-    }
-    // One cell with an empty row under it is a title. Anything else might as well be the header.
-    if first.has_one_cell() && best.rows[row - 1].range.end < best.rows[row].range.start {
-        return Ok((best, row));
-    }
-    Err(Error::data(format!(
-        "its first row has fewer cells than the rest; say --skip-lines {row} if that is a title, or else --skip-lines 0"
-    )))
+    let lines = body[..body.len().min(SAMPLE_BYTES)].split(|&byte| byte == schema.end()).map(<[u8]>::trim_ascii_end);
+    let log = table.schema().map_or_else(|| access_log::Shape::of(lines, &table.columns), |first| first.log);
+    let names = log.names();
+    Ok(Schema { log, selected: resolve(table, Some(&names))?, width: names.len(), names: Some(names), ..schema })
 }
 
 /// Fails if `body`, which `blanks` has split at blanks, is plainly CSV or JSON.

@@ -1,11 +1,12 @@
 //! The grammar of delimited rows: where a field and a row end, what a quoted field holds, and where a split may end.
 //!
-//! A quote opens a field only at its start. A quote that would swallow the rows after it is text in TSV, and an error
-//! in CSV.
+//! A quote opens a field only at its start. What RFC 4180 allows is read as it says. Any other quote that would swallow
+//! the rows after it is an error in CSV. TSV is often written with no quoting, so there such a quote is text.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use memchr::{memchr, memchr_iter, memchr2, memrchr};
+use memchr::{memchr, memchr_iter, memchr2, memchr3, memrchr, memrchr_iter};
 
 use crate::error::Error;
 
@@ -19,9 +20,21 @@ pub enum Quotes {
     Backslash,
     /// No field is quoted, and every quote is text.
     None,
+    /// No field is quoted. A backslash escapes a separator, a line end or itself, `\t` and its like are control
+    /// characters, and `\N` is null. MySQL and PostgreSQL dump tables so.
+    Escaped,
 }
 
-/// In a file that quotes next to nothing, no quoted field holds this many lines in a row that look like rows.
+impl Quotes {
+    /// Whether a quote can open a field.
+    pub(super) fn enclose_fields(self) -> bool {
+        matches!(self, Self::Doubled | Self::Backslash)
+    }
+}
+
+/// A file that quotes next to nothing is cut after this many bytes with no quote, if they end in this many lines that look
+/// like rows. That saves a search of every split for quotes. If it was inside a quoted field, its reader reports that.
+const QUIET_BYTES: usize = 64 << 10;
 const ROW_LIKE_LINES: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -29,8 +42,10 @@ pub(crate) struct Syntax {
     pub(crate) separator: u8,
     pub(super) end: u8,
     pub(crate) quotes: Quotes,
-    /// Whether the user has said how quotes work, so that none is taken for a stray one.
+    /// Whether no quote is taken for a stray one.
     pub(super) trusted: bool,
+    /// Whether the user has named the `quotes`.
+    pub(super) was_named: bool,
     /// Whether a stray quote is text. If not, it is an error.
     pub(super) lenient: bool,
     /// Whether the first rows have no quoted field, so that one which holds rows is more likely two stray quotes.
@@ -55,7 +70,11 @@ impl BadQuote {
     #[cold]
     pub(super) fn into_error(self, offset: u64) -> Error {
         let (at, message) = match self {
-            Self::Unclosed(at) => (at, "a quote opens here and is never closed; if quotes are text, say --quotes none"),
+            Self::Unclosed(at) => (
+                at,
+                "a quote opens here and is never closed, or only far on; if quotes are text, say --quotes none, and if \
+                 the field is that long, --quotes doubled",
+            ),
             Self::Stray(at) => (
                 at,
                 "a quote opens here, and would swallow the rows after it; if quotes are text, say --quotes none, \
@@ -78,10 +97,70 @@ impl Syntax {
         data: &[u8],
         start: usize,
         whole: bool,
-        mark: impl FnMut(usize),
+        mut mark: impl FnMut(usize),
     ) -> Result<usize, BadQuote> {
-        let quoting = self.quotes != Quotes::None && !(self.lenient && self.is_bare_row(data, start, whole));
-        self.fields(data, start, whole, quoting, mark)
+        if self.quotes == Quotes::Escaped {
+            return Ok(self.escaped_row(data, start, mark));
+        }
+        let is_all_quoted = self.lenient && self.is_all_quoted(data, start, whole);
+        let syntax = if is_all_quoted { &self.strict() } else { self };
+        let quoting = self.quotes != Quotes::None && !(syntax.lenient && self.is_bare_row(data, start, whole));
+        let mut width = 1;
+        let stop = syntax.fields(data, start, whole, quoting, |at| {
+            width += 1;
+            mark(at);
+        })?;
+        // RFC 4180 wants as many fields in each row. Two stray quotes are the likelier cause of one that has not.
+        if width != self.width && !self.lenient && !self.trusted && (whole || stop < data.len()) {
+            let mut lines = data[start..stop].split(|&byte| byte == self.end);
+            if lines.clone().nth(1).is_some() && lines.all(|line| self.is_row_like(line)) {
+                return Err(BadQuote::Stray(start));
+            }
+        }
+        Ok(stop)
+    }
+
+    /// The same grammar with no doubt that a quote at the start of a field opens it.
+    pub(super) fn strict(&self) -> Self {
+        Self { trusted: true, lenient: false, ..*self }
+    }
+
+    /// Whether the row at `start` has the regular number of fields, each of them quoted, or may yet turn out to.
+    fn is_all_quoted(&self, data: &[u8], start: usize, whole: bool) -> bool {
+        let mut open = start;
+        (1..=self.width.max(1)).all(|number| {
+            let close = (data.get(open) == Some(&b'"')).then(|| self.next_quote(data, open + 1));
+            let Some(Some(close)) = close else {
+                return !whole && (close.is_some() || open >= data.len()) && data.len() - start < QUIET_BYTES;
+            };
+            open = close + 2;
+            let is_separated =
+                data.get(close + 1).map_or(!whole && number < self.width, |&next| next == self.separator);
+            self.ends_field(data, close) && is_separated == (number < self.width)
+        })
+    }
+
+    fn escaped_row(&self, data: &[u8], mut at: usize, mut mark: impl FnMut(usize)) -> usize {
+        while let Some(len) = data.get(at..).and_then(|rest| memchr3(self.separator, self.end, b'\\', rest)) {
+            match data[at + len] {
+                b'\\' => at += 1,
+                byte if byte == self.end => return at + len,
+                _ => mark(at + len),
+            }
+            at += len + 1;
+        }
+        data.len()
+    }
+
+    /// Whether the backslashes in the irregular row at `text` of `data` are likely to be escapes that have not been named:
+    /// one of its fields ends in one, or the line before it does.
+    pub(super) fn hides_escapes(&self, data: &[u8], text: Range<usize>) -> bool {
+        let line = &data[text.clone()];
+        let is_open = !self.was_named && b",;\t|".contains(&self.separator) && memchr(b'"', line).is_none();
+        let line_before = data[..text.start].strip_suffix(&[self.end]);
+        is_open
+            && !self.is_row_like(line)
+            && line.split(|&byte| byte == self.separator).chain(line_before).any(ends_in_escape)
     }
 
     #[inline]
@@ -167,14 +246,13 @@ impl Syntax {
         }
         let inner = &data[open + 1..close.unwrap_or(data.len())];
         let is_multiline = memchr(self.end, inner).is_some();
-        if is_multiline && self.scarce && self.holds_many_rows(inner) {
+        let may_be_stray = is_multiline && self.lenient && self.scarce;
+        if may_be_stray && self.holds_many_rows(inner) {
             return Err(BadQuote::Stray(open));
         }
         let close = close.ok_or(BadQuote::Unclosed(open))?;
         match self.ends_field(data, close) {
-            true if is_multiline && self.scarce && self.spans_only_rows(data, open, close) => {
-                Err(BadQuote::Stray(open))
-            }
+            true if may_be_stray && self.spans_only_rows(data, open, close) => Err(BadQuote::Stray(open)),
             false if is_multiline || self.lenient => Err(BadQuote::Stray(open)),
             false if data[close - 1] == b'\\' && self.quotes == Quotes::Doubled => Err(BadQuote::Backslash(open)),
             _ => Ok(close),
@@ -194,15 +272,13 @@ impl Syntax {
         })
     }
 
-    /// Whether each line that a quoted field touches has the separators of a row. Prose has a space after its commas.
+    /// Whether each line that a quoted field touches has the separators of a row.
     fn spans_only_rows(&self, data: &[u8], open: usize, close: usize) -> bool {
         let start = memrchr(self.end, &data[..open]).map_or(0, |at| at + 1);
         let stop = memchr(self.end, &data[close..]).map_or(data.len(), |at| close + at);
         let lines = || data[start..stop].split(|&byte| byte == self.end);
-        let is_prose = !self.padded && data[open..close].windows(2).any(|pair| pair == [self.separator, b' ']);
-        let is_telling = self.lenient || (!is_prose && self.width.saturating_sub(1) * lines().count() >= 3);
         let is_indented = lines().skip(1).all(|line| self.is_indented(line, &data[start..]));
-        is_telling && !is_indented && lines().all(|line| self.is_row_like(line))
+        !is_indented && lines().all(|line| self.is_row_like(line))
     }
 
     /// Whether a field is one quoted value and no more.
@@ -220,6 +296,9 @@ impl Syntax {
     /// The value of a field. In CSV, what follows the closing quote is text.
     pub(super) fn value<'a>(&self, field: &'a [u8]) -> Cow<'a, [u8]> {
         let field = self.unpadded(field);
+        if self.quotes == Quotes::Escaped {
+            return Cow::Owned(unescaped(field));
+        }
         if self.quotes == Quotes::None || !field.starts_with(b"\"") || (self.lenient && !self.is_well_quoted(field)) {
             return Cow::Borrowed(field);
         }
@@ -253,10 +332,13 @@ impl Syntax {
         if self.quotes == Quotes::None {
             return Some(lines);
         }
-        // No quoted field may hold so many rows, so there is no need to look through all the data for a quote.
+        if self.quotes == Quotes::Escaped {
+            return memrchr_iter(self.end, data).find(|&end| !ends_in_escape(&data[..end])).map(|end| end + 1);
+        }
         let last_lines = data[..lines - 1].rsplit(|&byte| byte == self.end).take(ROW_LIKE_LINES);
         if self.scarce
             && !self.trusted
+            && data.last_chunk::<QUIET_BYTES>().is_some_and(|tail| memchr(b'"', tail).is_none())
             && last_lines.take_while(|line| self.is_plain_row(line)).count() == ROW_LIKE_LINES
         {
             return Some(lines);
@@ -294,4 +376,28 @@ impl Syntax {
             back *= 8;
         }
     }
+}
+
+/// Whether `text` ends in a backslash that no other escapes.
+fn ends_in_escape(text: &[u8]) -> bool {
+    text.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+}
+
+/// The value of a field under [`Quotes::Escaped`].
+fn unescaped(field: &[u8]) -> Vec<u8> {
+    const CONTROLS: [[u8; 2]; 8] = [*b"0\0", *b"b\x08", *b"f\x0c", *b"n\n", *b"r\r", *b"t\t", *b"v\x0b", *b"Z\x1a"];
+    let control = |letter: u8| CONTROLS.iter().find(|[own, _]| *own == letter).map_or(letter, |[_, byte]| *byte);
+    let mut bytes = field.iter().copied().filter(|_| field != b"\\N");
+    std::iter::from_fn(|| {
+        bytes.next().map(|byte| if byte == b'\\' { bytes.next().map_or(byte, control) } else { byte })
+    })
+    .collect()
+}
+
+#[cold]
+pub(super) fn unnamed_escapes() -> Error {
+    Error::data(
+        "the rows differ in their number of fields, and a field ends in a backslash; say --quotes escaped if that \
+         escapes a separator or a line end, as in a dump of MySQL, or else --quotes none or --quotes doubled",
+    )
 }

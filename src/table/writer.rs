@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::non_records::needs_quotes;
 use crate::text::json;
 use crate::typed::packed::{self, Cell};
 use crate::{Cells, Format, Quotes, Schema};
@@ -25,6 +26,18 @@ pub(crate) fn json_strings(cells: &Cells<'_>) -> Cells<'static> {
             json::write_string(crate::text::as_text(cells.get(row)).as_bytes(), out);
         }
     })
+}
+
+/// A cell in quotes, with each quote inside it doubled.
+pub(crate) fn in_quotes(cell: &[u8]) -> Vec<u8> {
+    let mut quoted = Vec::with_capacity(cell.len() + 2);
+    quoted.push(b'"');
+    for piece in cell.split_inclusive(|&byte| byte == b'"') {
+        quoted.extend_from_slice(piece);
+        quoted.extend(piece.ends_with(b"\"").then_some(b'"'));
+    }
+    quoted.push(b'"');
+    quoted
 }
 
 #[derive(Clone, Default)]
@@ -141,8 +154,10 @@ impl RowWriter {
             Format::JsonLines if cell.is_empty() => self.bytes.extend_from_slice(b"null"),
             Format::Parquet if cell.is_empty() => self.bytes.push(packed::NULL),
             Format::JsonLines | Format::Parquet => {}
-            Format::Csv if self.quoting && has(*b"\"\r\n") => self.quote(start),
+            // A space after every comma would be taken for padding.
+            Format::Csv if self.quoting && (has(*b"\"\r\n") || cell.starts_with(b" ")) => self.quote(start),
             _ if self.format == Format::Csv && self.quoting => {}
+            Format::Tsv if self.quoting && has(*b"\r\n\n") => self.quote(start),
             _ if has([b'\n'; 3]) || (self.quoting && cell.starts_with(b"\"")) => self.quote(start),
             _ => {}
         }
@@ -168,18 +183,7 @@ impl RowWriter {
     #[cold]
     fn quote(&mut self, start: usize) {
         let cell = self.bytes.split_off(start);
-        self.bytes.push(b'"');
-        for piece in cell.split_inclusive(|&byte| byte == b'"') {
-            self.bytes.extend_from_slice(piece);
-            self.bytes.extend(piece.ends_with(b"\"").then_some(b'"'));
-        }
-        self.bytes.push(b'"');
-    }
-
-    /// Adds a cell of CSV in quotes, whether or not it needs them.
-    pub(crate) fn quoted(&mut self, text: &[u8]) {
-        self.plain(text);
-        self.quote(self.bytes.len() - text.len());
+        self.bytes.extend(in_quotes(&cell));
     }
 
     /// Starts a row of empty cells with `""`. Without that it would be read back as no row.
@@ -213,7 +217,9 @@ impl RowWriter {
     pub(crate) fn escaped<'c, 'a>(&mut self, cells: Cow<'c, Cells<'a>>) -> Cow<'c, Cells<'a>> {
         let has_marks =
             |text: &[u8]| memchr::memchr3(self.separator, b'"', b'\n', text).is_some() || text.contains(&b'\r');
-        if matches!(&cells.bytes, Cow::Owned(text) if !has_marks(text)) {
+        if matches!(&cells.bytes, Cow::Owned(text) if !has_marks(text))
+            && !cells.iter().any(|cell| cell.starts_with(b" "))
+        {
             return cells;
         }
         Cow::Owned(Cells::written(cells.len(), |row, out| {
@@ -240,7 +246,17 @@ impl RowWriter {
     /// A header of `names`.
     pub(crate) fn header(mut self, names: &[Vec<u8>]) -> Vec<u8> {
         self.start();
-        names.iter().for_each(|name| self.text(&[], name));
+        for name in names {
+            let is_misread = match self.format {
+                Format::Csv => needs_quotes(name),
+                format => format == Format::Tsv && name.starts_with("\u{feff}".as_bytes()),
+            };
+            if is_misread && self.quoting {
+                self.plain(&in_quotes(name));
+            } else {
+                self.text(&[], name);
+            }
+        }
         self.end().to_vec()
     }
 }

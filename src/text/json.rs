@@ -229,6 +229,8 @@ pub(crate) fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
         match byte {
             b'"' | b'\\' => out.extend([b'\\', *byte]),
             b'\n' => out.extend_from_slice(b"\\n"),
+            b'\r' => out.extend_from_slice(b"\\r"),
+            b'\t' => out.extend_from_slice(b"\\t"),
             _ => out.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
         }
         text = rest;

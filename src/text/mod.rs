@@ -12,3 +12,11 @@ pub(crate) use self::cells::{RowSpan, Span, slice};
 pub(crate) fn as_text(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), Cow::Borrowed)
 }
+
+/// Whether a cell of a column of numbers or times is blank, or what R, pandas, databases or spreadsheets write for a
+/// missing value.
+pub(crate) fn is_missing_mark(cell: &[u8]) -> bool {
+    const MARKS: [&str; 10] = ["", "NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "NaN", "NaT", "None"];
+    let cell = cell.trim_ascii();
+    cell.len() <= 4 && MARKS.iter().any(|mark| mark.as_bytes().eq_ignore_ascii_case(cell))
+}

@@ -14,7 +14,7 @@ mod rows;
 mod series;
 
 #[cfg(feature = "parquet")]
-pub(crate) use self::declared::Declared;
+pub(crate) use self::declared::{Declared, TableNotes};
 pub(crate) use self::infer::{Evidence, Rank};
 pub(crate) use self::kind::{Field, Kind, Typing};
 pub(crate) use self::rows::{pack_series, pack_texts};

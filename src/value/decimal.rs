@@ -6,13 +6,13 @@ use std::fmt;
 use super::ValueError;
 use super::integer::Integer::{self, Narrow};
 use super::number::{self, Number};
-use super::small::Small;
+use super::small::{Small, mark_inexact};
 
 /// Arithmetic takes no number with more digits than this before or after its point.
 const MAX_DIGITS: i64 = 4000;
 pub(crate) const TOO_LONG: ValueError =
     ValueError::as_it("has more than 4000 digits before or after its point, which is the limit");
-/// The decimals of a quotient, unless the user asks for others.
+/// The decimals that a quotient is printed with, unless the user asks for others.
 pub(crate) const DECIMALS: u32 = 6;
 
 /// `units / 10^scale`.
@@ -163,6 +163,25 @@ impl Decimal {
             || divisor.magnitude() - self.magnitude(),
             |decimals| self.quotient(divisor, decimals),
         )
+    }
+
+    /// `self / divisor` as [`Small::over`] gives it, with as many more digits as `least_decimals` takes.
+    pub(crate) fn significant_quotient(&self, divisor: &Self, least_decimals: u32) -> Self {
+        // The quotient has this many digits before its point, or one more.
+        let whole_digits = self.magnitude() - divisor.magnitude();
+        let (top, bottom) = self.times(&Self::new(1, whole_digits)).over(divisor, 0);
+        let whole_digits = whole_digits + i64::from(top.compare(&bottom).is_ge());
+        let decimals = (18 - whole_digits).max(least_decimals.into()) as u32;
+        let (top, bottom) = self.over(divisor, decimals);
+        let (floor, rest) = top.divide(&bottom);
+        let last_digit = floor.with_digits(|digits| digits[digits.len() - 1] - b'0');
+        let size = &floor + &Narrow(mark_inexact(last_digit, rest.sign().is_ne()).into());
+        Self { units: if self.sign() == divisor.sign() { size } else { -&size }, scale: decimals }
+    }
+
+    /// An approximate number as it is printed: rounded as a [quotient](Self::divided) is.
+    pub(crate) fn shown(&self, decimals: u32) -> Self {
+        self.divided(&Self::from(1), decimals)
     }
 
     /// The square root of `self / divisor`, rounded half to even. Neither is negative.

@@ -13,6 +13,8 @@ pub(crate) mod text;
 pub(crate) mod time;
 pub(crate) mod version;
 
+pub(crate) use crate::text::is_missing_mark;
+
 /// Why a value is not of its type.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ValueError {
@@ -20,24 +22,22 @@ pub(crate) struct ValueError {
     pub(crate) fault: &'static str,
     /// What to do, if there is more to do than to drop the record.
     pub(crate) advice: Option<&'static str>,
+    /// Whether the record is sound, and it is the job that can be read two ways. `--skip-bad` never drops such a record.
+    pub(crate) is_ambiguous: bool,
 }
 
 impl ValueError {
     pub(crate) const fn as_it(fault: &'static str) -> Self {
-        Self { fault, advice: None }
+        Self { fault, advice: None, is_ambiguous: false }
+    }
+
+    pub(crate) const fn ambiguous(self) -> Self {
+        Self { is_ambiguous: true, ..self }
     }
 
     pub(crate) const fn advise(self, advice: &'static str) -> Self {
         Self { advice: Some(advice), ..self }
     }
-}
-
-/// Whether a cell of a column of numbers or times is blank, or what R, pandas, databases or spreadsheets write for a
-/// missing value.
-pub(crate) fn is_missing_mark(cell: &[u8]) -> bool {
-    const MARKS: [&str; 10] = ["", "NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "NaN", "NaT", "None"];
-    let cell = cell.trim_ascii();
-    cell.len() <= 4 && MARKS.iter().any(|mark| mark.as_bytes().eq_ignore_ascii_case(cell))
 }
 
 /// The key that `write` encodes.

@@ -180,6 +180,13 @@ pub(super) fn to_nibbles(number: u64) -> u32 {
     (halves | halves >> 16) as u32
 }
 
+/// What is added to the `last_digit` of a number that has been cut short. It then never ends in 0 or 5 unless it is exact,
+/// so rounding it to fewer digits gives what rounding the whole number would.
+#[inline(always)]
+pub(super) fn mark_inexact(last_digit: u8, is_inexact: bool) -> u8 {
+    u8::from(is_inexact && last_digit.is_multiple_of(5))
+}
+
 impl Small {
     /// It stands for no number.
     pub(crate) const MISSING: Self = Self { units: 0, scale: i32::MAX };
@@ -282,6 +289,37 @@ impl Small {
         let digits = buffer.format(self.units.unsigned_abs()).as_bytes();
         let number = Number::prefix(self.units < 0, digits).0.times_ten_to((-self.scale).into());
         if descending { out.reversed(|out| number.encode(out)) } else { number.encode(out) }
+    }
+
+    /// The first 18 digits of `units / 10^scale`, [marked](mark_inexact) if it has more. It gives `None` if that leaves
+    /// fewer than `least_decimals`.
+    #[inline]
+    pub(crate) fn shortened(units: i128, scale: i64, least_decimals: u32) -> Option<Self> {
+        let excess = units.unsigned_abs().checked_ilog10()?.saturating_sub(17);
+        let (size, power) = (units.unsigned_abs(), *POWERS.get(excess as usize)? as u128);
+        Self::of_ratio(size, power, units < 0, scale - i64::from(excess), least_decimals)
+    }
+
+    /// The same for `self / divisor`. It gives `None` for a division by zero too.
+    #[inline]
+    pub(crate) fn over(self, divisor: Self, least_decimals: u32) -> Option<Self> {
+        // With both brought to 18 digits, their ratio lies between a tenth and ten.
+        let [up, down] = [self, divisor].map(|number| 18_usize.saturating_sub(number.digits()));
+        let (top, bottom) = (
+            self.units.unsigned_abs().wrapping_mul(POWERS[up] as u64),
+            divisor.units.unsigned_abs().wrapping_mul(POWERS[down] as u64),
+        );
+        let power = 17 + usize::from(top < bottom);
+        let scale = (power + up) as i64 - down as i64 + i64::from(self.scale) - i64::from(divisor.scale);
+        let is_negative = (self.units < 0) != (divisor.units < 0);
+        Self::of_ratio(u128::from(top) * POWERS[power] as u128, bottom.into(), is_negative, scale, least_decimals)
+    }
+
+    #[inline(always)]
+    fn of_ratio(top: u128, bottom: u128, is_negative: bool, scale: i64, least_decimals: u32) -> Option<Self> {
+        let floor = top.checked_div(bottom).filter(|_| scale >= least_decimals.into())?;
+        let size = floor as i128 + i128::from(mark_inexact((floor as u64 % 10) as u8, floor * bottom != top));
+        Self::new(if is_negative { -size } else { size }, scale)
     }
 
     /// The units of both at the finer of their scales, and that scale; `None` if the scales lie far apart.

@@ -49,7 +49,7 @@ fn converted_rows_read_back_as_they_were() {
     for rows in [
         r#"{"a":1,"b":2} {"a":null,"b":null} {"a":3,"b":4}"#,
         r#"{"id":1,"u":"_x"} {"id":2,"u":"_y"}"#,
-        r#"{"id":0,"v":"a\n\u0009b"}"#,
+        r#"{"id":0,"v":"a\n\tb"}"#,
     ] {
         let rows = rows.replace(' ', "\n").replace('_', " ") + "\n";
         for format in ["csv", "tsv"] {

@@ -70,8 +70,6 @@ impl<T> Expression<T> {
 struct Generator<'r> {
     rng: &'r mut Rng,
     rows: &'r [Row],
-    /// The decimals of a quotient.
-    decimals: u32,
 }
 
 fn random_number(rng: &mut Rng, kinds: u8) -> String {
@@ -120,10 +118,7 @@ impl Generator<'_> {
             let text = random_number(self.rng, 3).replace('-', "");
             return self.leaf(text.clone(), |_| number(&text));
         }
-        let (outer, decimals) = (self.decimals, self.rng.choice([0, 1, 2, 10]).unwrap());
-        self.decimals = if kind == 5 { decimals + 12 } else { outer };
-        let one = self.number(depth - 1);
-        self.decimals = outer;
+        let (decimals, one) = (self.rng.choice([0, 1, 2, 10]).unwrap(), self.number(depth - 1));
         match kind {
             3 => one.map(format!("-{}", one.at(ATOM)), 8, |_, value| value.as_ref().map(|value| -value)),
             4 => one.map(format!("abs({})", one.text), ATOM, |_, value| {
@@ -141,17 +136,23 @@ impl Generator<'_> {
                 let text = self.text(depth - 1);
                 text.map(format!("len({})", text.text), ATOM, |_, text| number(&text.chars().count().to_string()))
             }
+            8 => {
+                let two = self.number(depth - 1);
+                one.map(format!("round({} / {}, {decimals})", one.at(6), two.at(7)), ATOM, |row, one| {
+                    let two = two.values[row].as_ref().filter(|two| two.sign() != Sign::NoSign)?;
+                    Some(rounded(one.as_ref()?, two, decimals))
+                })
+            }
             7 => self.choice(depth - 1, Self::number, Option::is_none),
             _ => {
                 let (two, (mark, level)) =
-                    (self.number(depth - 1), self.rng.choice([('+', 5), ('-', 5), ('*', 6), ('/', 6)]).unwrap());
+                    (self.number(depth - 1), self.rng.choice([('+', 5), ('-', 5), ('*', 6)]).unwrap());
                 one.map(format!("{} {mark} {}", one.at(level), two.at(level + 1)), level, |row, one| {
                     let (one, two) = one.as_ref().zip(two.values[row].as_ref())?;
                     match mark {
                         '+' => Some(one + two),
                         '-' => Some(one - two),
-                        '*' => Some(one * two / ten_to(DECIMALS)),
-                        _ => divided(one, two, outer),
+                        _ => Some(one * two / ten_to(DECIMALS)),
                     }
                 })
             }
@@ -275,7 +276,7 @@ fn random_expressions_have_the_values_that_a_model_gives() {
         let line = |(id, [a, b, c, s, t]): (usize, &Row)| format!("{a},{b},{c},\"{s}\",\"{t}\",{id}\n");
         dir.write("t.csv", format!("a,b,c,s,t,id\n{}", rows.iter().enumerate().map(line).collect::<String>()));
         let (engine, mut generator) =
-            (Engine { spill: false, ..Engine::random(rng, 60_000) }, Generator { rng, rows: &rows, decimals: 6 });
+            (Engine { spill: false, ..Engine::random(rng, 60_000) }, Generator { rng, rows: &rows });
         let (n, u, p, filter) = (generator.number(3), generator.text(3), generator.test(3), generator.test(2));
         let lets = [format!("n = {}", n.text), format!("u = {}", u.text), format!("p = {}", p.text)];
         let context = format!("seed {seed}: {lets:?} where {}", filter.text);
@@ -285,6 +286,31 @@ fn random_expressions_have_the_values_that_a_model_gives() {
         for (row, id) in result.iter().zip(ids) {
             assert!(number(&row[1]) == n.values[id], "n is {} for {:?}; {context}", &row[1], rows[id]);
             assert_eq!((&row[2], &row[3]), (&*u.values[id], &*p.values[id].to_string()), "{:?}; {context}", rows[id]);
+        }
+    }
+}
+
+#[test]
+fn random_quotients_print_as_the_exact_ones_round_and_keep_17_digits() {
+    let dir = Dir::new();
+    for seed in 0..30 {
+        let rng = &mut Rng::with_seed(seed);
+        let kinds = rng.u8(1..7);
+        let rows: Vec<_> = (0..200).map(|_| [(); 2].map(|()| random_number(rng, kinds))).collect();
+        dir.write("t.csv", format!("a,b,id\n{}", rows.iter().map(|[a, b]| format!("{a},{b},0\n")).collect::<String>()));
+        let lets = ["q = a / b", "back = round(q * b, 150)"].map(String::from);
+        let result = select(&dir, Engine::PLAIN, &lets, &[], "q,back,id").unwrap();
+        assert_eq!(result.len(), rows.len());
+        for (row, [a, b]) in result.iter().zip(&rows) {
+            let expected = number(a).zip(number(b)).and_then(|(a, b)| divided(&a, &b, 6));
+            assert!(number(&row[0]) == expected, "{a} / {b} is {}", &row[0]);
+            if let Some((back, exact)) = number(&row[1]).zip(number(a)) {
+                assert!(
+                    ((back - &exact) * ten_to(17)).magnitude() <= exact.magnitude(),
+                    "{a} / {b} * {b} is {}",
+                    &row[1]
+                );
+            }
         }
     }
 }
@@ -381,5 +407,42 @@ fn a_result_has_no_digits_made_up_and_none_dropped() {
     given("t.csv", "v\n-81.2\n").gives(
         "select t.csv --let 'r = round(v / 3 * 10, 10)' --let 'id = 007' --let 'n = 007 + 1'",
         "v,r,id,n\n-81.2,-270.6666666667,007,8\n",
+    );
+}
+
+#[test]
+fn a_word_that_is_both_a_value_and_a_column_is_refused() {
+    given("a.csv", "level,error,n\ninfo,info,1\nerror,timeout,2\n")
+        .refuses("agg --count --where 'level = error' a.csv", &["line 3", "'error' in quotes", "`error` in backticks"])
+        .refuses("agg --count --where 'level:fold != error' --skip-bad a.csv", &["quotes"])
+        .refuses("select --let 'x = if(level = error, 1, 0)' a.csv", &["quotes"])
+        .refuses("agg --count --where 'level < n' a.csv", &["quotes"])
+        .gives("agg --sum n --where \"level = 'error'\" a.csv", "sum_n\n2\n")
+        .gives("agg --sum n --where 'level = `error`' a.csv", "sum_n\n1\n")
+        .gives("agg --sum n --where 'level in (error, x)' a.csv", "sum_n\n2\n")
+        .gives("agg --sum n --where 'level in (`error`, x)' a.csv", "sum_n\n1\n")
+        .gives("agg --sum n --where 'error = level' a.csv", "sum_n\n1\n");
+}
+
+#[test]
+fn a_quotient_keeps_its_digits_until_it_is_printed() {
+    given("a.csv", "loan,rate\n1000000.00,0.05\n").gives(
+        "select --let 'm = rate / 12' --let 'i = round(loan * m, 2)' --let 'j = loan * m' --columns m,i,j a.csv",
+        "m,i,j\n0.004167,4166.67,4166.666667\n",
+    );
+    given("a.csv", format!("n\n{}", "1400\n".repeat(1000)))
+        .gives("agg --let 'g = n / 1073741824' --sum g a.csv", "sum_g\n0.001304\n")
+        .gives(
+            "agg --let 'g = n / 1073741824' --sum g --median g --decimals 12 a.csv",
+            "sum_g,median_g\n0.001303851604,0.000001303852\n",
+        );
+    given("a.csv", "k,a,b\nx,10004,10000000\ny,10001,10000000\nz,1,0\n")
+        .gives("select --where 'a / b > 0.0010002' --columns k a.csv", "k\nx\n")
+        .gives("sort --let 'q = coalesce(a / b, 1)' --by q --columns k a.csv", "k\ny\nx\nz\n")
+        .gives("agg --let 'q = -a / b' --by k --mean q --top 1 a.csv", "k,mean_q\ny,-0.001000\n");
+    // The exact quotient is just under a half at the seventh decimal.
+    given("a.csv", "a,b\n149999999999999999999999,100000000000000000000000000000\n123456789012345678,7\n").gives(
+        "select --let 'q = a / b' --let 'r = round(1 / 3 * 2, 25)' --columns q,r a.csv",
+        "q,r\n0.000001,0.6666666666666666666666667\n17636684144620811.142857,0.6666666666666666666666667\n",
     );
 }

@@ -13,16 +13,19 @@ mod endings;
 mod expressions;
 #[cfg(target_os = "linux")]
 mod faults;
+mod folders;
 mod fuzz;
 mod gnu;
 mod help;
 mod input_commands;
 mod large_models;
+mod logs;
 mod many_cores;
 mod memory;
 mod merging;
 mod models;
 mod near;
+mod non_records;
 mod options;
 #[cfg(feature = "parquet")]
 mod peers;
@@ -34,6 +37,7 @@ mod replacing;
 mod results;
 mod resume;
 mod resume_often;
+mod round_trip;
 mod run;
 mod scale;
 mod second_pass;

@@ -70,6 +70,10 @@ fn check(seeds: std::ops::Range<u64>, model: impl Fn(&mut Rng, &[Row], &[Row]) -
         dir.write("a.csv", csv(&a));
         dir.write("b.csv", csv(&b[..b.len().min(30)]));
         let (args, expected) = model(&mut rng, &a, &b[..b.len().min(30)]);
+        // A row of empty cells starts with quotes, or it would be read back as no row.
+        let is_blank = |line: &str| line.len() > 1 && line.trim_start_matches(',') == "\n";
+        let expected: String =
+            expected.split_inclusive('\n').flat_map(|line| [if is_blank(line) { "\"\"" } else { "" }, line]).collect();
         let output = command(&dir, args.split(' ')).args(engine.options()).output().unwrap();
         assert_eq!(text(&output.stdout), expected, "seed {seed}: {args} on {engine:?}: {}", text(&output.stderr));
     }

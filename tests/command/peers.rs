@@ -38,3 +38,9 @@ fn the_budget_holds_and_damage_is_an_error() {
 fn each_encoding_and_bound_is_read_as_it_was_meant() {
     run("encodings.py");
 }
+
+#[test]
+#[ignore = "needs PARQUET_PYTHON"]
+fn what_other_engines_write_keeps_its_meaning() {
+    run("engines.py");
+}

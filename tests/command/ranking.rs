@@ -124,10 +124,10 @@ fn every_kind_of_result_has_columns_to_name() {
         .gives("agg e.jsonl --by u.id --first v --having 'first_v > 9'", "{\"u.id\":9,\"first_v\":10}\n")
         .refuses("agg e.jsonl --by u.id --max v --order-by max_w", &["did you mean 'max_v'"]);
     given("t.csv", "k;v;t\n;;2026-10-25T00:30Z\na;1,5;2026-10-25T01:30Z\nb;10,25;2026-10-24T01:30Z\n")
-        .gives("agg t.csv --by k --sum v --having 'sum_v is null'", "k;sum_v\n;\n")
+        .gives("agg t.csv --by k --sum v --having 'sum_v is null'", "k;sum_v\n\"\";\n")
         .gives(
             "agg t.csv --by k --max v --sum v --having 'max_v = sum_v' --order-by max_v:desc",
-            "k;max_v;sum_v\nb;10,25;10.25\na;1,5;1.5\n;;\n",
+            "k;max_v;sum_v\nb;10,25;10.25\na;1,5;1.5\n\"\";;\n",
         )
         .gives(
             "count t.csv --by t:hour --tz Europe/Oslo --order-by t:desc --having 't >= 2026-10-25'",

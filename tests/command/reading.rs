@@ -66,9 +66,9 @@ fn what_can_be_read_two_ways_names_its_option() {
         .refuses("sort --by 1 a.csv", &["--header or --no-header"])
         .gives("sort --by 1 --no-header a.csv", "1,2\n");
     given("a.csv", "1,5;2,5\n").refuses("sort --by 1 --no-header a.csv", &["-t"]);
-    given("a.csv", "tags\na;b\nc;d\n")
+    given("a.csv", "all tags\na;b\nc;d\n")
         .refuses("dedup a.csv", &["--skip-lines"])
-        .gives("count --by tags a.csv", "tags,count\na;b,1\nc;d,1\n");
+        .gives("count --by 'all tags' a.csv", "all tags,count\na;b,1\nc;d,1\n");
     given("a", "k,v\nNew York,1\n")
         .refuses("count --by 1 a", &["--format csv"])
         .gives("count --by k --format csv < a", "k,count\nNew York,1\n");

@@ -88,3 +88,14 @@ fn the_dropped_records_never_replace_a_redirected_input_or_output() {
         .refuses("dedup e.csv --dropped o.csv > o.csv", &["an input or the output"]);
     assert_eq!(case.0.read("e.csv"), "k\na\na\n");
 }
+
+#[test]
+fn dropped_records_appear_only_with_the_result() {
+    let case = crate::run::given("a.csv", "k,n\na,x\na,y\n");
+    case.refuses("dedup --by k a.csv --dropped d.csv --types n:int -o out.jsonl", &["does not fit"])
+        .refuses("dedup --by k a.csv --dropped d.csv > /dev/full", &["standard output"]);
+    assert_eq!(case.0.list(""), ["a.csv"]);
+    case.gives("dedup --by k a.csv --dropped d.csv", "k,n\na,x\n")
+        .gives("dedup --by k a.csv --dropped e.jsonl -o a2.csv", "");
+    assert_eq!([case.0.read("d.csv"), case.0.read("e.jsonl")], ["k,n\na,y\n", "{\"k\":\"a\",\"n\":\"y\"}\n"]);
+}

@@ -15,7 +15,7 @@ use millrace::{Config, Format, InputCommand, Quotes, Report, Result};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input", about = None, long_about = None)]
 #[command(group = clap::ArgGroup::new("table").multiple(true).args([
-    "format", "field_separator", "header", "no_header", "comment", "skip_lines", "quotes", "lets", "zone", "filters", "skip_bad", "decimal_mark", "dates",
+    "format", "field_separator", "header", "no_header", "comment", "skip_lines", "skip_footer", "quotes", "lets", "zone", "filters", "skip_bad", "decimal_mark", "dates",
 ]))]
 pub struct InputOptions {
     /// Read what a shell command prints, in place of the next - or else after the files; the job fails if it does
@@ -39,8 +39,11 @@ pub struct InputOptions {
     /// Drop the first N lines of each file
     #[arg(long, value_name = "N")]
     skip_lines: Option<usize>,
-    /// How a quote is written in a quoted field, or none if every quote is text [default: found from the first rows]
-    #[arg(long, value_name = "HOW", value_parser = one_of([("doubled", Quotes::Doubled), ("backslash", Quotes::Backslash), ("none", Quotes::None)]))]
+    /// Drop the last N rows of each file; with 0, a last row that looks like a total is a record
+    #[arg(long, value_name = "N")]
+    skip_footer: Option<usize>,
+    /// How a quote is written in a quoted field; none if every quote is text; escaped for MySQL's dumps [default: found from the first rows]
+    #[arg(long, value_name = "HOW", value_parser = one_of([("doubled", Quotes::Doubled), ("backslash", Quotes::Backslash), ("none", Quotes::None), ("escaped", Quotes::Escaped)]))]
     quotes: Option<Quotes>,
     /// A new column, such as 'net = price * (1 - discount)', to use wherever a COL is
     #[arg(long = "let", value_name = "NAME=EXPR")]
@@ -91,6 +94,7 @@ impl InputOptions {
         typed
             || self.format.is_some()
             || self.skip_lines.is_some()
+            || self.skip_footer.is_some()
             || self.quotes.is_some()
             || !self.filters.is_empty()
             || !self.lets.is_empty()
@@ -123,6 +127,7 @@ impl InputOptions {
             lets: self.lets,
             zone: self.zone,
             skip_lines: self.skip_lines,
+            skip_footer: self.skip_footer,
             filters: self.filters,
             skip_bad: self.skip_bad,
             decimal_mark: self.decimal_mark,
@@ -190,6 +195,9 @@ pub struct OutputOptions {
     /// The types of these columns of the result: COL:TYPE,... [default: their own, or one that holds every cell]
     #[arg(long, value_name = "TYPES")]
     types: Vec<String>,
+    /// Write Parquet with only the encodings of its first version, for Impala and for Spark before 3.3
+    #[arg(long)]
+    parquet_v1: bool,
     #[command(flatten)]
     pub job: JobOptions,
 }
@@ -211,6 +219,7 @@ impl OutputOptions {
             hive: self.hive,
             format: self.to,
             types: keys(&self.types),
+            parquet_v1: self.parquet_v1,
             ..Destination::default()
         };
         tell_skipped(&self.job.supervise(to.path.is_none(), |config| job(&to, &config))?);

@@ -18,8 +18,9 @@ use crate::memory::{KIB, MIB};
 use crate::typed::packed::Cell;
 use crate::typed::{Series, Stored};
 
-/// A dictionary takes no more values once their text has passed this.
-const DICTIONARY_BYTES: usize = 512 * KIB;
+/// A dictionary takes no more values once their number or their text has passed these.
+pub(super) const DICTIONARY_VALUES: usize = 15 << 10;
+pub(super) const DICTIONARY_BYTES: usize = 512 * KIB;
 /// The index of a cell that is null.
 const NULL: u32 = u32::MAX;
 
@@ -156,8 +157,11 @@ pub(super) struct Chunk<'l> {
 
 impl<'l> Chunk<'l> {
     pub(super) fn new(leaf: &'l Leaf, limits: Limits, buffers: Buffers) -> Self {
-        let indexer =
-            (limits.dictionary_values > 0 && leaf.column.physical_type() != Physical::BOOLEAN).then(Box::default);
+        let indexer = (limits.dictionary_values > 0 && leaf.column.physical_type() != Physical::BOOLEAN).then(|| {
+            let (mut indexer, known) = (Box::<Indexer>::default(), &leaf.categories);
+            indexer.values.encode(&Cells::written(known.len(), |row, out| out.extend_from_slice(&known[row])));
+            indexer
+        });
         let (dictionary_page, bounds, count, nulls, decoded) = Default::default();
         Self {
             leaf,
@@ -253,11 +257,11 @@ impl<'l> Chunk<'l> {
                 let width = bit_width(indexer.values.len().saturating_sub(1) as u64 | 1);
                 page.push(width as u8);
                 hybrid(indexes, width, page);
-                Encoding::RLE_DICTIONARY
+                if self.leaf.is_v1 { Encoding::PLAIN_DICTIONARY } else { Encoding::RLE_DICTIONARY }
             }
             // Polars cannot read the deltas of a required member of something that may be null.
             (None, Physical::INT32 | Physical::INT64)
-                if column.self_type().is_optional() || column.max_def_level() == 0 =>
+                if !self.leaf.is_v1 && (column.self_type().is_optional() || column.max_def_level() == 0) =>
             {
                 crate::scan::widest(
                     #[inline(always)]

@@ -17,19 +17,15 @@ use twox_hash::XxHash3_64;
 use super::footer::File;
 use super::pages::Pages;
 use super::thrift::Entry;
-use super::{MAGIC, decoding, in_file};
-use crate::input::list_files;
+use super::{MAGIC, decoding, in_file, notes};
 use crate::store::{self, ReadAt};
-use crate::table::folders::{Folders, Level, levels};
-use crate::typed::{Field, Kind};
+use crate::table::folders::{self, data_files};
+use crate::typed::{Field, Kind, TableNotes};
 use crate::{Config, Error, Result};
 
 /// A file of a dataset.
 #[derive(Clone)]
 pub(super) struct Member {
-    /// The number of the input that stands for it.
-    #[cfg_attr(not(feature = "yarn"), expect(dead_code))]
-    pub(super) root: usize,
     pub(super) path: PathBuf,
     /// A copy of a stream, whose footer comes last.
     pub(super) copy: Option<Arc<dyn ReadAt>>,
@@ -37,7 +33,6 @@ pub(super) struct Member {
     pub(super) version: u64,
     /// A hash of its footer.
     pub(super) hash: u64,
-    pub(super) folders: Vec<Level>,
 }
 
 pub(crate) struct Dataset {
@@ -45,7 +40,10 @@ pub(crate) struct Dataset {
     pub(crate) fields: Arc<[Field]>,
     /// Each column whose type cannot be read, with a file that has it.
     pub(super) unreadable: Vec<(String, PathBuf)>,
+    /// The unit that INT96 times are read in. Spark reads no finer one than microseconds.
     pub(super) int96: TimeUnit,
+    /// What all its files have noted alike, once they have been read.
+    pub(super) notes: Option<TableNotes>,
     /// The [size](size_of_group) of all its row groups, and of the largest; and the length of the longest footer.
     pub(super) size: u64,
     pub(super) largest_group: u64,
@@ -71,10 +69,10 @@ impl Member {
         path.as_os_str() == "-" || (!store::is_remote(path) && is_special())
     }
 
-    fn new(roots: &[PathBuf], root: usize, path: PathBuf, config: &Config) -> Result<Self> {
+    fn new(path: PathBuf, config: &Config) -> Result<Self> {
         let is_stdin = path.as_os_str() == "-";
         if !Self::is_read_once(&path) {
-            return Ok(Self { root, folders: levels(&roots[root], &path), path, copy: None, version: 0, hash: 0 });
+            return Ok(Self { path, copy: None, version: 0, hash: 0 });
         }
         let (name, folder) = (if is_stdin { "standard input".into() } else { path }, &config.temp_dirs()[0]);
         let mut copy = tempfile::tempfile_in(folder).map_err(|cause| Error::io("create a file in", folder, cause))?;
@@ -86,7 +84,7 @@ impl Member {
         stream
             .and_then(|mut stream| io::copy(&mut stream, &mut copy))
             .map_err(|cause| Error::io("copy", &name, cause))?;
-        Ok(Self { root, path: name, copy: Some(Arc::new(copy)), version: 0, hash: 0, folders: Vec::new() })
+        Ok(Self { path: name, copy: Some(Arc::new(copy)), version: 0, hash: 0 })
     }
 
     pub(super) fn is_stream(&self) -> bool {
@@ -125,40 +123,36 @@ impl Dataset {
 
     /// It has no columns until it has been [united](Self::unite).
     pub(super) fn of(members: Vec<Member>) -> Self {
-        let (fields, unreadable, int96) = (Arc::default(), Vec::new(), TimeUnit::Nanosecond);
-        Self { members, fields, unreadable, int96, size: 0, largest_group: 0, longest_footer: 0 }
+        let (fields, unreadable, int96) = (Arc::default(), Vec::new(), TimeUnit::Microsecond);
+        Self { members, fields, unreadable, int96, notes: None, size: 0, largest_group: 0, longest_footer: 0 }
     }
 
     /// Reads the footers of all the files.
     pub(super) fn survey(paths: &[PathBuf], config: &Config) -> Result<Self> {
-        let (mut members, mut folders) = (Vec::new(), Folders::default());
-        for (index, root) in paths.iter().enumerate() {
-            for path in list_files(root)? {
-                folders.add(root, &path);
-                members.push(Member::new(paths, index, path, config)?);
-            }
-        }
-        let mut dataset = Self::of(members);
+        let files = data_files(paths)?;
+        let folder_columns = folders::columns(&files);
+        let mut dataset = Self::of(files.into_iter().map(|path| Member::new(path, config)).collect::<Result<_>>()?);
         let mut range = Int96Range::default();
-        dataset.unite(&folders, Some(&mut range), config)?;
+        dataset.unite(&folder_columns, Some(&mut range), config)?;
         match (range.far, range.fine) {
             (Some(far), Some(_)) => {
                 let why =
                     "its INT96 times have both nanoseconds and years outside 1677 to 2262, which no other type holds";
                 return Err(in_file(Error::data(why), &far));
             }
-            (Some(_), None) => {
-                dataset.int96 = TimeUnit::Microsecond;
-                dataset.unite(&folders, None, config)?;
+            (None, Some(_)) => {
+                dataset.int96 = TimeUnit::Nanosecond;
+                dataset.unite(&folder_columns, None, config)?;
             }
             _ => {}
         }
         Ok(dataset)
     }
 
+    /// Finds the columns from the footers. Pages are read too, for the notes, if there is a `range` to find.
     pub(super) fn unite(
         &mut self,
-        folders: &Folders,
+        folder_columns: &[(String, Kind)],
         mut range: Option<&mut Int96Range>,
         config: &Config,
     ) -> Result<()> {
@@ -168,7 +162,11 @@ impl Dataset {
         for member in &mut self.members {
             let file = member.open(&member.path, config)?;
             let schema = file.schema(self.int96)?;
-            range.as_mut().map_or(Ok(()), |range| range.add(&file, config))?;
+            if let Some(range) = &mut range {
+                range.add(&file, config)?;
+                let own = notes::of_file(&file, &schema, config)?;
+                notes::intersect(self.notes.get_or_insert_with(|| own.clone()), &own);
+            }
             member.version = file.bytes.version();
             member.hash = XxHash3_64::oneshot(&file.footer);
             self.longest_footer = self.longest_footer.max(file.footer.len());
@@ -191,11 +189,14 @@ impl Dataset {
             }
         }
         let is_lacking = |count: usize| count < self.members.len();
-        let all = all
-            .into_iter()
-            .map(|(field, _, count)| Field { is_nullable: field.is_nullable || is_lacking(count), ..field });
-        let levels = folders.columns().filter(|(name, _)| !places.contains_key(&((*name).clone(), 0)));
-        self.fields = all.chain(levels.map(|(name, kind)| Field::new(name, kind))).collect();
+        let notes = Arc::new(self.notes.clone().unwrap_or_default());
+        let all = all.into_iter().map(|(mut field, _, count)| {
+            field.is_nullable |= is_lacking(count);
+            field.declared.iter_mut().for_each(|declared| Arc::make_mut(declared).table = notes.clone());
+            field
+        });
+        let levels = folder_columns.iter().filter(|(name, _)| !places.contains_key(&(name.clone(), 0)));
+        self.fields = all.chain(levels.map(|(name, kind)| Field::new(name, kind.clone()))).collect();
         Ok(())
     }
 }

@@ -14,7 +14,7 @@ use parquet::file::metadata::ParquetMetaData;
 
 use super::footer::{File, FileSchema};
 use super::pages::{Cost, DECODER_MEMORY, Pages, place};
-use super::{damaged, decoding, in_file};
+use super::{calendar, damaged, decoding, in_file};
 use crate::columnar::import;
 use crate::memory::{MIB, advise_budget};
 use crate::store::ReadAt;
@@ -167,6 +167,10 @@ impl Decoder<'_> {
     }
 
     fn series(&self, columns: &[usize], batch: &RecordBatch) -> Result<Vec<Series>> {
+        let Group { file, schema, .. } = self.group;
+        for (array, &column) in batch.columns().iter().zip(columns).filter(|_| schema.is_legacy) {
+            calendar::check(&schema.fields[column].name, array).map_err(|error| in_file(error, &file.name))?;
+        }
         let kinds = columns.iter().map(|&column| &self.group.schema.fields[column].kind);
         let import = || batch.columns().iter().zip(kinds).map(|(array, kind)| import::series(array, kind)).collect();
         decoding(&self.group.file.name, || Ok::<_, Error>(import()))

@@ -10,9 +10,9 @@ use twox_hash::XxHash3_64;
 use super::dataset::{Dataset, keys, size_of_group};
 use super::footer::{File, FileSchema};
 use super::group::{Group, Pool};
-use super::{in_file, statistics};
+use super::{calendar, in_file, statistics};
 use crate::memory::MIB;
-use crate::table::{Need, TypedRows};
+use crate::table::{Need, TypedRows, folders};
 use crate::typed::Series;
 use crate::typed::packed::Cell;
 use crate::{Batch, Config, Error, Input, InputSize, Place, Result, Schema, Signature, Split, TaskResult};
@@ -91,15 +91,14 @@ impl RowGroups {
         }
         let schema = Arc::new(file.schema(self.dataset.int96)?);
         let own: HashMap<_, _> = keys(&schema.fields).zip(0..).collect();
-        let (mut read, mut constant) = (Vec::new(), Vec::new());
+        let (mut read, mut constant, levels) = (Vec::new(), Vec::new(), folders::levels(&member.path));
         for (key, place) in keys(&self.dataset.fields).zip(0..).filter(|(_, place)| self.is_wanted(*place)) {
-            let folder = member.folders.iter().rfind(|(name, _)| *name == key.0);
             match own
                 .get(&key)
                 .filter(|&&column: &&usize| schema.fields[column].kind == self.dataset.fields[place].kind)
             {
                 Some(&column) => read.push((column, place)),
-                None => constant.push((place, folder.and_then(|(_, value)| value.clone()))),
+                None => constant.push((place, folders::value_of(&levels, &key.0).map(Vec::from))),
             }
         }
         read.sort_unstable();
@@ -115,7 +114,11 @@ impl RowGroups {
         for (leaf, chunk) in group.metadata.row_group(0).columns().iter().enumerate() {
             if let Ok(index) = open.read.binary_search(&parquet.get_column_root_idx(leaf)) {
                 let place = open.places[index];
-                bounds[place] = statistics::bounds(chunk, &fields[place].kind).unwrap_or(bounds[place]);
+                let (kind, writer) = (&fields[place].kind, group.metadata.file_metadata().created_by());
+                let is_sure =
+                    |[least, _]: &[Cell<'_>; 2]| !(open.schema.is_legacy && calendar::is_ancient(kind, *least));
+                let stated = statistics::bounds(chunk, kind, writer.unwrap_or_default());
+                bounds[place] = stated.filter(is_sure).unwrap_or(bounds[place]);
             }
         }
         for (place, value) in &open.constant {

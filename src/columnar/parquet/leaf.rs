@@ -19,6 +19,10 @@ pub(super) struct Leaf {
     pub(super) column: ColumnDescPtr,
     /// The bytes of a value, or zero if each is written after its length.
     pub(super) width: usize,
+    /// The values of an ordered category, with which each of its dictionaries starts.
+    pub(super) categories: Vec<Vec<u8>>,
+    /// Whether it gets only the encodings of Parquet's first version.
+    pub(super) is_v1: bool,
 }
 
 impl Leaf {
@@ -30,7 +34,7 @@ impl Leaf {
             Physical::FIXED_LEN_BYTE_ARRAY => column.type_length() as usize,
             _ => 8,
         };
-        Self { kind, column, width }
+        Self { kind, column, width, categories: Vec::new(), is_v1: false }
     }
 
     /// The values of `series` that are not null. A word is stored as its lowest bytes.

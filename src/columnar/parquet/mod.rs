@@ -4,6 +4,7 @@
 //! A [`Dataset`] is the footers of some files as one table, and [`RowGroups`] is that as a job's input. A
 //! [`FileEncoder`] turns packed rows into a file.
 
+mod calendar;
 mod chunk;
 mod dataset;
 mod encodings;
@@ -11,6 +12,7 @@ mod footer;
 mod group;
 mod input;
 mod leaf;
+mod notes;
 mod pages;
 mod plan;
 #[cfg(feature = "yarn")]

@@ -10,16 +10,16 @@ use parquet::basic::{Compression, LogicalType};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter};
 use parquet::file::metadata::{RowGroupMetaData, SortingColumn};
-use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
-use super::chunk::{Buffers, Chunk, Compressor, Levels, Limits};
+use super::chunk::{Buffers, Chunk, Compressor, DICTIONARY_VALUES, Levels, Limits};
 use super::leaf::Leaf;
 use super::shred::{leaves, shred};
 use super::thrift::Outline;
 use crate::frame::Dictionary;
 use crate::memory::{KIB, MIB};
 use crate::text::Span;
-use crate::typed::{Field, packed};
+use crate::typed::{Field, Kind, packed};
 use crate::{Cells, Error, Result};
 
 /// Columns are encoded side by side while they have no more than so many leaves.
@@ -27,20 +27,21 @@ const BAND: usize = 16;
 /// What the next pages of those leaves may hold together, and the least for one.
 const BAND_BYTES: usize = 4 * MIB;
 const LEAST_PAGE: usize = KIB;
-/// The most values in the dictionary of a column.
-const DICTIONARY_VALUES: usize = 15 << 10;
 /// Rows are taken apart so many at a time, which keeps them in the cache.
 const BATCH_ROWS: usize = 1024;
 const BATCH_BYTES: usize = 256 * KIB;
 
-/// How Thrift starts the first member of Parquet's union `ColumnOrder`.
+/// How Thrift starts the first and the second member of Parquet's union `ColumnOrder`.
 const TYPE_ORDER: u8 = 0x1c;
+const TOTAL_ORDER: u8 = 0x2c;
 
 /// What the rows of an output are.
 pub(crate) struct Layout {
     pub(crate) fields: Vec<Field>,
     /// The columns that they are sorted by, each with whether it is descending.
     pub(crate) order: Vec<(usize, bool)>,
+    /// Whether only the encodings of Parquet's first version are used.
+    pub(crate) is_v1: bool,
 }
 
 pub(super) struct Plan {
@@ -74,16 +75,27 @@ pub(super) fn failed(why: impl std::fmt::Display) -> Error {
 /// `node` with one of the `annotations` on each of its leaves.
 fn annotated(
     node: &TypePtr,
-    annotations: &mut dyn Iterator<Item = Option<LogicalType>>,
+    annotations: &mut std::slice::Iter<'_, Option<LogicalType>>,
 ) -> Result<TypePtr, ParquetError> {
     let info = node.get_basic_info();
+    let is_variant = |annotation: &LogicalType| matches!(annotation, LogicalType::Variant(_));
     Ok(Arc::new(match &**node {
-        Type::GroupType { fields, .. } => Type::GroupType {
-            basic_info: info.clone(),
-            fields: fields.iter().map(|field| annotated(field, annotations)).collect::<Result<_, _>>()?,
-        },
+        Type::GroupType { fields, .. } => {
+            let (mut members, mut variant) = (Vec::new(), None);
+            for field in fields {
+                let next = annotations.as_slice().first().filter(|_| field.is_primitive());
+                variant = variant.or(next.cloned().flatten().filter(is_variant));
+                members.push(annotated(field, annotations)?);
+            }
+            if variant.is_none() {
+                return Ok(Arc::new(Type::GroupType { basic_info: info.clone(), fields: members }));
+            }
+            let group = Type::group_type_builder(info.name()).with_repetition(info.repetition()).with_fields(members);
+            group.with_id(info.has_id().then(|| info.id())).with_logical_type(variant).build()?
+        }
         Type::PrimitiveType { physical_type, type_length, .. } => {
-            let Some(annotation) = annotations.next().flatten() else { return Ok(node.clone()) };
+            let annotation = annotations.next().cloned().flatten().filter(|annotation| !is_variant(annotation));
+            let Some(annotation) = annotation else { return Ok(node.clone()) };
             let leaf = Type::primitive_type_builder(info.name(), *physical_type).with_repetition(info.repetition());
             leaf.with_length(*type_length)
                 .with_id(info.has_id().then(|| info.id()))
@@ -106,24 +118,31 @@ impl Plan {
             .schema_root("schema")
             .convert(&ArrowSchema::new(stored))?
             .root_schema_ptr();
-        let parquet = Arc::new(SchemaDescriptor::new(annotated(&root, &mut annotations.into_iter().flatten())?));
+        let parquet = Arc::new(SchemaDescriptor::new(annotated(&root, &mut annotations.concat().iter())?));
 
         // What a writer has noted of a table, such as pandas of its index, holds only for the same columns.
         let declared = || layout.fields.iter().filter_map(|field| field.declared.as_ref());
         let is_whole = |names: &Vec<String>| names.iter().eq(layout.fields.iter().map(|field| &field.name));
         let table =
             declared().next().map(|declared| &*declared.table).filter(|_| declared().count() == layout.fields.len());
-        let noted = table.filter(|(names, _)| is_whole(names)).map(|(_, notes)| notes.clone()).unwrap_or_default();
+        let noted =
+            table.filter(|table| is_whole(&table.columns)).map(|table| table.entries.clone()).unwrap_or_default();
         let mut notes: Vec<_> = noted.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect();
-        notes.sort_by(|one, other| one.key.cmp(&other.key));
         if declared().any(|declared| declared.original.is_some()) {
             let original =
                 ArrowSchema::new_with_metadata(layout.fields.iter().map(Field::original).collect::<Vec<_>>(), noted);
             notes.push(KeyValue::new(ARROW_SCHEMA_META_KEY.into(), encode_arrow_schema(&original)));
         }
-        let kinds = layout.fields.iter().flat_map(|field| leaves(&field.kind));
-        let leaves =
-            kinds.zip(parquet.columns()).map(|(kind, column)| Leaf::new(kind.clone(), column.clone())).collect();
+        let kinds = layout.fields.iter().flat_map(|field| {
+            let categories = field.declared.as_ref().and_then(|declared| declared.categories());
+            leaves(&field.kind).into_iter().map(move |kind| (kind, categories.unwrap_or_default()))
+        });
+        let leaf = |((kind, categories), column): ((&Kind, &[Vec<u8>]), &ColumnDescPtr)| Leaf {
+            categories: categories.into(),
+            is_v1: layout.is_v1,
+            ..Leaf::new(kind.clone(), column.clone())
+        };
+        let leaves = kinds.zip(parquet.columns()).map(leaf).collect();
         let plan = Self { layout, parquet, leaves, first_leaves, compression, notes };
         // This refuses columns that nest too deep for their levels to fit a byte.
         plan.footer(Vec::new(), None)?;
@@ -145,7 +164,9 @@ impl Plan {
         // place of IEEE's total order, which few readers know.
         let end = footer.len() - 1;
         for order in footer[..end].rchunks_exact_mut(3).take(self.leaves.len()) {
-            debug_assert!(matches!(order, [TYPE_ORDER | 0x2c, 0, 0]), "the crate ends a footer in its orders");
+            if !matches!(order, [TYPE_ORDER | TOTAL_ORDER, 0, 0]) {
+                return Err(io::Error::other("the parquet crate has not ended a footer in the orders of its columns"));
+            }
             order[0] = TYPE_ORDER;
         }
         Outline::of(&footer)
@@ -169,8 +190,10 @@ impl Plan {
             for column in band.clone() {
                 let (cells, own) = (packed::take_column(rows, &mut sample), &self.leaves[self.leaves_of(column)]);
                 // A sample does not show the leaves of a nested column, whose dictionaries have to fit in memory together.
-                let has_dictionary =
-                    if self.layout.fields[column].kind.is_nested() { own.len() <= 2 * BAND } else { repeats(cells) };
+                let has_dictionary = match own {
+                    _ if self.layout.fields[column].kind.is_nested() => own.len() <= 2 * BAND,
+                    _ => own.iter().any(|leaf| !leaf.categories.is_empty()) || repeats(cells),
+                };
                 let limits = Limits {
                     dictionary_values: if has_dictionary {
                         DICTIONARY_VALUES / own.len().div_ceil(4).max(1)

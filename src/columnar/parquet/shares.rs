@@ -14,16 +14,18 @@ use serde::{Deserialize, Serialize};
 use super::dataset::{Dataset, Member, size_of_group};
 use super::input::{Portion, RowGroups};
 use crate::input::{Divisible, InputFile, Share, refuse};
-use crate::table::folders::{Folders, levels};
+use crate::table::folders;
+use crate::typed::TableNotes;
 use crate::{Config, Error, Input, Result, Signature};
 
 #[derive(Serialize, Deserialize)]
 struct Description {
-    /// Each file, with the input that stands for it and the hash of its footer.
-    members: Vec<(usize, OsString, u64)>,
+    /// Each file, with the hash of its footer.
+    members: Vec<(OsString, u64)>,
     /// Some of those, each with a file that has its columns and no rows.
     patterns: Vec<(usize, Vec<u8>)>,
-    has_far_times: bool,
+    has_nanoseconds: bool,
+    notes: Option<TableNotes>,
     largest_group: u64,
     longest_footer: usize,
 }
@@ -38,7 +40,7 @@ impl Dataset {
             }
             serde_json::to_vec(&opened.insert(Self::survey(paths, config)?).describe(config)?).map_err(unfit)
         })?;
-        opened.map_or_else(|| Self::described(serde_json::from_slice(&agreed).map_err(unfit)?, paths, config), Ok)
+        opened.map_or_else(|| Self::described(serde_json::from_slice(&agreed).map_err(unfit)?, config), Ok)
     }
 
     fn describe(&self, config: &Config) -> Result<Description> {
@@ -51,28 +53,24 @@ impl Dataset {
             }
         }
         Ok(Description {
-            members: self.members.iter().map(|own| (own.root, own.path.clone().into(), own.hash)).collect(),
+            members: self.members.iter().map(|own| (own.path.clone().into(), own.hash)).collect(),
             patterns,
-            has_far_times: self.int96 != TimeUnit::Nanosecond,
+            has_nanoseconds: self.int96 == TimeUnit::Nanosecond,
+            notes: self.notes.clone(),
             largest_group: self.largest_group,
             longest_footer: self.longest_footer,
         })
     }
 
-    fn described(description: Description, paths: &[PathBuf], config: &Config) -> Result<Self> {
-        let Description { members, patterns, has_far_times, largest_group, longest_footer } = description;
-        let mut folders = Folders::default();
-        let member = |(root, path, hash): (usize, OsString, u64)| {
-            let path = PathBuf::from(path);
-            folders.add(&paths[root], &path);
-            Member { root, folders: levels(&paths[root], &path), path, copy: None, version: 0, hash }
-        };
+    fn described(description: Description, config: &Config) -> Result<Self> {
+        let Description { members, patterns, has_nanoseconds, notes, largest_group, longest_footer } = description;
+        let member = |(path, hash): (OsString, u64)| Member { path: path.into(), copy: None, version: 0, hash };
         let members: Vec<_> = members.into_iter().map(member).collect();
         let pattern =
             |(index, bytes): (usize, Vec<u8>)| Member { copy: Some(Arc::new(bytes)), ..members[index].clone() };
         let mut dataset = Self::of(patterns.into_iter().map(pattern).collect());
-        dataset.int96 = if has_far_times { TimeUnit::Microsecond } else { TimeUnit::Nanosecond };
-        dataset.unite(&folders, None, config)?;
+        (dataset.int96, dataset.notes) = (if has_nanoseconds { TimeUnit::Nanosecond } else { dataset.int96 }, notes);
+        dataset.unite(&folders::columns(members.iter().map(|member| &member.path)), None, config)?;
         Ok(Self { members, largest_group, longest_footer, ..dataset })
     }
 }

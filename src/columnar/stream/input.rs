@@ -38,11 +38,7 @@ impl ArrowInput {
         let (mut fields, mut unreadable, table) = (Vec::new(), Vec::new(), Arc::default());
         for (index, field) in reader.schema().fields().iter().enumerate() {
             let original = cast::decoded(field);
-            let mut annotations = Vec::new();
-            let stored = types::stored(&cast::storable(&original), &mut |leaf| {
-                annotations.push(None);
-                leaf.clone()
-            });
+            let (stored, annotations) = (cast::storable(&original), types::extension_annotations(&original));
             let kind = types::kind_of(stored.data_type(), &mut annotations.iter());
             unreadable.extend(kind.is_none().then_some(index));
             let declared = Declared { stored, original: Some(original), annotations, table: Arc::clone(&table) };

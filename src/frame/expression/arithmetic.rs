@@ -1,4 +1,6 @@
-//! Exact arithmetic on columns. A result is missing if an operand is, and after a division by zero.
+//! Arithmetic on columns. A result is missing if an operand is, and after a division by zero.
+//!
+//! It is exact, but for a quotient and what is computed from one. Those keep 18 significant digits or more.
 
 use super::merged;
 use crate::frame::numbers::is_small;
@@ -8,12 +10,25 @@ use crate::value::decimal::Decimal;
 use crate::value::small::{POWERS, Small};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::frame) enum Operator {
+pub(super) enum Operator {
     Add,
     Subtract,
     Multiply,
-    /// The quotient is rounded at so many decimals.
-    Divide(u32),
+    Divide,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::frame) struct Arithmetic {
+    pub(super) operator: Operator,
+    pub(super) operands: [ColumnId; 2],
+    /// An approximate result keeps at least this many decimals, however many digits that takes.
+    pub(super) least_decimals: u32,
+}
+
+impl Arithmetic {
+    pub(in crate::frame) fn is_division(&self) -> bool {
+        self.operator == Operator::Divide
+    }
 }
 
 /// What all the numbers of a column have in common.
@@ -68,28 +83,40 @@ impl Operator {
             },
         )
     }
+}
 
-    pub(super) fn apply(self, frame: &Frame<'_>, operands: [ColumnId; 2]) -> Vector<Numbers> {
+impl Arithmetic {
+    pub(super) fn apply(self, frame: &Frame<'_>, is_approximate: bool) -> Vector<Numbers> {
+        let Self { operator, operands, least_decimals } = self;
         let [left, right] = operands.map(|operand| frame.numbers(operand));
-        if let Some(small) = self.in_one_word(&left.values.small, &right.values.small) {
+        if let Some(small) = operator.in_one_word(&left.values.small, &right.values.small) {
             return Vector {
                 values: Numbers::of_small(small),
                 faults: merged(left.faults.iter().chain(&right.faults)),
             };
         }
+        let small = |units: i128, scale: i64| {
+            let shortened = || is_approximate.then(|| Small::shortened(units, scale, least_decimals))?;
+            Small::new(units, scale).or_else(shortened)
+        };
         let sum = |one: Small, two: Small, sign: i128| {
-            one.aligned(two).and_then(|(one, two, scale)| Small::new(one + sign * two, scale.into()))
+            one.aligned(two).and_then(|(one, two, scale)| small(one + sign * two, scale.into()))
         };
         let product = |one: Small, two: Small| {
-            Small::new(i128::from(one.units) * i128::from(two.units), i64::from(one.scale) + i64::from(two.scale))
+            small(i128::from(one.units) * i128::from(two.units), i64::from(one.scale) + i64::from(two.scale))
         };
-        match self {
-            Self::Add => combine(frame, operands, |one, two| sum(one, two, 1), |one, two| Some(one.plus(two))),
-            Self::Subtract => combine(frame, operands, |one, two| sum(one, two, -1), |one, two| Some(one.minus(two))),
-            Self::Multiply => combine(frame, operands, product, |one, two| Some(one.times(two))),
-            Self::Divide(decimals) => {
-                combine(frame, operands, |_, _| None, |one, two| two.sign().is_ne().then(|| one.divided(two, decimals)))
+        match operator {
+            Operator::Add => combine(frame, operands, |one, two| sum(one, two, 1), |one, two| Some(one.plus(two))),
+            Operator::Subtract => {
+                combine(frame, operands, |one, two| sum(one, two, -1), |one, two| Some(one.minus(two)))
             }
+            Operator::Multiply => combine(frame, operands, product, |one, two| Some(one.times(two))),
+            Operator::Divide => combine(
+                frame,
+                operands,
+                |one, two| one.over(two, least_decimals),
+                |one, two| two.sign().is_ne().then(|| one.significant_quotient(two, least_decimals)),
+            ),
         }
     }
 }

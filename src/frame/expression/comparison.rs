@@ -1,7 +1,7 @@
 //! Decides what the two sides of a comparison are, and as which type they are compared.
 //!
 //! On the left, a name that the table has beats an expression. On the right, text beats both, unless the table has
-//! every column that it names.
+//! every column that it names. If the left side then has that very text as a value, the test is refused.
 
 use super::scanner::{around_word, inside_quotes};
 use super::test::{Comparison, Orderings, has_leading_zero};
@@ -17,6 +17,11 @@ use crate::value::{is_missing_mark, spreadsheet, time};
 
 /// A column, and the type that the user has named or else `Natural`.
 pub(super) type Side = (ColumnId, Type);
+
+/// Advice for a bare `word` that can be a value or a column.
+pub(in crate::frame) fn both_spellings(word: &str) -> String {
+    format!("write '{word}' in quotes for the value, or `{word}` in backticks for the column")
+}
 
 impl Parser<'_> {
     /// Parses `text` as a value, and gives with it the columns that it would need.
@@ -118,7 +123,19 @@ impl Parser<'_> {
             (Type::Natural, Looks::Text) => (Type::Text, false),
             (named, _) => (named, false),
         };
-        Ok(Test::Compare(Comparison { columns: [left, right], kind, passing, is_lenient }))
+        let test = Test::Compare(Comparison { columns: [left, right], kind, passing, is_lenient });
+        if text.contains('`') || self.columns.natural_type(left) == Type::Num || kind == Type::Time {
+            return Ok(test);
+        }
+        let (name, looks) = (self.columns.name(left), [left, right].map(|column| self.columns.looks(column)));
+        if kind == Type::Text && !passing.is_equality() && matches!(looks, [Looks::Text, Looks::Number | Looks::Time]) {
+            let why = format!("{name} has text, and the column {text} has not; {}", both_spellings(text));
+            return Err(self.wrong(text, &why));
+        }
+        let word = self.columns.add(text, Node::Constant(Constant::of_text(text)), &[])?;
+        let kind = if matches!(kind, Type::Fold | Type::Norm) { kind } else { Type::Text };
+        let is_word = Comparison { columns: [left, word], kind, passing: Orderings::EQUAL, is_lenient: false };
+        Ok(Test::UnlessValue { test: Box::new(test), column: left, is_word: Box::new(Test::Compare(is_word)) })
     }
 
     pub(super) fn against_literal(&mut self, (left, named): Side, passing: Orderings, spelt: &str) -> Result<Test> {

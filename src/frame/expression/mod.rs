@@ -9,11 +9,12 @@ mod scanner;
 mod test;
 mod value;
 
-pub(super) use self::arithmetic::Operator;
+pub(super) use self::arithmetic::Arithmetic;
+pub(super) use self::comparison::both_spellings;
 pub(super) use self::function::Function;
 pub(super) use self::parser::Parser;
 pub(crate) use self::pattern::Pattern;
-pub(super) use self::test::Test;
+pub(super) use self::test::{Test, VALUE_OR_COLUMN};
 use super::columns::{ColumnId, Node};
 use super::times::Times;
 use super::{Fault, Frame, Numbers, Vector, key};
@@ -94,7 +95,8 @@ pub(super) fn text<'a>(frame: &Frame<'a>, column: ColumnId) -> Vector<Cells<'a>>
         _ => {
             let (numbers, schema) = (frame.numbers(column), frame.batch.schema());
             let mark = if frame.columns.writes_decimal_commas(schema.format, schema.separator) { b',' } else { b'.' };
-            Vector { values: numbers.values.to_text(mark), faults: numbers.faults.clone() }
+            let values = numbers.values.to_text(mark, frame.columns.is_approximate(column));
+            Vector { values, faults: numbers.faults.clone() }
         }
     }
 }
@@ -103,7 +105,7 @@ pub(super) fn text<'a>(frame: &Frame<'a>, column: ColumnId) -> Vector<Cells<'a>>
 pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Numbers>> {
     Some(match frame.columns.node(column) {
         Node::Constant(constant) => constant.number.as_ref()?.repeated(frame.len()).into(),
-        Node::Arithmetic(operator, operands) => operator.apply(frame, *operands),
+        Node::Arithmetic(arithmetic) => arithmetic.apply(frame, frame.columns.is_approximate(column)),
         Node::Call(function, arguments) if function.is_numeric() => function.numbers(frame, arguments),
         Node::Choice(choice) => {
             choice.choose(frame, choice.branches.map(|branch| frame.numbers(branch)), |numbers, passes| {

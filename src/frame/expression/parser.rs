@@ -17,7 +17,7 @@ pub(in crate::frame) struct Parser<'p> {
     whole: &'p str,
     /// How many tests and values are being parsed, one inside the other.
     depth: usize,
-    /// The decimals of a quotient, at the place that is being parsed.
+    /// The decimals that will be shown of a quotient, at the place that is being parsed.
     pub(super) decimals: u32,
 }
 
@@ -191,7 +191,10 @@ impl<'p> Parser<'p> {
             }
             let (left, list, holds) = list_test(text).ok_or_else(|| self.wrong(text, expected))?;
             let left = self.left_side(left)?;
-            let tests = scanner::items(list).into_iter().map(|item| self.against_literal(left, Orderings::EQUAL, item));
+            let tests = scanner::items(list).into_iter().map(|item| match item.starts_with('`') {
+                true => self.comparison(left, Orderings::EQUAL, item),
+                false => self.against_literal(left, Orderings::EQUAL, item),
+            });
             return Ok((Test::Any(tests.collect::<Result<_>>()?), holds));
         };
         let (left, rest) = (text[..at].trim_end(), &text[at..]);

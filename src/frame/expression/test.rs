@@ -10,7 +10,7 @@ use crate::frame::columns::Node;
 use crate::frame::profile::Looks;
 use crate::frame::{ColumnId, Fault, Frame, Key, KeyEncoder, MISSING, Type, Vector};
 use crate::text::as_text;
-use crate::value::{is_missing_mark, number, time};
+use crate::value::{ValueError, is_missing_mark, number, time};
 
 #[derive(Clone)]
 pub(in crate::frame) enum Test {
@@ -20,7 +20,17 @@ pub(in crate::frame) enum Test {
     IsMissing(ColumnId, Type),
     Matches(ColumnId, Pattern),
     Compare(Comparison),
+    /// A comparison with a bare word that names a column. A row is a fault if it passes `is_word`, which tests whether
+    /// its cell of `column` is that very word.
+    UnlessValue {
+        test: Box<Self>,
+        column: ColumnId,
+        is_word: Box<Self>,
+    },
 }
+
+pub(in crate::frame) const VALUE_OR_COLUMN: ValueError =
+    ValueError::as_it("is one of its values, and also stands for a column").ambiguous();
 
 #[derive(Clone)]
 pub(in crate::frame) struct Comparison {
@@ -86,6 +96,12 @@ impl Test {
             }
             Self::Matches(column, pattern) => each_cell(frame, *column, |cell| pattern.is_match(&in_utf8(cell))),
             Self::Compare(comparison) => comparison.evaluate(frame),
+            Self::UnlessValue { test, column, is_word } => {
+                let (result, is_word) = (test.evaluate(frame), is_word.evaluate(frame).values);
+                let rows = (0..frame.len()).filter(|&row| is_word[row]);
+                let faults: Vec<_> = rows.map(|row| Fault { row, column: *column, why: VALUE_OR_COLUMN }).collect();
+                Vector { values: result.values, faults: merged(faults.iter().chain(&result.faults)) }
+            }
         }
     }
 

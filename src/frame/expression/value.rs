@@ -1,17 +1,15 @@
 //! Parses a value: arithmetic over numbers, quoted text, columns and functions.
 
+use super::arithmetic::{Arithmetic, Operator};
 use super::scanner::{group_end, inside_quotes, items, quoted_end};
 use super::test::has_leading_zero;
-use super::{Choice, Constant, Function, Operator, Parser, Test};
+use super::{Choice, Constant, Function, Parser, Test};
 use crate::Result;
 use crate::frame::columns::{ColumnId, Need, Node};
 use crate::frame::{Numbers, Type, Value};
 use crate::value::decimal::Decimal;
 use crate::value::number::{Marks, Number};
 use crate::value::period::Period;
-
-/// A division inside `round` keeps this many more decimals than that does.
-const GUARD_DIGITS: u32 = 12;
 
 /// The functions that do not simply take values.
 const SPECIAL: [&str; 3] = ["extract", "coalesce", "if"];
@@ -59,7 +57,7 @@ impl Parser<'_> {
     /// Parses the operators of a level of precedence and of those above it, and gives the text that is left.
     fn operation<'t>(&mut self, text: &'t str, level: usize, need: Need) -> Result<(ColumnId, &'t str)> {
         let sums = [('+', Operator::Add), ('-', Operator::Subtract)];
-        let levels = [sums, [('*', Operator::Multiply), ('/', Operator::Divide(self.decimals))]];
+        let levels = [sums, [('*', Operator::Multiply), ('/', Operator::Divide)]];
         let Some(operators) = levels.get(level) else { return self.signed(text, need) };
         let (mut left, mut rest) = self.operation(text, level + 1, need)?;
         while let Some((after, operator)) =
@@ -67,13 +65,15 @@ impl Parser<'_> {
         {
             let right;
             (right, rest) = self.operation(after.trim_start(), level + 1, need)?;
-            left = self.columns.add(
-                text[..text.len() - rest.len()].trim(),
-                Node::Arithmetic(operator, [left, right]),
-                &[left, right],
-            )?;
+            left = self.arithmetic(text[..text.len() - rest.len()].trim(), operator, [left, right])?;
         }
         Ok((left, rest))
+    }
+
+    fn arithmetic(&mut self, text: &str, operator: Operator, operands: [ColumnId; 2]) -> Result<ColumnId> {
+        // One more digit than is shown decides how the result is rounded.
+        let arithmetic = Arithmetic { operator, operands, least_decimals: self.decimals + 1 };
+        self.columns.add(text, Node::Arithmetic(arithmetic), &operands)
     }
 
     fn signed<'t>(&mut self, text: &'t str, need: Need) -> Result<(ColumnId, &'t str)> {
@@ -87,11 +87,7 @@ impl Parser<'_> {
         }
         if unsigned.is_some() {
             let operands = [self.atom("0", need)?.0, column];
-            column = self.columns.add(
-                &text[..text.len() - rest.len()],
-                Node::Arithmetic(Operator::Subtract, operands),
-                &operands,
-            )?;
+            column = self.arithmetic(&text[..text.len() - rest.len()], Operator::Subtract, operands)?;
         }
         Ok((column, rest.trim_start()))
     }
@@ -172,7 +168,7 @@ impl Parser<'_> {
                     let outer = self.decimals;
                     if function == Function::Round {
                         let kept = arguments.get(1).and_then(|kept| kept.parse().ok()).unwrap_or(0_u32).min(1000);
-                        self.decimals = kept + GUARD_DIGITS;
+                        self.decimals = outer.max(kept);
                     }
                     let operands =
                         arguments.iter().map(|argument| self.expression(argument)).collect::<Result<Vec<_>>>();

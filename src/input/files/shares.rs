@@ -16,7 +16,7 @@ use super::{Files, next_base};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::input::InputFormat;
-use crate::input::container::HEAD;
+use crate::input::container::{HEAD, in_file};
 use crate::input::cutter::{self, Cutter};
 use crate::input::listing::{Listed, Part};
 use crate::memory::Gate;
@@ -174,6 +174,9 @@ impl<F: InputFormat> Files<F> {
         let failed = |cause| Error::io("read", path, cause);
         let (file, format) = (store::open(path).map_err(failed)?, cutter.format.clone());
         let (mut at, mut cuts) = (cutter.offset, vec![cutter.offset]);
+        let footer = cutter::footer_of(&*format, &*file, at..len, config.max_record(), path)?;
+        footer.doubt.map_or(Ok(()), |doubt| Err(in_file(doubt, path)))?;
+        let len = len - footer.len as u64;
         while at < len {
             config.cancel.check()?;
             let by_tail = if len - at <= size { Some(len) } else { None }

@@ -57,7 +57,7 @@ pub(super) struct Output {
     pub(super) formula: Formula,
     /// Such as `sum`.
     word: String,
-    key: Option<Key>,
+    pub(super) key: Option<Key>,
     pub(super) label: Label,
 }
 

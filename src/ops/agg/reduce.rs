@@ -152,7 +152,7 @@ struct Totals {
     writer: RowWriter,
     /// Whether computed numbers get a decimal comma.
     has_commas: bool,
-    /// The decimals of each figure. `None` gives it all the digits of a float.
+    /// The decimals that each figure is rounded at. With `None`, it has at least all the digits of a float.
     decimals: Vec<Option<u32>>,
     cell: Vec<u8>,
     rank: Vec<u8>,
@@ -175,9 +175,13 @@ impl Totals {
         states.reset(1);
         let fields = source.schema().map(|schema| plan.fields(columns, schema)).unwrap_or_default();
         let is_float = |from_end| fields.iter().nth_back(from_end).is_some_and(|field| field.kind == Kind::FLOAT);
-        let decimals = (0..plan.outputs.len()).rev();
-        let decimals =
-            decimals.map(|from_end| (plan.decimals != DECIMALS || !is_float(from_end)).then_some(plan.decimals));
+        let decimals = plan.outputs.iter().zip((0..plan.outputs.len()).rev()).map(|(output, from_end)| {
+            let is_rounded = match output.formula {
+                Formula::Mean(_) | Formula::Stddev { .. } => plan.decimals != DECIMALS || !is_float(from_end),
+                _ => output.key.as_ref().is_some_and(|key| columns.is_approximate(key.column)),
+            };
+            is_rounded.then_some(plan.decimals)
+        });
         Ok(Self {
             picks,
             states,
@@ -256,7 +260,7 @@ impl Totals {
             return Ok(());
         }
         self.cell.clear();
-        write_figure(formula, &self.states, &self.lists, self.decimals[0], &mut self.cell);
+        write_figure(formula, &self.states, &self.lists, None, &mut self.cell);
         Encoder::fill(rank, |rank| {
             match Number::parse(&self.cell, Marks::Given(b'.')) {
                 Ok(number) => rank.reversed(|rank| number.encode(rank)),
@@ -272,12 +276,15 @@ impl Totals {
 fn write_figure(formula: &Formula, states: &States, lists: &ListTotals, decimals: Option<u32>, out: &mut Vec<u8>) {
     /// A float needs 17 digits, and the rest make it round as the exact value would.
     const FLOAT_DIGITS: i64 = 22;
+    let shown = |exact: Decimal| decimals.map(|decimals| exact.shown(decimals)).unwrap_or(exact);
+    let is_rounded = decimals.is_some();
     let decimals = |zeros: &dyn Fn() -> i64| decimals.unwrap_or_else(|| (FLOAT_DIGITS + zeros()).max(0) as u32);
     let mut write_count = |count: u64| out.extend_from_slice(itoa::Buffer::new().format(count).as_bytes());
     let decimal = match *formula {
         Formula::Count => return write_count(states.counts[0]),
         Formula::Distinct(list) => return write_count(lists.distinct[list]),
         Formula::Pick(pick) => return out.extend_from_slice(states.picks[pick].entry(0).cell),
+        Formula::Sum(sum) if is_rounded => states.sums[sum].total().map(shown),
         Formula::Sum(sum) => return states.sums[sum].write_total(out),
         Formula::Mean(sum) => {
             let count = Decimal::from(states.sums[sum].count());
@@ -293,7 +300,7 @@ fn write_figure(formula: &Formula, states: &States, lists: &ListTotals, decimals
                 spread.root_of_divided(&pairs, decimals(&|| (pairs.magnitude() - spread.magnitude()) / 2))
             })
         }
-        Formula::Quantile { list, index } => lists.quantiles[list].get(index).cloned(),
+        Formula::Quantile { list, index } => lists.quantiles[list].get(index).cloned().map(shown),
     };
     decimal.iter().for_each(|decimal| decimal.write(out));
 }

@@ -127,8 +127,10 @@ impl Conversion {
             sink.describe(move || conversion.plan().map(|plan| plan.written.clone()));
             return Ok(output);
         }
-        let layout =
-            move || conversion.plan().map(|plan| Layout { fields: plan.written.clone(), order: plan.order.clone() });
+        let is_v1 = to.parquet_v1;
+        let layout = move || {
+            conversion.plan().map(|plan| Layout { fields: plan.written.clone(), order: plan.order.clone(), is_v1 })
+        };
         let is_snappy = to.path.as_ref().is_some_and(|path| path.to_string_lossy().ends_with(".snappy.parquet"));
         Ok(output.inside(Encoding::new(layout, is_snappy, config.temp_dirs().swap_remove(0))))
     }

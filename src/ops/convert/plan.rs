@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Conversion;
 use crate::frame::Type;
-use crate::table::{Label, RowWriter};
+use crate::table::{Header, Label, RowWriter};
 use crate::typed::packed::{self, Cell};
 use crate::typed::{Evidence, Field, Kind, Typing, parse, render};
 use crate::value::text::excerpt;
@@ -29,6 +29,7 @@ pub(super) struct Plan {
     /// Whether a row may have more cells than there are columns, and fewer.
     is_ragged: bool,
     pub(super) header: Vec<u8>,
+    header_row: Option<Header>,
     /// The written columns that the rows are sorted by, each with whether it is descending.
     #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     pub(super) order: Vec<(usize, bool)>,
@@ -115,6 +116,12 @@ impl Plan {
                 "two columns are named '{name}', which {target} cannot tell apart; --columns can rename them"
             )));
         }
+        #[cfg(feature = "parquet")]
+        if let Some(field) = written.iter().find(|field| field.declared.as_ref().is_some_and(|own| own.has_variant()))
+            && *target != Format::Parquet
+        {
+            return Err(field.blame("a VARIANT can be written only as Parquet; leave it out with --drop".into()));
+        }
         let names: Vec<_> = written.iter().map(|field| field.name.clone().into_bytes()).collect();
         let has_header = is_delimited && has_names && !names.is_empty();
         let header = if has_header { RowWriter::new(*target, None).header(&names) } else { Vec::new() };
@@ -122,7 +129,8 @@ impl Plan {
             steps.clear();
         }
         let labels = names.iter().map(|name| Label::new(name)).collect();
-        Ok(Self { members, steps, written, labels, is_ragged: is_delimited && !has_names, header, order })
+        let header_row = Header::written(&header, &RowWriter::new(*target, None));
+        Ok(Self { members, steps, written, labels, is_ragged: is_delimited && !has_names, header, header_row, order })
     }
 }
 
@@ -140,7 +148,9 @@ fn order(conversion: &Conversion, fields: &[Field], steps: &[Step]) -> Result<Ve
         let is_own = match (key.kind_in(columns), &fields.get(index)?.kind) {
             (Type::Num, kind) => kind.is_number() && columns.has_plain_numbers(),
             (Type::Time, kind) => kind.is_instant() && columns.zone().is_none(),
-            (Type::Text, kind) => matches!(kind, Kind::Text | Kind::Binary | Kind::Uuid | Kind::Bool),
+            // As text, `TRUE` comes before `false`.
+            (Type::Text, Kind::Bool) => schema.format == Format::Parquet,
+            (Type::Text, kind) => matches!(kind, Kind::Text | Kind::Binary | Kind::Uuid),
             _ => false,
         };
         let place = steps[..index].iter().filter(|step| **step != Step::Drop).count();
@@ -220,10 +230,6 @@ impl RowEncoder {
                 Cell::Word(_) => writer.number(&[], false, |out| render::text(&field.kind, cell, out)),
                 // That is how DuckDB, Polars and PostgreSQL tell it from null.
                 Cell::Text([]) if writer.format() == Format::Csv => writer.plain(b"\"\""),
-                // A space after every comma would be taken for padding.
-                Cell::Text(text @ [b' ', ..]) if writer.format() == Format::Csv && field.kind == Kind::Text => {
-                    writer.quoted(text)
-                }
                 _ => writer.cell(&[], |out| render::text(&field.kind, cell, out)),
             }
             result.map_err(|why| field.blame(why))?;
@@ -232,7 +238,14 @@ impl RowEncoder {
             writer.cell(&[], |out| render::text(&Kind::Text, cell, out));
         }
         writer.mark_if_blank();
-        Ok(if writer.is_json() && plan.written.is_empty() { b"{}\n" } else { writer.end() })
+        if writer.is_json() && plan.written.is_empty() {
+            return Ok(b"{}\n");
+        }
+        writer.end();
+        if let Some(protected) = plan.header_row.as_ref().and_then(|header| header.protect(&writer.bytes)) {
+            writer.bytes = protected;
+        }
+        Ok(&writer.bytes)
     }
 }
 

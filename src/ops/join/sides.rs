@@ -90,20 +90,16 @@ impl Join {
         let [left, mut right] = self.inputs(command, right_lets)?;
         // A pipe is in the format of the other side.
         let (mut left_named, mut right_named) = (left.named(config)?, right.named(config)?);
-        if left_named.format.is_none() {
-            left_named = right_named;
-        }
+        left_named.assume(&right_named);
+        right_named.assume(&left_named);
         let mut left = Reader::of_named(&left, left_named, to, config)?;
-        if right_named.format.is_none() && left_named.format.is_some() {
-            right_named = left_named;
-        }
         let is_like_left = right_named.format.is_none() || right.format.is_some() && self.right_format.is_none();
         let format = right.format.or(right_named.format).filter(|_| !is_like_left).unwrap_or(left.format());
         if format != left.format() && left.format() != Format::Parquet {
             // The options that describe the left input's format say nothing of another.
             right.header = right.header.filter(|_| matches!(format, Format::Csv | Format::Tsv));
             right.separator = right.separator.filter(|_| matches!(format, Format::Csv | Format::Lines));
-            (right.quotes, right.skip_lines) = (None, None);
+            (right.quotes, right.skip_lines, right.skip_footer) = (None, None, None);
         }
         (right.format, right.header) = (Some(format), self.right_header.or(right.header));
         let mut right = Reader::of_named(&right, right_named, &Destination::default(), config)?;

@@ -88,14 +88,16 @@ assert pl.read_csv("out.csv", schema=pl.from_arrow(plain).schema).equals(pl.from
 rows = pa.table({"n": [1, 2, 3, 4, 5], "year": [2025, 2026, 2026, None, 2026], "at": ["a/b c", "", "å=%", "x", None]})
 pq.write_table(rows, "rows.parquet")
 printed("select rows.parquet --partition-by year,at --hive -o hive")
-assert sorted(os.listdir("hive/year=2026")) == ["at=", "at=%C3%A5%3D%25", "at=__HIVE_DEFAULT_PARTITION__"]
-assert pq.read_schema("hive/year=2026/at=/part-00000.parquet").names == ["n"]
-same(written("sort --by n hive"), rows)
+assert sorted(os.listdir("hive/year=2026")) == ["at=%C3%A5%3D%25", "at=__HIVE_DEFAULT_PARTITION__"]
+assert pq.read_schema("hive/year=2026/at=%C3%A5%3D%25/part-00000.parquet").names == ["n"]
+# As in Spark, the empty string becomes a null.
+nulled = rows.set_column(2, "at", [["a/b c", None, "å=%", "x", None]])
+same(written("sort --by n hive"), nulled)
 assert stats("select --where 'year < 2026' hive")["input_records"] == 2
 theirs = duckdb.sql("select n, year, \"at\" from read_parquet('hive/**/*.parquet', hive_partitioning = 1) order by n")
-assert theirs.fetchall() == [tuple(row.values()) for row in rows.to_pylist()]
-theirs = pl.scan_parquet("hive/**/*.parquet", hive_partitioning=True).filter(pl.col("n") != 2).sort("n").collect()
-assert theirs.to_dicts() == [row for row in rows.to_pylist() if row["n"] != 2]
+assert theirs.fetchall() == [tuple(row.values()) for row in nulled.to_pylist()]
+theirs = pl.scan_parquet("hive/**/*.parquet", hive_partitioning=True).sort("n").collect()
+assert theirs.to_dicts() == nulled.to_pylist()
 for write in [
     lambda: duckdb.sql("copy (from 'rows.parquet') to 'hive' (format parquet, partition_by (year, \"at\"))"),
     lambda: pq.write_to_dataset(rows, "hive", partition_cols=["year", "at"]),

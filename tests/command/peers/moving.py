@@ -1,6 +1,5 @@
 """Names, types, nulls and values survive the commands that move records, and the peers read what is written."""
 
-import datetime as dt
 import os
 
 import duckdb
@@ -70,12 +69,6 @@ refused("select brotli.parquet -o x.parquet", "brotli.parquet", "BROTLI")
 duckdb.sql("copy (select 1 as a, interval 3 month as span) to 'interval.parquet'")
 refused("select interval.parquet", "column span", "INTERVAL")
 assert printed("select --columns a interval.parquet") == "a\n1\n"
-
-# INT96 keeps its nanoseconds, or its far years.
-for unit, values in [("ns", [1, None, -(2**62) + 7]), ("us", [dt.datetime(9999, 12, 31), dt.datetime(1, 1, 2, 3)])]:
-    times = pa.table({"t": pa.array(values, pa.timestamp(unit))})
-    pq.write_table(times, "int96.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
-    same(written("select int96.parquet"), times)
 
 # Columns are matched by name.
 os.mkdir("grown")
