@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     comment: Strings
     skip_lines: int | None
     skip_footer: int | None
+    no_hive: bool
     let: Strings
     where: Strings
     skip_bad: bool

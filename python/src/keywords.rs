@@ -165,6 +165,7 @@ impl<'py> Keywords<'py> {
             comment: (!comments.is_empty()).then(|| comments.join("\n").into_bytes()),
             skip_lines: self.get("skip_lines")?,
             skip_footer: self.get("skip_footer")?,
+            no_hive: self.flag("no_hive")?,
             lets: self.list("let")?,
             filters: self.list("where")?,
             skip_bad: self.flag("skip_bad")?,

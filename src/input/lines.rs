@@ -4,7 +4,7 @@ use super::InputFormat;
 use crate::error::{Result, TaskResult};
 use crate::scan;
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// The length of the UTF-8 byte order mark that `head` starts with.
 pub(crate) fn mark_len(head: &[u8]) -> usize {

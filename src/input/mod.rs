@@ -29,6 +29,8 @@ pub(crate) use files::shares::refuse;
 #[cfg(feature = "yarn")]
 pub(crate) use files::shares::{Divisible, InputFile, Share};
 #[cfg(feature = "tables")]
+#[cfg(feature = "tables")]
+pub(crate) use lines::BYTE_ORDER_MARK;
 pub(crate) use lines::mark_len;
 pub use lines::{Lines, Words};
 #[cfg(feature = "ops")]

@@ -133,7 +133,8 @@ impl Dedup {
             let path = path.display();
             return Err(Error::usage(format!("--dropped {path}: that is an input or the output; name another file")));
         }
-        let dropped = Destination { path: Some(path.into()), ..Destination::default() };
+        let parquet_v1 = to.parquet_v1 && Format::of_path(path) == Some(Format::Parquet);
+        let dropped = Destination { path: Some(path.into()), parquet_v1, ..Destination::default() };
         self.tables.table(self.tables.named(config)?, &dropped).map(|(.., target)| (dropped, target))
     }
 }

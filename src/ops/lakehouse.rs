@@ -11,20 +11,23 @@ pub(super) fn refuse(paths: &[PathBuf], files: &[PathBuf]) -> Result<()> {
     if files.len() == 1 && paths == files {
         return Ok(());
     }
-    let (given, mut seen) = (paths.iter().map(PathBuf::as_path).collect::<HashSet<_>>(), HashSet::new());
+    // A link or a relative path can hide the folders above.
+    let whole = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+    let (given, mut seen) = (paths.iter().map(|path| whole(path)).collect::<HashSet<_>>(), HashSet::new());
     for file in files.iter().filter(|file| Format::of_path(file) == Some(Format::Parquet)) {
-        for folder in file.ancestors().skip(1).take_while(|folder| seen.insert(*folder)) {
+        for folder in whole(file).ancestors().skip(1).take_while(|folder| seen.insert(folder.to_path_buf())) {
             let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
             let is_partition = name.contains(&b'=');
             if let Some(kind) = (!is_partition).then(|| kind_of(folder)).flatten() {
-                let folder = Path::new(".").join(folder);
-                let folder = folder.strip_prefix(".").ok().filter(|rest| *rest != "").unwrap_or(&folder).display();
+                let folder = folder.display();
                 return Err(Error::data(format!(
                     "{folder} is {kind} table, whose files can hold deleted rows; export it with an engine that reads its log"
                 )));
             }
-            // Above the folders that were given, only those that such a table has inside it are followed.
-            if !is_partition && name != b"data" && !folder.ancestors().skip(1).any(|outer| given.contains(outer)) {
+            // Above the folders that were given, only those that such a table has inside it are followed: partitions,
+            // the two random letters of Delta Lake, and all that is in Iceberg's `data`.
+            let is_inside = is_partition || name.len() == 2 || folder.iter().any(|part| part == "data");
+            if !is_inside && !folder.ancestors().skip(1).any(|outer| given.contains(outer)) {
                 break;
             }
         }

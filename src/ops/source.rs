@@ -58,7 +58,11 @@ impl Reader {
         Self::of_named(tables, tables.named(config)?, to, config)
     }
 
-    pub(super) fn of_named(tables: &Tables, named: Named, to: &Destination, config: &Config) -> Result<Self> {
+    pub(super) fn of_named(tables: &Tables, mut named: Named, to: &Destination, config: &Config) -> Result<Self> {
+        // A file that is rewritten in its place gains no columns.
+        to.path.iter().filter(|path| tables.paths.contains(path)).for_each(|path| named.ignore_folders_of(path));
+        #[cfg(feature = "parquet")]
+        let folder_names = named.folder_names();
         let (table, format, target) = tables.table(named, to)?;
         let columns = Columns::new(&tables.lets, &tables.filters, tables.conventions()?, config)?;
         if format == Format::Parquet && !tables.commands.is_empty() {
@@ -79,7 +83,7 @@ impl Reader {
             target,
             #[cfg(feature = "parquet")]
             dataset: (format == Format::Parquet && tables.streams.is_empty())
-                .then(|| Dataset::open(&tables.paths, config))
+                .then(|| Dataset::open(&tables.paths, &folder_names, config))
                 .transpose()?
                 .map(Arc::new),
             columns,

@@ -32,6 +32,8 @@ pub struct Tables {
     pub skip_lines: Option<usize>,
     /// See [`Table::skip_footer`].
     pub skip_footer: Option<usize>,
+    /// Takes no columns from the names of folders such as `year=2026`.
+    pub no_hive: bool,
     /// Computed columns, each `NAME = EXPRESSION`.
     pub lets: Vec<String>,
     /// Tests such as `amount > 99 and country in (NO, SE)`, all of which a record has to pass.
@@ -63,6 +65,18 @@ pub(super) struct Named {
 }
 
 impl Named {
+    /// Takes no columns from the folders that `path` itself spells out.
+    pub(super) fn ignore_folders_of(&mut self, path: &Path) {
+        let levels = folders::levels(&path.join("file"));
+        self.folder_columns.retain(|(name, _)| !levels.iter().any(|(level, _)| level == name));
+    }
+
+    /// The names of the columns that folders give.
+    #[cfg(feature = "parquet")]
+    pub(super) fn folder_names(&self) -> Vec<String> {
+        self.folder_columns.iter().map(|(name, _)| name.clone()).collect()
+    }
+
     /// Takes files whose extensions say nothing to be in the format of `other`.
     pub(super) fn assume(&mut self, other: &Self) {
         if self.format.is_none() {
@@ -115,8 +129,8 @@ impl Tables {
         // A table of another system can be read in more than one format.
         let files: Vec<_> = data_files(&self.paths)?.into_iter().filter(|file| !store::is_table(file)).collect();
         lakehouse::refuse(&self.paths, &files)?;
-        let folder_columns =
-            folders::columns(&files).into_iter().map(|(name, kind)| (name, kind.is_number())).collect();
+        let folder_columns = folders::columns(files.iter().filter(|_| !self.no_hive));
+        let folder_columns = folder_columns.into_iter().map(|(name, kind)| (name, kind.is_number())).collect();
         for file in files {
             #[cfg(feature = "compression")]
             let file = Format::of_path(&file)

@@ -56,7 +56,8 @@ pub(super) fn choose<'s>(
             return Ok(named.unwrap_or((likeliest, titles(likeliest))));
         }
     }
-    if table.header.is_none() && format != Format::Lines && table.columns.iter().any(|column| !column.optional) {
+    let is_open = table.header.is_none() && body.schema.names.is_none();
+    if is_open && format != Format::Lines && table.columns.iter().any(|column| !column.optional) {
         return Err(Error::usage("columns are given by number alone, so say --header or --no-header"));
     }
     let best = by_separator(samples, has_header)?;
@@ -136,29 +137,39 @@ pub(super) fn is_one_decimal_column(body: Body<'_>, commas: &Sample) -> bool {
         && split.all(|row| is_decimal_with_comma(body.bytes[row.range.clone()].trim_ascii_end()))
 }
 
-/// If `row` has only words: the columns in which it has one, and the rows under it have numbers.
+/// The columns in which `row` is like a header: it has only words, and the next five cells under that word are numbers.
 fn numeric_columns(sample: &Sample, row: usize) -> impl Iterator<Item = usize> {
-    let (names, below) = (&sample.rows[row].cells, &sample.rows[row + 1..]);
+    let names = &sample.rows[row].cells;
+    let below = sample.rows[row + 1..].iter().take_while(move |below| below.cells != *names);
     let is_word = |cell: &Vec<u8>| !is_numeric(cell) && (cell.is_empty() || !crate::text::is_missing_mark(cell));
     let width = if names.iter().all(is_word) { names.len() } else { 0 };
     (0..width).filter(move |&column| {
-        let cells = below.iter().filter_map(|row| row.cells.get(column)).filter(|cell| !cell.is_empty());
+        let cells = below.clone().filter_map(|row| row.cells.get(column)).filter(|cell| !cell.is_empty());
         !names[column].is_empty() && cells.clone().next().is_some() && cells.take(5).all(|cell| is_numeric(cell))
     })
 }
 
 /// A row under `first` that is more like a header than that is, as the row under a bank's notes on the account is.
+///
+/// Such a row stands out, by an empty row above it or by its many cells. And either it has words above numbers, or it is
+/// the first after a gap under a label such as `Account:`.
 fn later_header(sample: &Sample, first: usize) -> Option<usize> {
     let filled = |row: usize| sample.rows[row].cells.iter().filter(|cell| !cell.is_empty()).count();
-    let is_note = sample.rows[first].cells.iter().any(|cell| is_numeric(cell) || cell.ends_with(b":"));
+    let is_label = sample.rows[first].cells.first().is_some_and(|cell| cell.ends_with(b":"));
+    let is_note = is_label || sample.rows[first].cells.iter().any(|cell| is_numeric(cell));
     (first + 1..sample.rows.len().min(LONGEST_PREAMBLE)).find(|&row| {
+        let cells = &sample.rows[row].cells;
         let has_no_number = |column: usize| {
             !sample.rows[first..row].iter().filter_map(|above| above.cells.get(column)).any(|cell| is_numeric(cell))
         };
-        (sample.follows_gap(row) || filled(row) > filled(first))
+        let is_under_labels =
+            is_label && sample.follows_gap(row) && !cells.iter().any(|cell| is_numeric(cell) || cell.ends_with(b":"));
+        // A header may leave one column without a name.
+        let unnamed = usize::from(row == first + 1 && !is_note && filled(first) > 1);
+        (sample.follows_gap(row) || (first..row).all(|above| filled(row) > filled(above) + unnamed))
             && filled(row) > 1
-            && sample.rows[row].cells != sample.rows[first].cells
-            && numeric_columns(sample, row).any(|column| is_note || has_no_number(column))
+            && *cells != sample.rows[first].cells
+            && (is_under_labels || numeric_columns(sample, row).any(|column| is_note || has_no_number(column)))
     })
 }
 

@@ -10,13 +10,14 @@ use super::column::loosely;
 use super::header_row::is_decimal_with_comma;
 use super::header_row::is_numeric;
 use super::read::is_blank;
-use super::syntax::Syntax;
+use super::syntax::{SEPARATORS, Syntax};
 use super::{Format, Table};
 use crate::error::Error;
-use crate::input::Footer;
+use crate::input::{BYTE_ORDER_MARK, Footer};
 use crate::scan;
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// No more rows than this are taken for a footer.
+const LONGEST_FOOTER: usize = 10;
 
 /// What spreadsheets and reports call a total, in lower case.
 const TOTALS: [&str; 17] = [
@@ -39,6 +40,17 @@ const TOTALS: [&str; 17] = [
     "合計",
 ];
 
+/// Whether one of the [`TOTALS`] starts with a byte, once its bit of letter case is set.
+#[cfg(feature = "ops")]
+const STARTS_TOTAL: [bool; 256] = {
+    let (mut starts, mut index) = ([false; 256], 0);
+    while index < TOTALS.len() {
+        starts[(TOTALS[index].as_bytes()[0] | 0x20) as usize] = true;
+        index += 1;
+    }
+    starts
+};
+
 /// The header of a file as it is spelt.
 #[derive(Debug)]
 pub(crate) struct Header {
@@ -51,6 +63,8 @@ pub(crate) struct Header {
     starts: [bool; 256],
     /// Whether its first name is quoted with no need, as it is in a file that quotes all text.
     quotes_all: bool,
+    /// Whether lines were passed over above it. If it comes again, so do they, and they would pass for records.
+    pub(super) has_preamble: bool,
 }
 
 /// How a row is like the header.
@@ -63,18 +77,19 @@ pub(super) enum Repetition {
 }
 
 /// What a last row looks like.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Ending {
     /// `(2 rows)`, as psql, sqlcmd and SQL*Plus print it.
     RowCount,
-    Total,
     Note,
+    Total,
 }
 
 impl Header {
     pub(super) fn new(line: &[u8], syntax: Option<Syntax>) -> Self {
         let text = line[..line.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1)].to_vec();
-        let mut header = Self { text, syntax, names: Vec::new(), starts: [false; 256], quotes_all: false };
+        let mut header =
+            Self { text, syntax, names: Vec::new(), starts: [false; 256], quotes_all: false, has_preamble: false };
         let (fields, mut starts) = (header.fields(&header.text), [false; 256]);
         for first in fields.iter().filter_map(|field| field.first()).chain(&header.text[..1.min(line.len())]) {
             [first.to_ascii_lowercase(), first.to_ascii_uppercase()]
@@ -123,7 +138,7 @@ impl Header {
         }
         let are_names = self.names.len() > 1 && !self.names.iter().any(|name| is_numeric(name.as_bytes()));
         match text == self.text {
-            true if are_names => Some(Repetition::Certain),
+            true if are_names && !self.has_preamble => Some(Repetition::Certain),
             // A list of words may well have the one that its column is called, in another case.
             false if self.names.len() == 1 => None,
             _ => Some(Repetition::Doubtful),
@@ -158,18 +173,37 @@ impl Header {
 /// Whether a name in a header of CSV has to be quoted. A reader would take it for several cells or rows, for padding, for
 /// Excel's line that names a separator, or for a byte order mark.
 pub(super) fn needs_quotes(name: &[u8]) -> bool {
-    name.iter().any(|byte| b",;|\t\r\n\"".contains(byte))
+    name.iter().any(|byte| SEPARATORS.contains(byte) || b"\r\n\"".contains(byte))
         || name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"sep="))
         || [BYTE_ORDER_MARK, b" "].iter().any(|start| name.starts_with(start))
 }
 
+/// Whether a label is one of the [`TOTALS`], or goes on as `Total amount` and `TOTAL (2 items)` do and a name does not.
 fn is_total(label: &[u8]) -> bool {
+    if let Some((total, [b'a'..=b'z' | b'(', ..])) = label.split_at_checked(6)
+        && total.eq_ignore_ascii_case(b"total ")
+    {
+        return true;
+    }
     let label = label.strip_suffix(b":").unwrap_or(label);
     let is_it = |total: &&str| match total.is_ascii() {
         true => total.as_bytes().eq_ignore_ascii_case(label),
         false => total.len() == label.len() && loosely(label) == *total,
     };
     TOTALS.iter().any(is_it)
+}
+
+/// Whether a row is the dashes that sqlcmd and SQL*Plus print under each name.
+pub(super) fn is_underlining(text: &[u8], separator: u8) -> bool {
+    text.starts_with(b"--")
+        && text.ends_with(b"--")
+        && text.iter().all(|byte| [b'-', b'+', b' ', separator].contains(byte))
+}
+
+/// Whether a row may stand under a total: an average, or a line after an empty one, with which the rows `above` then end.
+fn is_remark(text: &[u8], above: &[u8]) -> bool {
+    let starts_with = |word: &&[u8]| text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    [&b"average"[..], b"mean"].iter().any(starts_with) || above.ends_with(b"\n\n") || above.ends_with(b"\n\r\n")
 }
 
 fn is_row_count(text: &[u8]) -> bool {
@@ -195,15 +229,26 @@ impl Table {
                 }
             }
             (None, Some(header)) => {
-                while doubt.is_none() {
-                    let line = self.last_line(&tail[..end], starts_record)?;
-                    let Some(ending) = header.ending(&tail[line.clone()]) else { break };
+                // How many rows the footer has so far, and the worst that one of them looks like.
+                let (mut rows, mut worst, mut above) = (0, Ending::RowCount, end);
+                for row in 1..=LONGEST_FOOTER {
+                    let line = self.last_line(&tail[..above], starts_record)?;
+                    let ending = header.ending(&tail[line.clone()]);
+                    // Only a total makes a footer of the rows under it that look like records.
+                    let counts = ending.is_some() && (rows + 1 == row || ending == Some(Ending::Total));
+                    if !(counts || is_remark(&tail[line.clone()], &tail[..line.start])) {
+                        break;
+                    }
                     // The line may be the last of a quoted field.
                     if self.row_start(&tail[..line.end], starts_record)? < line.start {
                         break;
                     }
-                    (end, doubt) = (line.start, ending.doubt());
+                    above = line.start;
+                    if let Some(ending) = ending.filter(|_| counts) {
+                        (rows, worst, end) = (row, worst.max(ending), above);
+                    }
                 }
+                doubt = worst.doubt(rows);
             }
             (None, None) => {}
         }
@@ -231,14 +276,15 @@ impl Table {
 }
 
 impl Ending {
-    fn doubt(self) -> Option<Error> {
+    fn doubt(self, rows: usize) -> Option<Error> {
         let what = match self {
             Self::RowCount => return None,
             Self::Total => "a total",
             Self::Note => "a note",
         };
         Some(Error::data(format!(
-            "the last row looks like {what}; say --skip-footer N to drop the last N rows, or --skip-footer 0 if it is a record"
+            "the table ends with what looks like {what}; say --skip-footer {rows} to drop that many rows from the end of every \
+             input, or --skip-footer 0 if they are records"
         )))
     }
 }
@@ -264,8 +310,9 @@ impl Header {
         let is_suspect = syntax.width == 1
             || self.may_repeat(*first, text.len())
             || (*first <= b' ') | (*first == syntax.separator) | (text[text.len() - 1] == syntax.separator)
-            || (matches!(first | 0x20, b'g' | b's' | b't' | 0xf0 | 0xe5 | 0xe6) && may_be_total(text))
+            || (STARTS_TOTAL[usize::from(first | 0x20)] && may_be_total(text))
             || text.starts_with(b"\"\"")
+            || text.starts_with(b"--")
             || (syntax.lenient && memchr::memchr(b'"', text).is_some());
         if is_suspect { self.requoted(syntax, text) } else { None }
     }
@@ -273,12 +320,15 @@ impl Header {
     #[inline(never)]
     fn requoted(&self, syntax: &Syntax, text: &[u8]) -> Option<Vec<u8>> {
         let is_number = || syntax.separator == b';' && is_decimal_with_comma(text);
-        let has_separators = || !syntax.lenient && text.iter().any(|byte| b",;|\t".contains(byte)) && !is_number();
+        let has_separators = || !syntax.lenient && text.iter().any(|byte| SEPARATORS.contains(byte)) && !is_number();
         let is_misread = match syntax.width {
             1 => has_separators() || is_row_count(text),
             _ => is_blank(text, Some(syntax.separator), 2) || (may_end(text, syntax) && self.ending(text).is_some()),
         };
-        let is_misread = is_misread || self.repetition(text).is_some() || text.trim_ascii().is_empty();
+        let is_misread = is_misread
+            || self.repetition(text).is_some()
+            || text.trim_ascii().is_empty()
+            || is_underlining(text, syntax.separator);
         // In TSV, a quote is text where that makes regular rows, but not in a row whose fields are all quoted.
         let is_split_otherwise = syntax.lenient
             && [false, true].into_iter().any(|scarce| {

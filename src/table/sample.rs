@@ -149,7 +149,7 @@ impl Body<'_> {
                 }
             }
         }
-        let shows_quoting = census.quoted > 0 && b",;\t|".contains(&separator);
+        let shows_quoting = census.quoted > 0 && super::syntax::SEPARATORS.contains(&separator);
         if lenient && (census.opened > 0 || (format == Format::Lines && !shows_quoting)) {
             (syntax.quotes, syntax.lenient) = (Quotes::None, false);
         }

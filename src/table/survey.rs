@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use super::column::{Column, loosely};
 use super::format::ABSENT;
-use super::header_row::{choose, drop_labels, evidence, has_row_names, is_one_decimal_column};
+use super::header_row::{choose, drop_labels, evidence, has_row_names, is_numeric, is_one_decimal_column};
 use super::json::{document, loose_columns};
-use super::non_records::Header;
+use super::non_records::{Header, is_underlining};
 use super::sample::{Body, SAMPLE_BYTES, Sample, SampleRow};
-use super::syntax::{Quotes, Syntax, unnamed_escapes};
+use super::syntax::{Quotes, SEPARATORS, Syntax, unnamed_escapes};
 use super::{Format, Schema, Table, access_log};
 use crate::error::{Error, Result};
 use crate::text::as_text;
@@ -65,11 +65,18 @@ pub(super) fn read(table: &Table, head: &[u8], mut at: usize, whole: bool) -> Re
     }
     let mut header = table.header;
     if table.format == Format::Lines && header.is_none() && table.columns.iter().any(Column::is_surely_named) {
-        if let Some(names) = names_in_comment(table, schema.fields_line.as_deref().unwrap_or(&head[last_comment])) {
+        if let Some(names) =
+            names_in_comment(table, schema.fields_line.as_deref().unwrap_or(&head[last_comment.clone()]))
+        {
             schema.names = Some(names);
         } else if let Some(format) = guess_format(table, Body { bytes, whole, lines, schema: &schema }) {
             schema.format = format;
         }
+    }
+    if matches!(table.format, Format::Csv | Format::Tsv) && header.is_none() {
+        let comment = schema.fields_line.as_deref().unwrap_or(&head[last_comment]);
+        schema.names = names_above_numbers(table, comment, Body { bytes, whole, lines, schema: &schema });
+        header = schema.names.is_some().then_some(false);
     }
     if let (Format::Lines, Some(why)) = (schema.format, &table.refusal_of_lines) {
         return Err(Error::usage(why.as_str()));
@@ -80,6 +87,9 @@ pub(super) fn read(table: &Table, head: &[u8], mut at: usize, whole: bool) -> Re
         Format::JsonLines if is_document(bytes, end, whole) => {
             let (records, mut lines) = (bytes.trim_ascii_start(), Vec::new());
             start.records = head.len() - records.strip_prefix(b"[").unwrap_or(records).len();
+            if table.skip_footer.is_some_and(|rows| rows > 0) {
+                return Err(Error::usage("--skip-footer drops lines, but the records of this JSON are not lines"));
+            }
             let is_array = records.starts_with(b"[");
             if is_array && whole && !records.trim_ascii_end().ends_with(b"]") {
                 return Err(document::cut_off());
@@ -158,7 +168,15 @@ fn read_fields(table: &Table, body: Body<'_>, has_header: bool, mut start: Start
         }
     }
     if has_header {
-        schema.header_row = Some(Arc::new(Header::new(&body.bytes[first.range.clone()], schema.syntax)));
+        let mut header = Header::new(&body.bytes[first.range.clone()], schema.syntax);
+        header.has_preamble = row > 0 || table.skip_lines.is_some();
+        schema.header_row = Some(Arc::new(header));
+        let separator = schema.separator.unwrap_or(b' ');
+        if let Some(dashes) = records.first().filter(|_| table.skip_lines != Some(0))
+            && is_underlining(body.bytes[dashes.range.clone()].trim_ascii_end(), separator)
+        {
+            start.records = at + dashes.range.end;
+        }
     }
     schema.selected = resolve(table, schema.names.as_deref())?;
     let counts = |field: &usize| {
@@ -187,7 +205,7 @@ fn samples(table: &Table, body: Body<'_>, format: Format) -> Vec<Sample> {
     let separators = match (format, body.schema.separator) {
         (Format::Csv, None) => {
             let head = &body.bytes[..body.bytes.len().min(SAMPLE_BYTES)];
-            b",;\t|".iter().filter(|&&byte| byte == b',' || head.contains(&byte)).map(|&byte| Some(byte)).collect()
+            SEPARATORS.iter().filter(|&&byte| byte == b',' || head.contains(&byte)).map(|&byte| Some(byte)).collect()
         }
         (Format::Tsv, None) => vec![Some(b'\t')],
         (_, given) => vec![given],
@@ -217,6 +235,19 @@ fn names_in_comment(table: &Table, line: &[u8]) -> Option<Vec<Vec<u8>>> {
         None => crate::scan::words(line).map(<[u8]>::to_vec).collect(),
     };
     evidence(table, &names).map(|_| names)
+}
+
+/// The names in a comment that is the header of CSV or TSV: it has one for each field, and the first row has a number.
+fn names_above_numbers(table: &Table, comment: &[u8], body: Body<'_>) -> Option<Vec<Vec<u8>>> {
+    let line = table.comments.iter().find_map(|mark| comment.strip_prefix(&mark[..]))?.trim_ascii();
+    let sample = samples(table, body, table.format).swap_remove(0);
+    let (first, separator) = (&sample.rows.first()?.cells, sample.separator()?);
+    let names: Vec<_> = match lists_fields(comment) {
+        true => crate::scan::words(line).skip(1).map(<[u8]>::to_vec).collect(),
+        false => line.split(|&byte| byte == separator).map(|name| name.trim_ascii().to_vec()).collect(),
+    };
+    let has_number = |cells: &[Vec<u8>]| cells.iter().any(|cell| is_numeric(cell));
+    (names.len() == first.len() && names.len() > 1 && has_number(first) && !has_number(&names)).then_some(names)
 }
 
 /// The format of lines, such as those of a pipe, whose first one has the columns that are asked for by name.

@@ -10,6 +10,9 @@ use memchr::{memchr, memchr_iter, memchr2, memchr3, memrchr, memrchr_iter};
 
 use crate::error::Error;
 
+/// The separators that CSV is tried with.
+pub(super) const SEPARATORS: &[u8] = b",;\t|";
+
 /// How a quote is written inside a quoted field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Quotes {
@@ -156,7 +159,7 @@ impl Syntax {
     /// one of its fields ends in one, or the line before it does.
     pub(super) fn hides_escapes(&self, data: &[u8], text: Range<usize>) -> bool {
         let line = &data[text.clone()];
-        let is_open = !self.was_named && b",;\t|".contains(&self.separator) && memchr(b'"', line).is_none();
+        let is_open = !self.was_named && SEPARATORS.contains(&self.separator) && memchr(b'"', line).is_none();
         let line_before = data[..text.start].strip_suffix(&[self.end]);
         is_open
             && !self.is_row_like(line)

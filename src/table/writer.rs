@@ -249,7 +249,7 @@ impl RowWriter {
         for name in names {
             let is_misread = match self.format {
                 Format::Csv => needs_quotes(name),
-                format => format == Format::Tsv && name.starts_with("\u{feff}".as_bytes()),
+                format => format == Format::Tsv && name.starts_with(crate::input::BYTE_ORDER_MARK),
             };
             if is_misread && self.quoting {
                 self.plain(&in_quotes(name));

@@ -300,7 +300,18 @@ impl Small {
         Self::of_ratio(size, power, units < 0, scale - i64::from(excess), least_decimals)
     }
 
-    /// The same for `self / divisor`. It gives `None` for a division by zero too.
+    /// The number of 16 digits that lies within the error of this one's 18th, if there is one, so that `100 / 3 * 3` is
+    /// 100. It changes none of the first `least_decimals`.
+    #[inline]
+    pub(crate) fn settled(self, least_decimals: u32) -> Self {
+        let size = self.units.abs();
+        if size < POWERS[17] || (size + 9) % 100 > 18 || i64::from(self.scale) < i64::from(least_decimals) + 2 {
+            return self;
+        }
+        Self { units: (size + 9) / 100 * self.units.signum(), scale: self.scale - 2 }
+    }
+
+    /// [`shortened`](Self::shortened) for `self / divisor`. It gives `None` for a division by zero too.
     #[inline]
     pub(crate) fn over(self, divisor: Self, least_decimals: u32) -> Option<Self> {
         // With both brought to 18 digits, their ratio lies between a tenth and ten.

@@ -119,6 +119,20 @@ fn agg_of_a_folder_of_csv_with_positions_quantiles_and_skipped_rows() {
 
 #[test]
 #[ignore = "needs YARN"]
+fn text_in_hive_folders_with_a_footer() {
+    let site = Site::new();
+    for day in 1..=2 {
+        let rows: String = (0..20_000).map(|row| format!("k{},{row}\n", row % 7)).collect();
+        site.dir.write(&format!("in/day={day}/a.csv"), format!("k,n\n{rows}Total,1\n"));
+    }
+    let (maps, _) = site.both("millrace agg in --skip-footer 1 --by day,k --count --sum n", 60_000, "");
+    assert!(maps >= 4, "{maps}");
+    site.same("here.out", "there.out");
+    assert_eq!(site.dir.read("here.out").lines().count(), 15);
+}
+
+#[test]
+#[ignore = "needs YARN"]
 fn count_top_of_json_with_a_column_that_only_one_task_sees() {
     let site = Site::new();
     let rows =

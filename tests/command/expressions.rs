@@ -446,3 +446,17 @@ fn a_quotient_keeps_its_digits_until_it_is_printed() {
         "q,r\n0.000001,0.6666666666666666666666667\n17636684144620811.142857,0.6666666666666666666666667\n",
     );
 }
+
+#[test]
+fn a_quotient_multiplied_back_is_whole_again() {
+    let rows: String = (1..100).flat_map(|a| (1..30).map(move |b| format!("{a}.5,{b}\n"))).collect();
+    given("a.csv", format!("a,b\n{rows}"))
+        .gives("agg --count --where 'a / b * b != a or a / 3 + a / 3 + a / 3 - a != 0' a.csv", "count\n0\n");
+}
+
+#[test]
+fn quotients_that_print_alike_are_different_keys() {
+    let rows: String = (0..21).map(|row| format!("{},30000000\n", 10_000_000 + row)).collect();
+    let case = given("a.csv", format!("a,b\n{rows}"));
+    assert_eq!(crate::run::printed(&case.0, "millrace count --let q=a/b --by q a.csv").lines().count(), 22);
+}

@@ -54,3 +54,23 @@ fn a_table_with_a_log_is_refused_by_name() {
         case.gives(&format!("agg --count {folder}/a.parquet"), "count\n1\n");
     }
 }
+
+#[test]
+fn levels_can_be_left_out() {
+    let case = given("v=1/a.csv", "k,x\nb,1\na,2\n").and("v=2/a.csv", "k,x\nb,1\na,2\n");
+    case.gives("dedup --no-hive v=1 v=2", "k,x\nb,1\na,2\n");
+    printed(&case.0, "for v in 1 2; do millrace select --no-hive v=$v/a.csv -o v=$v/a.parquet; done");
+    case.gives("dedup --no-hive v=*/a.parquet", "k,x\nb,1\na,2\n");
+    printed(&case.0, "millrace diff --by k v=1/a.csv v=2/a.csv && millrace diff --by k v=1/a.parquet v=2/a.parquet");
+    assert_eq!(printed(&case.0, "millrace sort --by k v=1/a.csv -o v=1/a.csv; cat v=1/a.csv"), "k,x\na,2\nb,1\n");
+}
+
+#[test]
+fn a_table_with_a_log_is_refused_by_any_way_into_it() {
+    let case = given("a.csv", "x\n5\n").and("t/_delta_log/0.json", "{}");
+    printed(&case.0, "mkdir t/Xy t/y=1; for f in Xy/a Xy/b y=1/a; do millrace select a.csv -o t/$f.parquet; done");
+    printed(&case.0, "ln -s t/y=1 link");
+    for paths in ["t/Xy", "t/Xy/*", "link"] {
+        case.refuses(&format!("agg --count {paths}"), &["Delta Lake"]);
+    }
+}

@@ -86,3 +86,50 @@ fn a_preamble_is_passed_over_if_a_column_is_named_and_else_refused() {
     }
     given("a.csv", "k,n\n\na,1\n\nb,NA\n\nc,2\n").gives("agg --count a.csv", "count\n3\n");
 }
+
+#[test]
+fn the_advice_counts_the_rows_under_a_total() {
+    for (footer, rows) in [
+        ("Total amount,3,30.00\n", 1),
+        ("TOTAL (2 items),3,30.00\n", 1),
+        ("Total,3,30.00\nAverage,1.5,15.00\n", 2),
+        ("Total,3,30.00\n\nMade by the till,,\n", 2),
+        ("Total,3,30.00\n\nSource: the till,,\n(4 rows)\n", 3),
+    ] {
+        given("a.csv", format!("{ITEMS}{footer}"))
+            .refuses("agg --count a.csv", &["a total", &format!("--skip-footer {rows} ")])
+            .gives(&format!("agg --sum qty --skip-footer {rows} a.csv"), "sum_qty\n3\n");
+    }
+    given("a.csv", format!("{ITEMS}\naverage,1,1\n")).gives("agg --count a.csv", "count\n3\n");
+    given("a.json", "[{\"a\":1}]").refuses("agg --count --skip-footer 1 a.json", &["not lines"]);
+}
+
+#[test]
+fn dashes_under_the_header_are_dropped() {
+    given("a.csv", "k,n\n--,---\na,1\n\n(1 row affected)\n").gives("select a.csv", "k,n\na,1\n");
+}
+
+#[test]
+fn a_preamble_that_comes_again_is_refused() {
+    given("a.csv", "Account:,1\n\nDate,Amt\nx,5\nAccount:,1\n\nDate,Amt\ny,7\n")
+        .refuses("agg --sum Amt a.csv", &["the header again"]);
+}
+
+#[test]
+fn a_preamble_shows_by_its_label_but_not_by_one_unnamed_column() {
+    given("a.csv", "List:,staff\n\nName,City\nAl,Oslo\n")
+        .gives("count --by City a.csv", "City,count\nOslo,1\n")
+        .refuses("agg --count a.csv", &["--skip-lines 2"]);
+    for table in [",name,score\na,Al,absent\nb,Bo,5\n", "name,score,\nAl,absent,sick\nBo,5,\n"] {
+        given("a.csv", table).gives("agg --count a.csv", "count\n2\n");
+    }
+}
+
+#[test]
+fn a_comment_can_be_the_header_of_csv_or_tsv() {
+    for (file, table) in [("a.tsv", "#Version: 1\n#Fields: day n\nx\t5\ny\t7\n"), ("a.csv", "# day,n\nx,5\ny,7\n")] {
+        let case = given(file, table);
+        case.gives(&format!("agg --comment '#' --count --sum n --to jsonl {file}"), "{\"count\":2,\"sum_n\":12}\n");
+    }
+    given("a.csv", "# by Al, in May\nk,n\nx,5\n").gives("agg --comment '#' --sum n a.csv", "sum_n\n5\n");
+}

@@ -42,7 +42,7 @@ fn read(dir: &Dir, file: &str, width: usize, engine: Engine) -> Vec<Map<String, 
 #[test]
 fn written_text_reads_back_the_same() {
     let (dir, mut rng) = (Dir::new(), Rng::with_seed(1));
-    for _ in 0..std::env::var("ROUNDS").map_or(250, |rounds| rounds.parse().unwrap()) {
+    for _ in 0..250 {
         let (table, format) = (awkward_table(&mut rng), pick(&mut rng, &["csv", "tsv"]));
         let (records, width, engine) = (as_json(&table), table[0].len(), pick(&mut rng, &Engine::EACH));
         dir.write(
@@ -51,7 +51,6 @@ fn written_text_reads_back_the_same() {
         );
         printed(&dir, &format!("millrace select a.jsonl -o a.{format}"));
         let check = |file: &str| {
-            eprintln!("{:?}", dir.read(file));
             assert_eq!(read(&dir, file, width, engine), records);
         };
         check(&format!("a.{format}"));

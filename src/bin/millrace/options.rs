@@ -15,7 +15,7 @@ use millrace::{Config, Format, InputCommand, Quotes, Report, Result};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input", about = None, long_about = None)]
 #[command(group = clap::ArgGroup::new("table").multiple(true).args([
-    "format", "field_separator", "header", "no_header", "comment", "skip_lines", "skip_footer", "quotes", "lets", "zone", "filters", "skip_bad", "decimal_mark", "dates",
+    "format", "field_separator", "header", "no_header", "comment", "skip_lines", "skip_footer", "no_hive", "quotes", "lets", "zone", "filters", "skip_bad", "decimal_mark", "dates",
 ]))]
 pub struct InputOptions {
     /// Read what a shell command prints, in place of the next - or else after the files; the job fails if it does
@@ -36,12 +36,15 @@ pub struct InputOptions {
     /// Leading lines that start with TEXT are comments
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub comment: Vec<String>,
-    /// Drop the first N lines of each file
+    /// Drop the first N lines of each file; with 0, no row under the header is taken for a title or a header
     #[arg(long, value_name = "N")]
     skip_lines: Option<usize>,
     /// Drop the last N rows of each file; with 0, a last row that looks like a total is a record
     #[arg(long, value_name = "N")]
     skip_footer: Option<usize>,
+    /// Take no columns from the names of folders such as year=2026
+    #[arg(long)]
+    no_hive: bool,
     /// How a quote is written in a quoted field; none if every quote is text; escaped for MySQL's dumps [default: found from the first rows]
     #[arg(long, value_name = "HOW", value_parser = one_of([("doubled", Quotes::Doubled), ("backslash", Quotes::Backslash), ("none", Quotes::None), ("escaped", Quotes::Escaped)]))]
     quotes: Option<Quotes>,
@@ -128,6 +131,7 @@ impl InputOptions {
             zone: self.zone,
             skip_lines: self.skip_lines,
             skip_footer: self.skip_footer,
+            no_hive: self.no_hive,
             filters: self.filters,
             skip_bad: self.skip_bad,
             decimal_mark: self.decimal_mark,

@@ -112,13 +112,13 @@ impl Dataset {
         path.metadata().is_ok_and(|file| file.is_file() && file.len() >= 12 && is_marked(file.len()) == Some(true))
     }
 
-    /// The table that the files of `paths` make.
-    pub(crate) fn open(paths: &[PathBuf], config: &Config) -> Result<Self> {
+    /// The table that the files of `paths` make. Their folders give it the columns that `levels` names.
+    pub(crate) fn open(paths: &[PathBuf], levels: &[String], config: &Config) -> Result<Self> {
         #[cfg(feature = "yarn")]
         if config.is_delegated() {
-            return Self::agreed(paths, config);
+            return Self::agreed(paths, levels, config);
         }
-        Self::survey(paths, config)
+        Self::survey(paths, levels, config)
     }
 
     /// It has no columns until it has been [united](Self::unite).
@@ -128,9 +128,10 @@ impl Dataset {
     }
 
     /// Reads the footers of all the files.
-    pub(super) fn survey(paths: &[PathBuf], config: &Config) -> Result<Self> {
+    pub(super) fn survey(paths: &[PathBuf], levels: &[String], config: &Config) -> Result<Self> {
         let files = data_files(paths)?;
-        let folder_columns = folders::columns(&files);
+        let mut folder_columns = folders::columns(&files);
+        folder_columns.retain(|(name, _)| levels.contains(name));
         let mut dataset = Self::of(files.into_iter().map(|path| Member::new(path, config)).collect::<Result<_>>()?);
         let mut range = Int96Range::default();
         dataset.unite(&folder_columns, Some(&mut range), config)?;
@@ -204,7 +205,15 @@ impl Dataset {
 /// The column that holds the values of both, if they are of one type. A column of nulls is of any.
 fn united(one: &Field, other: &Field) -> Option<Field> {
     let is_nullable = one.is_nullable || other.is_nullable;
-    let [own, theirs] = [one, other].map(|field| field.declared.as_ref().map(|declared| declared.stored.data_type()));
+    // What a file notes of a column, as Polars lists the values of an enum, may be false of another file's.
+    let [own, theirs] = [one, other].map(|field| {
+        let declared = field.declared.as_ref()?;
+        let notes = declared.original.as_ref().map(|original| original.metadata()).filter(|notes| !notes.is_empty());
+        Some((
+            declared.stored.data_type(),
+            notes.and_then(|notes| notes.iter().find(|(key, _)| key.starts_with("_PL_ENUM"))),
+        ))
+    });
     match (&one.kind, &other.kind) {
         (Kind::Null, _) => Some(Field { is_nullable, ..other.clone() }),
         (_, Kind::Null) => Some(Field { is_nullable, ..one.clone() }),

@@ -32,15 +32,15 @@ struct Description {
 
 impl Dataset {
     /// The dataset that the submitter has opened.
-    pub(super) fn agreed(paths: &[PathBuf], config: &Config) -> Result<Self> {
+    pub(super) fn agreed(paths: &[PathBuf], levels: &[String], config: &Config) -> Result<Self> {
         let (mut opened, unfit) = (None, |why| Error::data(format!("cannot describe the Parquet files: {why}")));
         let agreed = config.agree(|| {
             if let Some(path) = paths.iter().find(|path| Member::is_read_once(path)) {
                 return Err(refuse(format!("{}, which is no regular file,", path.display())));
             }
-            serde_json::to_vec(&opened.insert(Self::survey(paths, config)?).describe(config)?).map_err(unfit)
+            serde_json::to_vec(&opened.insert(Self::survey(paths, levels, config)?).describe(config)?).map_err(unfit)
         })?;
-        opened.map_or_else(|| Self::described(serde_json::from_slice(&agreed).map_err(unfit)?, config), Ok)
+        opened.map_or_else(|| Self::described(serde_json::from_slice(&agreed).map_err(unfit)?, levels, config), Ok)
     }
 
     fn describe(&self, config: &Config) -> Result<Description> {
@@ -62,7 +62,7 @@ impl Dataset {
         })
     }
 
-    fn described(description: Description, config: &Config) -> Result<Self> {
+    fn described(description: Description, levels: &[String], config: &Config) -> Result<Self> {
         let Description { members, patterns, has_nanoseconds, notes, largest_group, longest_footer } = description;
         let member = |(path, hash): (OsString, u64)| Member { path: path.into(), copy: None, version: 0, hash };
         let members: Vec<_> = members.into_iter().map(member).collect();
@@ -70,7 +70,9 @@ impl Dataset {
             |(index, bytes): (usize, Vec<u8>)| Member { copy: Some(Arc::new(bytes)), ..members[index].clone() };
         let mut dataset = Self::of(patterns.into_iter().map(pattern).collect());
         (dataset.int96, dataset.notes) = (if has_nanoseconds { TimeUnit::Nanosecond } else { dataset.int96 }, notes);
-        dataset.unite(&folders::columns(members.iter().map(|member| &member.path)), None, config)?;
+        let mut folder_columns = folders::columns(members.iter().map(|member| &member.path));
+        folder_columns.retain(|(name, _)| levels.contains(name));
+        dataset.unite(&folder_columns, None, config)?;
         Ok(Self { members, largest_group, longest_footer, ..dataset })
     }
 }

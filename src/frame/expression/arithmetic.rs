@@ -87,6 +87,15 @@ impl Operator {
 
 impl Arithmetic {
     pub(super) fn apply(self, frame: &Frame<'_>, is_approximate: bool) -> Vector<Numbers> {
+        let mut result = self.compute(frame, is_approximate);
+        if self.operands.iter().any(|&operand| frame.columns.is_approximate(operand)) {
+            let small = result.values.small.iter_mut().filter(|number| is_small(**number));
+            small.for_each(|number| *number = number.settled(self.least_decimals));
+        }
+        result
+    }
+
+    fn compute(self, frame: &Frame<'_>, is_approximate: bool) -> Vector<Numbers> {
         let Self { operator, operands, least_decimals } = self;
         let [left, right] = operands.map(|operand| frame.numbers(operand));
         if let Some(small) = operator.in_one_word(&left.values.small, &right.values.small) {

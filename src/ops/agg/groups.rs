@@ -68,9 +68,12 @@ impl Groups {
     }
 
     fn number_by_hash(&mut self, keys: &Keys, frame: &Frame<'_>, spelling: Option<Format>) -> Result<Vec<u32>> {
-        // A period is cheaper to encode than to spell.
-        let has_periods = keys.parts.iter().any(|key| matches!(key.kind, Type::Period(_)));
-        let groups = match spelling.filter(|_| !has_periods) {
+        // A period is cheaper to encode than to spell, and different quotients can be spelt alike.
+        let needs_encoding = keys
+            .parts
+            .iter()
+            .any(|key| matches!(key.kind, Type::Period(_)) || frame.columns.is_approximate(key.column));
+        let groups = match spelling.filter(|_| !needs_encoding) {
             Some(format) => match &keys.cells(frame, format)[..] {
                 [only] => self.dictionary.encode(only),
                 all => self.dictionary.encode(&Cells::joined(&all.iter().map(|cells| &**cells).collect::<Vec<_>>())),

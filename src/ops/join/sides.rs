@@ -90,6 +90,11 @@ impl Join {
         let [left, mut right] = self.inputs(command, right_lets)?;
         // A pipe is in the format of the other side.
         let (mut left_named, mut right_named) = (left.named(config)?, right.named(config)?);
+        if command == "diff" {
+            // Two versions of a table often lie in folders such as `day=1` and `day=2`.
+            left_named.ignore_folders_of(&left.paths[0]);
+            right_named.ignore_folders_of(&right.paths[0]);
+        }
         left_named.assume(&right_named);
         right_named.assume(&left_named);
         let mut left = Reader::of_named(&left, left_named, to, config)?;
