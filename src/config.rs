@@ -55,14 +55,17 @@ type Listener = dyn Fn(&Notice) + Send + Sync;
 /// Makes a staged file appear. Dropping it discards the file.
 pub(crate) type Commit = Box<dyn FnOnce() -> Result<()> + Send + Sync>;
 
+/// The commit of one job's file, while it waits for another job.
+pub(crate) type WaitingCommit = Arc<Mutex<Option<Commit>>>;
+
 /// The part that a job has in a command with two outputs, neither of which may appear before both are whole.
 #[derive(Clone)]
 #[cfg_attr(not(feature = "ops"), expect(dead_code))]
 pub(crate) enum JointCommit {
     /// The job leaves the commit of its file here.
-    Defers(Arc<Mutex<Option<Commit>>>),
+    Defers(WaitingCommit),
     /// If the job has a file or a folder to commit, it runs the commit that waits here just before that.
-    Completes(Arc<Mutex<Option<Commit>>>),
+    Completes(WaitingCommit),
 }
 
 /// Where a job keeps its checkpoint, and under what name.

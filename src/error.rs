@@ -59,6 +59,8 @@ struct Details {
     placed: bool,
     /// Whether it is about the values of one key, whatever its kind.
     of_key: bool,
+    /// The step of a chain that it comes from.
+    step: Option<String>,
     message: String,
     source: Option<BoxError>,
 }
@@ -72,6 +74,7 @@ impl Error {
             place: Place::default(),
             placed: false,
             of_key: false,
+            step: None,
             message: message.into(),
             source: None,
         }))
@@ -124,7 +127,14 @@ impl Error {
 
     /// The same kind, place and message, without the source.
     pub(crate) fn copy(&self) -> Self {
-        Self::new(self.kind(), self.0.message.clone()).at(self.0.place.clone())
+        Self::new(self.kind(), self.0.message.clone()).at(self.0.place.clone()).in_step(self.0.step.as_deref())
+    }
+
+    /// Names the step of a chain that it comes from, unless it has one.
+    #[cold]
+    pub(crate) fn in_step(mut self, step: Option<&str>) -> Self {
+        self.0.step = self.0.step.take().or(step.map(Into::into));
+        self
     }
 
     /// Adds what the user can do about it.
@@ -222,6 +232,7 @@ impl Error {
         let Details { kind, place, .. } = &*self.0;
         let offset_helps = place.line.is_none() || matches!(kind, ErrorKind::User | ErrorKind::Panic);
         let parts = [
+            self.0.step.clone().filter(|_| matches!(kind, ErrorKind::Data | ErrorKind::Usage)),
             place.file.as_ref().map(|file| file.display().to_string()),
             place.line.map(|line| format!("line {line}")),
             place.offset.filter(|_| offset_helps).map(|offset| format!("offset {offset}")),

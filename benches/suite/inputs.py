@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import tpch
 from datasets import DATASETS
 
 HERE = Path(__file__).resolve().parent
@@ -39,6 +40,7 @@ RECIPES = {
     "tera.gz": "gzip -1 < @tera",
     "small-files": "mkdir folder; split -a 4 -l $((N / 10000000 + (N < 10000000))) @tera folder/",
     **{name: f'"$PYTHON" "$SUITE/datasets.py" {name} $N file' for name in DATASETS},
+    **tpch.RECIPES,
     "documents-zstd": "mkdir folder; split -n l/8 --filter 'zstd -q > $FILE.jsonl.zst' @documents.jsonl folder/",
     **{
         f"groups-{tool}": "mkdir folder; head -n 1 @groups.csv > header; tail -n +2 @groups.csv > rows; "

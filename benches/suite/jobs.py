@@ -6,6 +6,7 @@ import compressed
 import exports
 import lineitem
 import selection
+import tpch
 import wide
 from model import JSONL, Format, Job, Table
 
@@ -104,6 +105,7 @@ VALUE_GROUPS = {
     "diff": exports.JOBS,
     "select": selection.JOBS,
     "parquet": lineitem.JOBS,
+    "chains": tpch.JOBS,
 }
 
 JOBS: dict[str, Job] = {}

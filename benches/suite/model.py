@@ -35,7 +35,8 @@ class Table:
 class Job:
     name: str
     tables: list[Table]
-    # These are millrace's arguments as a shell would take them, without the inputs, output and resources.
+    # These are millrace's arguments as a shell would take them, without the output and resources. The inputs come
+    # last, unless {0} and so on say where.
     arguments: str
     # In this query for DuckDB and ClickHouse, {0} and {1} are the tables. If it is empty, no engine runs the job.
     sql: str = ""

@@ -54,10 +54,13 @@ def streaming(command: str, text: Path) -> str:
 def millrace(binary: Path, threads: int = THREADS) -> Tool:
     def command(job: str, inputs: list[Path], mib: int) -> str:
         options = [f"--memory={mib}M", f"--parallel={threads}", "--temp-dir=."]
-        start = words(binary, *shlex.split(JOBS[job].arguments), *options)
+        places = {f"{{{index}}}": path for index, path in enumerate(inputs)}
+        arguments = shlex.split(JOBS[job].arguments)
+        start = words(binary, *(places.get(word, word) for word in arguments), *options)
         if job == "stream":
             return streaming(start, inputs[0])
-        run, code = f"{start} -o out {words(*inputs)}", JOBS[job].exit_code
+        unplaced = [path for place, path in places.items() if place not in arguments]
+        run, code = f"{start} -o out {words(*unplaced)}", JOBS[job].exit_code
         return f"{run}; test $? = {code}" if code else run
 
     return Tool("millrace", command)

@@ -5,7 +5,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::expression::{Arithmetic, Choice, Constant, Function, Parser, Pattern, Test, both_spellings};
+use super::expression::{Arithmetic, Choice, Constant, Function, List, Parser, Pattern, Test, both_spellings};
 use super::key::{Key, Keys, Type};
 use super::profile::{ColumnProfile, Looks, Seen};
 use crate::table::escapes::{split_unescaped, unescape};
@@ -17,11 +17,20 @@ use crate::{Config, Error, Format, Result, Schema, Signature, Table};
 pub(crate) type ColumnId = usize;
 
 /// What the user has said about the spelling of values.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Conventions {
     pub(crate) decimal_mark: Option<u8>,
     pub(crate) dates: Option<Dates>,
     pub(crate) zone: Option<TimeZone>,
+}
+
+/// A test that an earlier step may make too, to drop rows early.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Condition {
+    text: String,
+    /// The columns that it looks at, as they are spelt.
+    pub(crate) columns: Vec<String>,
+    conventions: Conventions,
 }
 
 /// Where the values of a column come from.
@@ -32,6 +41,7 @@ pub(super) enum Node {
     /// A name that the user has given to another column.
     Alias(ColumnId),
     Constant(Constant),
+    Listed(std::sync::Arc<List>),
     Arithmetic(Arithmetic),
     Call(Function, Vec<ColumnId>),
     Extract(ColumnId, Pattern),
@@ -58,7 +68,7 @@ impl Node {
 
 /// How surely a word names a column.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Need {
+pub(crate) enum Need {
     /// The word is a column only if the table has one of exactly that name.
     Exact,
     /// The word is a column under one reading of the expression.
@@ -121,15 +131,20 @@ impl Columns {
     /// Without a limit, a chain of `concat` could double the length of a value at each step.
     const MAX_PIECES: usize = 128;
 
-    /// The columns that `lets`, each `NAME = EXPRESSION`, and `tests` need.
-    pub(crate) fn new(lets: &[String], tests: &[String], conventions: Conventions, config: &Config) -> Result<Self> {
+    /// The columns that `lets`, each `NAME = EXPRESSION`, and the `tests` of `test_option` need.
+    pub(crate) fn new(
+        lets: &[String],
+        (test_option, tests): (&'static str, &[String]),
+        conventions: Conventions,
+        config: &Config,
+    ) -> Result<Self> {
         let (columns, reads, used) = Default::default();
         let mut this = Self {
             columns,
             reads,
             lets: Vec::new(),
             visible_lets: 0,
-            test_option: "--where",
+            test_option,
             tests: tests.to_vec(),
             filter: None,
             conventions,
@@ -147,23 +162,6 @@ impl Columns {
             this.lets.push((name, column, text.clone()));
         }
         this.parse().map(|()| this)
-    }
-
-    /// The columns that the `tests` of `option` need.
-    pub(crate) fn of_tests(
-        option: &'static str,
-        tests: &[String],
-        conventions: Conventions,
-        config: &Config,
-    ) -> Result<Self> {
-        let mut this = Self { test_option: option, tests: tests.to_vec(), ..Self::new(&[], &[], conventions, config)? };
-        this.parse().map(|()| this)
-    }
-
-    /// The same columns, of a table whose numbers may have points although the user has said that the mark is a comma.
-    pub(crate) fn with_decimal_commas(&self, has_commas: bool) -> Self {
-        let decimal_mark = self.conventions.decimal_mark.filter(|&mark| mark == b'.' || has_commas);
-        Self { conventions: Conventions { decimal_mark, ..self.conventions.clone() }, ..self.clone() }
     }
 
     fn parse(&mut self) -> Result<()> {
@@ -235,6 +233,12 @@ impl Columns {
         if let Some((_, column, _)) = self.lets[..self.visible_lets].iter().rfind(|(own, ..)| own == name.trim()) {
             return Ok(*column);
         }
+        self.read(spelt, need)
+    }
+
+    /// The same among the columns of the input alone.
+    pub(crate) fn read(&mut self, spelt: &str, need: Need) -> Result<ColumnId> {
+        let name = unescape(spelt);
         if let Some(read) = self.reads.iter_mut().find(|read| read.spelt == spelt) {
             read.need = if need > read.need { need } else { read.need };
             return Ok(read.column);
@@ -264,6 +268,18 @@ impl Columns {
         specs.map(|spec| self.key(spec, Type::Natural)).collect::<Result<_>>().map(Keys::new)
     }
 
+    /// The columns that are read, in the order in which a table is asked for them.
+    pub(crate) fn mentions(&self) -> Vec<(String, Need)> {
+        self.reads.iter().map(|read| (read.spelt.clone(), read.need)).collect()
+    }
+
+    /// The first column that is read whose spelling and number among the selected ones pass `test`.
+    pub(crate) fn find_read(&self, test: impl Fn(&str, usize) -> bool) -> Option<Key> {
+        let (read, _) = self.reads.iter().zip(0..).find(|(read, selected)| test(&read.spelt, *selected))?;
+        let (spelt, column) = (read.spelt.clone(), read.column);
+        Some(Key { spelt, column, kind: Type::Natural, descending: false, type_name: None })
+    }
+
     /// Asks `table` for the columns that are read.
     pub(crate) fn select_in(&self, table: Table) -> Table {
         self.reads.iter().fold(table, |table, read| match read.need {
@@ -272,28 +288,64 @@ impl Columns {
         })
     }
 
-    /// Sets aside in `config` what a task needs to compute the columns.
-    pub(crate) fn reserve(&self, config: &Config) -> Config {
-        config.clone().task_memory(config.task_memory + self.search_memory)
+    /// What a task needs to compute the columns.
+    pub(crate) fn task_memory(&self) -> usize {
+        self.search_memory
     }
 
-    /// The columns as they are in a table whose first file has `schema`.
-    pub(crate) fn bind(&self, table: &Table, schema: &Schema) -> Result<Self> {
+    /// The columns as they are in a table whose first file has `schema`, or to which an earlier step has `given` profiles.
+    pub(crate) fn bind(&self, table: &Table, schema: &Schema, given: &[ColumnProfile]) -> Result<Self> {
         let mut bound = Self { present: Some(schema.present.clone()), ..self.clone() };
         (bound.known_names, bound.has_header) = (schema.trimmed_names(), schema.header().is_some());
-        for (read, sample) in self.reads.iter().zip(&schema.sample) {
-            let mut profile = ColumnProfile::of(sample, schema, &self.conventions);
+        for (selected, (read, sample)) in self.reads.iter().zip(&schema.sample).enumerate() {
+            let seen = || ColumnProfile::of(sample, schema, &self.conventions);
+            let mut profile = given.get(selected).cloned().unwrap_or_else(seen);
             // A test may let through the rows of one currency only.
             profile.currency = profile.currency.filter(|_| self.tests.is_empty());
-            bound.columns[read.column].profile = profile;
-        }
-        for (read, field) in self.reads.iter().zip(&schema.selected) {
-            let typed = schema.fields().get(*field).and_then(ColumnProfile::of_field);
-            typed.into_iter().for_each(|profile| bound.columns[read.column].profile = profile);
+            let profile =
+                schema.fields().get(schema.selected[selected]).into_iter().fold(profile, ColumnProfile::in_field);
+            let column = &mut bound.columns[read.column];
+            (column.is_approximate, column.profile) = (profile.is_approximate, profile);
         }
         bound.parse()?;
         bound.used_reads().try_for_each(|selected| table.check_named(selected))?;
         Ok(bound)
+    }
+
+    /// The tests that a row has to pass, each by itself, as far as they look only at columns that are read.
+    pub(crate) fn conditions(&self) -> Vec<Condition> {
+        let mut trial = self.clone();
+        let texts = self.tests.iter().flat_map(|text| Parser::conjuncts(text));
+        texts.filter_map(|text| Some(trial.condition(text)?.1)).collect()
+    }
+
+    fn condition(&mut self, text: &str) -> Option<(Test, Condition)> {
+        self.used.clear();
+        let test = Parser::new(self, self.test_option, text).test(text).ok()?;
+        let spelt = |&column: &ColumnId| match self.columns[column].node {
+            Node::Read(selected) => Some(self.reads[selected].spelt.clone()),
+            _ => None,
+        };
+        let columns = self.used.iter().map(spelt).collect::<Option<_>>()?;
+        Some((test, Condition { text: text.trim().into(), columns, conventions: self.conventions.clone() }))
+    }
+
+    /// The same columns, with those of a later step's `conditions` that mean the same here in place of their own tests.
+    pub(crate) fn with_conditions(&self, conditions: &[Condition]) -> Option<Self> {
+        let mut other = Self { visible_lets: 0, tests: Vec::new(), ..self.clone() };
+        let mut tests = Vec::new();
+        for condition in conditions {
+            if let Some((test, _)) = other.condition(&condition.text).filter(|(_, here)| here == condition) {
+                tests.push(test);
+                other.tests.push(condition.text.clone());
+            }
+        }
+        (!tests.is_empty()).then(|| Self { filter: Some(Test::All(tests)), ..other })
+    }
+
+    /// The texts of its tests.
+    pub(crate) fn tests(&self) -> &[String] {
+        &self.tests
     }
 
     fn used_reads(&self) -> impl Iterator<Item = usize> {
@@ -326,7 +378,7 @@ impl Columns {
     }
 
     /// Whether the input is known to have a column.
-    pub(super) fn is_present(&self, column: ColumnId) -> bool {
+    pub(crate) fn is_present(&self, column: ColumnId) -> bool {
         let is_read = |selected: usize| self.present.as_ref().is_some_and(|present| present[selected]);
         self.is_bound()
             && (matches!(self.columns[column].node, Node::Alias(_)) || self.selected(column).is_none_or(is_read))
@@ -364,6 +416,25 @@ impl Columns {
         &self.columns[self.resolve(column)].profile
     }
 
+    /// The profile that the [cells](Key::cells) of `key` have for the next step, in a result of `format`. This table has the
+    /// schema `own`.
+    pub(crate) fn profile_in(&self, key: &Key, format: Format, own: &Schema) -> ColumnProfile {
+        let (natural, profile) = (self.natural_type(key.column), self.profile(key.column));
+        let mut handed = profile.clone();
+        if let Type::Period(_) = key.kind {
+            handed = ColumnProfile::default();
+            (handed.looks, handed.key_type) = (Looks::Time, Some(Type::Time));
+        } else if self.selected(key.column).is_none() && natural == Type::Num {
+            let has_commas = self.writes_decimal_commas(own.format, own.separator);
+            handed = ColumnProfile::of_numbers(has_commas, self.is_approximate(key.column));
+        } else if self.selected(key.column).is_none() && format == Format::JsonLines {
+            handed.key_type = Some(natural);
+        }
+        handed.is_json = format == Format::JsonLines;
+        handed.is_typed_json &= handed.is_json;
+        handed
+    }
+
     /// Whether a column's numbers come from a division, and so are rounded when they are printed.
     pub(crate) fn is_approximate(&self, column: ColumnId) -> bool {
         self.columns[self.resolve(column)].is_approximate
@@ -381,6 +452,7 @@ impl Columns {
     /// The type of a key that names none.
     pub(super) fn natural_type(&self, column: ColumnId) -> Type {
         match self.node(column) {
+            Node::Read(_) if let Some(given) = self.profile(column).key_type => given,
             Node::Read(_) if let Some(natural) = self.profile(column).natural => natural,
             Node::Read(_) if self.profile(column).is_typed_json => Type::Json,
             // The text of a quotient is rounded, so it must not be the key.

@@ -95,6 +95,9 @@ impl Key {
     pub(crate) fn kind_in(&self, columns: &Columns) -> Type {
         match self.kind {
             Type::Natural => columns.natural_type(self.column),
+            Type::Magnitude if let Some(given @ (Type::Num | Type::Time)) = columns.profile(self.column).key_type => {
+                given
+            }
             Type::Magnitude if let Some(natural) = columns.profile(self.column).natural => natural,
             Type::Magnitude if columns.looks(self.column) == Looks::Time => Type::Time,
             Type::Magnitude => Type::Num,
@@ -244,7 +247,7 @@ impl Keys {
         writer: &mut RowWriter,
     ) -> Result<()> {
         if self.is_whole_record() && !input_format.is_compared_by_fields() {
-            writer.rendered(&key[1..]);
+            writer.verbatim(&key[1..]);
             return Ok(());
         }
         let write = |writer: &mut RowWriter, label: &[u8], text: &[u8]| match input_format {

@@ -19,12 +19,13 @@ use std::cell::OnceCell;
 
 pub(crate) use self::canonical::is_same_json;
 use self::columns::Node;
-pub(crate) use self::columns::{ColumnId, Columns, Conventions};
+pub(crate) use self::columns::{ColumnId, Columns, Condition, Conventions, Need as Mention};
 pub(crate) use self::dictionary::Dictionary;
 pub(crate) use self::encoder::{KeyEncoder, MISSING, encode_bare};
 pub(crate) use self::expression::Pattern;
 pub(crate) use self::key::{Key, Keys, Type, Whole};
 pub(crate) use self::numbers::{Numbers, Value};
+pub(crate) use self::profile::ColumnProfile;
 use self::profile::Looks;
 use self::times::Times;
 pub(crate) use self::typed::packed_text;
@@ -78,13 +79,16 @@ pub(crate) struct Frame<'a> {
     pub(crate) columns: &'a Columns,
     /// What makes the offset of a row in its file a position in the whole input.
     base: u64,
-    caches: Vec<Cache<'a>>,
+    /// Whether the order of its rows is a matter of chance, because no later step can see it.
+    pub(crate) is_unordered: bool,
+    /// By column. An expression can have thousands that are never asked for.
+    caches: Vec<OnceCell<Box<Cache<'a>>>>,
 }
 
 impl<'a> Frame<'a> {
     pub(crate) fn new(batch: &'a Batch, columns: &'a Columns, base: u64) -> Self {
-        let caches = std::iter::repeat_with(Cache::default).take(columns.len()).collect();
-        Self { batch, rows: batch.rows().into(), columns, base, caches }
+        let caches = std::iter::repeat_with(OnceCell::new).take(columns.len()).collect();
+        Self { batch, rows: batch.rows().into(), columns, base, is_unordered: false, caches }
     }
 
     /// The rows that are to be kept.
@@ -95,7 +99,15 @@ impl<'a> Frame<'a> {
             len += usize::from(keep);
         }
         rows.truncate(len);
-        Self { rows: rows.into(), ..Self::new(self.batch, self.columns, self.base) }
+        Self { rows: rows.into(), is_unordered: self.is_unordered, ..Self::new(self.batch, self.columns, self.base) }
+    }
+
+    /// For each row, whether it may pass the tests of `other`, which are the same columns. One with a bad value may.
+    pub(crate) fn may_pass(&self, other: &Columns) -> Vec<bool> {
+        let frame = Frame { rows: Cow::Borrowed(&self.rows), ..Frame::new(self.batch, other, self.base) };
+        let Vector { mut values, faults } = frame.passing().unwrap_or_else(|| vec![true; self.len()].into());
+        faults.iter().for_each(|fault| values[fault.row] = true);
+        values
     }
 
     #[inline(always)]
@@ -115,6 +127,10 @@ impl<'a> Frame<'a> {
         self.batch.text(&self.rows[row])
     }
 
+    fn cache(&self, column: ColumnId) -> &Cache<'a> {
+        self.caches[column].get_or_init(Box::default)
+    }
+
     fn is_json(&self) -> bool {
         self.batch.schema().format == Format::JsonLines
     }
@@ -127,7 +143,7 @@ impl<'a> Frame<'a> {
     /// A column as text. JSON's arrays and objects are in a form that is the same for the same value.
     pub(crate) fn text(&self, column: ColumnId) -> &Vector<Cells<'a>> {
         let column = self.columns.resolve(column);
-        self.caches[column].text.get_or_init(|| match self.field(column) {
+        self.cache(column).text.get_or_init(|| match self.field(column) {
             Some(field) if self.is_json() => {
                 canonical::of_column(self.json(column), self.batch.values(&self.rows, field)).into()
             }
@@ -139,7 +155,7 @@ impl<'a> Frame<'a> {
     /// A column as JSON spells it. A missing value is empty.
     pub(crate) fn json(&self, column: ColumnId) -> &Cells<'a> {
         let column = self.columns.resolve(column);
-        self.caches[column].json.get_or_init(|| match (self.field(column), self.columns.node(column)) {
+        self.cache(column).json.get_or_init(|| match (self.field(column), self.columns.node(column)) {
             (Some(field), _) if self.is_json() => self.batch.fields(&self.rows, field),
             (_, Node::Choice(choice)) => choice.cells(self, |branch| self.json(branch)),
             (_, node) if node.is_json_literal() => self.text(column).values.clone(),
@@ -159,18 +175,23 @@ impl<'a> Frame<'a> {
     pub(crate) fn numbers(&self, column: ColumnId) -> &Vector<Numbers> {
         let column = self.columns.resolve(column);
         let parse = || numbers::parse(self, column);
-        self.caches[column].numbers.get_or_init(|| expression::numbers(self, column).unwrap_or_else(parse))
+        self.cache(column).numbers.get_or_init(|| expression::numbers(self, column).unwrap_or_else(parse))
+    }
+
+    /// A column's numbers with all their digits.
+    pub(crate) fn digits(&self, column: ColumnId) -> Cells<'static> {
+        self.numbers(column).values.to_text(b'.', false)
     }
 
     /// The [ranks](Numbers::ranks) of a column's numbers.
     fn ranks(&self, column: ColumnId) -> &[u64] {
-        self.caches[self.columns.resolve(column)].ranks.get_or_init(|| self.numbers(column).values.ranks())
+        self.cache(self.columns.resolve(column)).ranks.get_or_init(|| self.numbers(column).values.ranks())
     }
 
     fn times(&self, column: ColumnId) -> &Vector<Times> {
         let column = self.columns.resolve(column);
         let parse = || typed::times(self, column).unwrap_or_else(|| times::parse(self, column));
-        self.caches[column].times.get_or_init(|| expression::times(self, column).unwrap_or_else(parse))
+        self.cache(column).times.get_or_init(|| expression::times(self, column).unwrap_or_else(parse))
     }
 
     /// The faults of a key's column, read as its type.
@@ -199,7 +220,7 @@ impl<'a> Frame<'a> {
     #[cold]
     pub(crate) fn explain(&self, Fault { row, column, why }: Fault) -> Error {
         let (name, looks, is_time) =
-            (self.columns.name(column), self.columns.looks(column), self.caches[column].times.get().is_some());
+            (self.columns.name(column), self.columns.looks(column), self.cache(column).times.get().is_some());
         let cell = if is_time {
             excerpt(times::cells(self, column).get(row))
         } else {

@@ -219,12 +219,14 @@ fn leading_digits(number: &Number<'_>) -> Small {
 
 /// Reads a column's text as numbers.
 pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
-    if let Some(small) = super::typed::numbers(frame, column, MISSING) {
+    let digits = frame.columns.selected(column).and_then(|selected| frame.batch.digits(&frame.rows, selected));
+    if let Some(small) = digits.is_none().then(|| super::typed::numbers(frame, column, MISSING)).flatten() {
         return Numbers { small, wide: Vec::new() }.into();
     }
     let (text, profile) = (frame.text(column), frame.columns.profile(column));
-    let (cells, seen) = (&text.values, frame.columns.seen(column));
+    let (cells, seen) = (digits.as_ref().unwrap_or(&text.values), frame.columns.seen(column));
     let marks = profile.marks(frame.batch.schema(), &frame.columns.conventions);
+    let marks = if digits.is_some() { Marks::Given(b'.') } else { marks };
     let point = if matches!(marks, Marks::Given(b',') | Marks::CommaSeen) { b',' } else { b'.' };
     let (mut small, mut is_complete) = parse_plain(&cells.bytes, &cells.spans, point);
     if !is_complete {

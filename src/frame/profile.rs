@@ -35,7 +35,7 @@ impl Looks {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct ColumnProfile {
+pub(crate) struct ColumnProfile {
     pub(super) looks: Looks,
     /// The type that a typed table gives it as a key.
     pub(super) natural: Option<Type>,
@@ -50,30 +50,59 @@ pub(super) struct ColumnProfile {
     pub(super) groups_by_points: bool,
     pub(super) currency: Option<usize>,
     pub(super) order: Option<Dates>,
+    /// Whether its file's separator leaves the decimal mark open, and whether that file shows decimal commas.
+    pub(super) has_open_mark: bool,
+    pub(super) is_beside_commas: bool,
+    /// The type that an earlier step has given it as a key.
+    pub(super) key_type: Option<Type>,
+    /// The decimal mark of its cells, if an earlier step has computed them.
+    pub(super) written_mark: Option<u8>,
+    /// Whether its numbers come from a division, and so are rounded in its cells.
+    pub(crate) is_approximate: bool,
 }
 
 impl ColumnProfile {
-    /// Those of a column of a typed table, unless its type is open.
-    pub(super) fn of_field(field: &Field) -> Option<Self> {
+    /// That of computed numbers.
+    pub(crate) fn of_numbers(has_commas: bool, is_approximate: bool) -> Self {
+        let (key_type, written_mark) = (Some(Type::Num), Some(if has_commas { b',' } else { b'.' }));
+        Self { looks: Looks::Number, key_type, written_mark, is_approximate, ..Self::default() }
+    }
+
+    /// That of computed text.
+    pub(crate) fn of_text() -> Self {
+        Self { looks: Looks::Text, key_type: Some(Type::Text), ..Self::default() }
+    }
+
+    /// The same, where only its cells are left, and they are compared as `kind` unless the user names another type.
+    pub(crate) fn as_key(self, kind: Type) -> Self {
+        Self { key_type: self.key_type.filter(|_| matches!(kind, Type::Period(_))).or(Some(kind)), ..self.rounded() }
+    }
+
+    /// The same, where only its cells are left.
+    pub(crate) fn rounded(self) -> Self {
+        Self { is_approximate: false, ..self }
+    }
+
+    /// The same, as the column `field` of a typed table.
+    pub(super) fn in_field(self, field: &Field) -> Self {
         let (looks, natural) = match &field.kind {
-            _ if field.typing == Typing::Open => return None,
+            _ if field.typing == Typing::Open => return Self { natural: None, is_integer: false, ..self },
             kind if kind.is_number() || field.typing == Typing::Figure => (Looks::Number, Type::Num),
             kind if kind.is_instant() => (Looks::Time, Type::Time),
             Kind::Null => (Looks::Unknown, Type::Text),
             _ => (Looks::Text, Type::Text),
         };
-        Some(Self {
-            looks,
-            natural: Some(natural),
-            is_integer: matches!(field.kind, Kind::Int { .. }),
-            ..Self::default()
-        })
+        let (is_integer, Self { key_type, is_approximate, .. }) = (matches!(field.kind, Kind::Int { .. }), self);
+        Self { looks, natural: Some(natural), is_integer, key_type, is_approximate, ..Self::default() }
     }
 
     pub(super) fn of(sample: &[Vec<u8>], schema: &Schema, conventions: &Conventions) -> Self {
         let is_json = schema.format == Format::JsonLines;
         let is_typed_json = is_json && (sample.is_empty() || sample.iter().any(|cell| !cell.starts_with(b"\"")));
-        let (mut profile, mut counts) = (Self { is_json, is_typed_json, ..Self::default() }, [0; 3]);
+        let (has_open_mark, is_beside_commas) =
+            (matches!(schema.separator, Some(b';' | b'\t')), schema.shows_decimal_commas);
+        let mut profile = Self { is_json, is_typed_json, has_open_mark, is_beside_commas, ..Self::default() };
+        let mut counts = [0; 3];
         for cell in sample {
             let cell = if let (true, [b'"', text @ .., b'"']) = (is_json, &cell[..]) { text } else { cell };
             if is_missing_mark(cell) {
@@ -101,14 +130,14 @@ impl ColumnProfile {
 
     /// How the marks in a number of a file with `schema` are read.
     pub(super) fn marks(&self, schema: &Schema, conventions: &Conventions) -> Marks {
-        let is_open = matches!(schema.separator, Some(b';' | b'\t'));
-        match (conventions.decimal_mark, self.shows_marks) {
+        let is_open = self.has_open_mark;
+        match (self.written_mark.or(conventions.decimal_mark), self.shows_marks) {
             _ if self.natural == Some(Type::Num) => Marks::Given(b'.'),
             (Some(mark), _) => Marks::Given(mark),
             (_, [false, true]) if self.groups_by_points => Marks::Given(b','),
             (_, [false, true]) if is_open || self.currency.is_some() => Marks::CommaSeen,
             (_, [true, false]) => Marks::PointSeen,
-            _ if schema.shows_decimal_commas => Marks::CommaSeen,
+            _ if self.is_beside_commas || schema.shows_decimal_commas => Marks::CommaSeen,
             _ if is_open => Marks::Either,
             _ => Marks::Point,
         }

@@ -18,7 +18,9 @@ const OTHER_ORDER: ValueError = ValueError::as_it("has its day and month in anot
 pub(super) fn cells<'f, 'a>(frame: &'f Frame<'a>, column: ColumnId) -> Cow<'f, Cells<'a>> {
     let (cells, schema) = (&frame.text(column).values, frame.batch.schema());
     let is_split = schema.format == Format::Lines && schema.separator.is_none_or(|separator| separator == b' ');
-    let (Cow::Borrowed(data), true) = (&cells.bytes, is_split && frame.field(column).is_some()) else {
+    let (Cow::Borrowed(data), true) =
+        (&cells.bytes, is_split && frame.batch.is_split() && frame.field(column).is_some())
+    else {
         return Cow::Borrowed(cells);
     };
     let extend =

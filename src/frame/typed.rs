@@ -41,7 +41,7 @@ impl<'a> Frame<'a> {
     /// A column as the cells of packed rows. A null is empty.
     pub(super) fn packed(&self, column: ColumnId) -> &Cells<'a> {
         let column = self.columns.resolve(column);
-        self.caches[column].packed.get_or_init(|| match self.series(column) {
+        self.cache(column).packed.get_or_init(|| match self.series(column) {
             Some((series, _)) => {
                 Cells::written(self.len(), |row, out| match series.cell(self.rows[row].first as usize) {
                     Cell::Null => {}

@@ -63,6 +63,11 @@ impl Task {
         self.id.part
     }
 
+    /// Its number among the tasks of its stage in this process. Their results follow each other in that order.
+    pub fn index(&self) -> u64 {
+        self.id.index
+    }
+
     /// A place for records that have to be read again. The budget has room for one in each task.
     pub fn spool(&self) -> Result<Spool> {
         Spool::new(&self.runtime, self.spool_memory)

@@ -6,24 +6,27 @@
 
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use rustix::fs::{fstat, stat};
 
-use super::deliver::{Destination, EncodeWith, Verbatim};
+use super::deliver::{Destination, EncodeWith};
 use super::fingerprint::Fingerprinter;
 use super::keep::Keep;
-use super::ledger::Ledger;
 use super::near::Near;
+use super::plan::Plan;
+use super::plan::handover::Rows;
+use super::plan::pipeline::Feed;
+use super::plan::step::{Outcome, Request, Step, summary};
+use super::projection::{Projected, ProjectedRow};
+use super::reader::Reader;
 use super::second_pass::{Preparation, SecondPass, checksum};
 use super::sort::Records;
-use super::source::{FrameMapper, Reader, each_row};
+use super::source::{FrameMapper, Source, each_row};
 use super::tables::Tables;
-use crate::config::JointCommit;
 use crate::frame::{Frame, Keys, encode_bare};
-use crate::sync::Locked;
 use crate::table::Need;
-use crate::{Combiner, Config, Emitter, Encode, Encoder, Error, Format, Inputs, Job, Reducer, Report, Result};
+use crate::{Combiner, Config, Emitter, Encode, Encoder, Error, Format, Job, Reducer, Report, Result};
 use crate::{TaskResult, Values, store};
 
 /// Up to here, a key costs less to shuffle than to fingerprint.
@@ -60,65 +63,81 @@ pub struct Dedup {
 impl Dedup {
     /// Removes the duplicates.
     pub fn run(&self, to: &Destination, config: &Config) -> Result<Report> {
-        let dropped = self.dropped.as_deref().map(|path| self.destination_of_dropped(path, to, config)).transpose()?;
-        let mut reader = Reader::new(&self.tables, to, config)?;
+        Plan::from(self.clone()).run(to, config)
+    }
+
+    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
+        let (to, config) = (request.to.clone(), &request.run.config());
+        let mut reader = Reader::new(&self.tables, request)?;
+        let dropped = self.dropped.as_deref().map(|path| self.destination_of_dropped(path, request)).transpose()?;
         let keys = reader.keys(self.by.as_deref())?;
         let keep = Keep::parse(self.keep.as_deref().unwrap_or("first"), &mut reader)?;
         let near = self.near.map(|threshold| Near::new(keys.clone(), threshold, keep.clone(), config)).transpose()?;
-        let source = &reader.open_for_moving(to)?;
+        let is_whole = keys.is_whole_record();
+        reader.needs_records(if is_whole {
+            Rows::Split
+        } else if dropped.is_some() {
+            Rows::Moved
+        } else {
+            Rows::None
+        });
+        let source = reader.open_for_moving(request, false, false)?;
         // Runs that outlast this process can depend neither on its secret nor on its list of positions.
         let is_local = config.runs_at_once() || (config.plans_only && config.checkpoint.is_none());
         let fingerprinter = is_local.then(Fingerprinter::new).transpose()?;
-        let mut exact = Exact { keys, keep, fingerprinter, carries_records: false };
-
+        let mut exact = Exact { keys, keep, fingerprinter, carried: None };
         let needs_pass = near.is_some() || dropped.is_some();
         if needs_pass && !is_local {
             return Err(Error::usage("--near and --dropped run in one process, with no --checkpoint and no --cluster"));
         }
-        let keyed = source.clone().needing(if self.by.is_some() { Need::Selected } else { Need::Records });
-        let pass = if is_local { SecondPass::over_files(&keyed, config)? } else { None };
-        let Some(pass) = pass.or_else(|| needs_pass.then(|| SecondPass::over_copy(source, config))) else {
-            exact.carries_records = true;
-            let winners = exact.winners(source.feed(exact.clone()));
-            return to.write_records(to.divide(winners).reduce(Records { unique: false }), source, config);
-        };
+        let dropped = dropped.map(|(to, target)| {
+            let mut whole = source.whole();
+            whole.target = target;
+            request.run.deferred_commit().map(|commit| (to, whole, commit))
+        });
+        let dropped = dropped.transpose()?;
 
-        // A search for near-duplicates lists the records to drop, and an exact one those to keep.
-        let (ledger, lists_kept) = (Ledger::default(), near.is_none());
-        let mut first: Preparation<'_> = match near {
-            Some(near) => Box::new(near.lister(source, &pass, &ledger)),
-            None => {
-                let (winners, list, ledger) = (exact.winners(pass.first(exact.clone())), pass.lister(), &ledger);
-                Box::new(move |config| source.account(list(winners, config)?).map(|report| ledger.add(report)))
+        Ok(Step::moving(summary("dedup", self.by.as_deref()), &source, move |source, run| {
+            let (config, outputs) = (run.config(), [source].into_iter().chain(dropped.as_ref().map(|own| &own.1)));
+            let keyed = source.clone().needing(if is_whole { Need::Records } else { Need::Selected });
+            let pass = if is_local { SecondPass::over_files(&keyed, run)? } else { None };
+            let Some(pass) = pass.or_else(|| needs_pass.then(|| SecondPass::over_copies(outputs, &config))) else {
+                exact.carried = Some(source.clone());
+                let winners = exact.winners(source.job(run, exact.clone())?);
+                return Ok(Feed::Rows(to.divide(winners).reduce(Records { unique: false })));
+            };
+
+            // A search for near-duplicates lists the records to drop, and an exact one those to keep.
+            let lists_kept = near.is_none();
+            let mut first: Preparation = match near {
+                Some(near) => Box::new(near.lister(&pass, run)?),
+                None => {
+                    let (winners, list, run) =
+                        (exact.winners(pass.first(run, exact.clone())?), pass.lister(), run.clone());
+                    Box::new(move |config| list(winners, config).map(|report| run.ledger.add(report)))
+                }
+            };
+            if let Some((dropped, whole, commit)) = dropped {
+                let (records, run) = (pass.records((1, &whole), !lists_kept, &dropped, first)?, run.clone());
+                first = Box::new(move |config| {
+                    let (config, outcome) = (Config { joint_commit: Some(commit), ..config.clone() }, whole.clone());
+                    let (typed, top) = (whole.clone(), Arc::new(move || outcome.top()));
+                    let result = whole.with_result(true, move || typed.types());
+                    run.ledger.add(dropped.write_table(records, &result, whole.is_computed(), top, &config)?);
+                    Ok(())
+                });
             }
-        };
-        let waiting = Arc::new(Mutex::new(None));
-        let in_role = |config: &Config, role| Config { joint_commit: Some(role), ..config.clone() };
-        if let Some((dropped, target)) = dropped {
-            let (records, ledger) = (pass.records(!lists_kept, &dropped, first), &ledger);
-            let mut whole = source.clone();
-            (whole.projection, whole.target) = (None, target);
-            let defers = JointCommit::Defers(waiting.clone());
-            first = Box::new(move |config| {
-                dropped.write_records(records, &whole, &in_role(config, defers)).map(|last| ledger.add(last))
-            });
-        }
-        let config = &in_role(config, JointCommit::Completes(waiting.clone()));
-        ledger.add(to.write_records(pass.records(lists_kept, to, first), source, config)?);
-        waiting.locked().take().map_or(Ok(()), |commit| commit())?;
-        ledger.add_spilled(pass.spilled());
-        Ok(ledger.total())
+            let records = pass.records((0, source), lists_kept, &to, first)?;
+            run.finally(move |report| report.spilled_bytes += pass.spilled());
+            Ok(Feed::Rows(records))
+        }))
     }
 
     /// The destination of `--dropped`, and the format that its name asks for.
-    fn destination_of_dropped(
-        &self,
-        path: &Path,
-        to: &Destination,
-        config: &Config,
-    ) -> Result<(Destination, Option<Format>)> {
+    fn destination_of_dropped(&self, path: &Path, request: &Request<'_>) -> Result<(Destination, Option<Format>)> {
+        let (to, paths) = (request.to, request.run.paths());
         let output = to.path.as_deref().unwrap_or("-".as_ref());
-        let inputs = self.tables.paths.iter().filter(|input| input.as_os_str() != "-" && !store::is_table(input));
+        let inputs = paths.iter().filter(|input| input.as_os_str() != "-" && !store::is_table(input));
         let inputs = inputs.map(crate::input::list_files).collect::<Result<Vec<_>>>()?;
         let own = resolved(path);
         let is_redirected = |stream: BorrowedFd<'_>| match (stat(path), fstat(stream)) {
@@ -135,7 +154,7 @@ impl Dedup {
         }
         let parquet_v1 = to.parquet_v1 && Format::of_path(path) == Some(Format::Parquet);
         let dropped = Destination { path: Some(path.into()), parquet_v1, ..Destination::default() };
-        self.tables.table(self.tables.named(config)?, &dropped).map(|(.., target)| (dropped, target))
+        self.tables.table(Reader::named(&self.tables, request, 0)?, &dropped).map(|(.., target)| (dropped, target))
     }
 }
 
@@ -151,14 +170,16 @@ struct Exact {
     keys: Keys,
     keep: Keep,
     fingerprinter: Option<Fingerprinter>,
-    carries_records: bool,
+    /// The source whose rows the claims end in, unless they end in checksums.
+    carried: Option<Source>,
 }
 
 impl Exact {
     /// The job that emits what each winning claim ends in, under its position.
-    fn winners(&self, claims: Inputs<'static, [u8], [u8]>) -> Job<'static, u64, [u8]> {
-        let winner = Winner { keep: self.keep.clone(), has_records: self.carries_records, best: Vec::new(), count: 0 };
-        Job::map_each(claims).combine(Least).reduce(winner)
+    fn winners(&self, claims: Job<'static, [u8], [u8]>) -> Job<'static, u64, [u8]> {
+        let winner =
+            Winner { keep: self.keep.clone(), has_records: self.carried.is_some(), best: Vec::new(), count: 0 };
+        claims.combine(Least).reduce(winner)
     }
 }
 
@@ -166,7 +187,10 @@ impl FrameMapper<[u8], [u8]> for Exact {
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
         let (encoder, claims, batch) = (self.keys.encoder(frame), self.keep.claims(frame), frame.batch);
         let (identities, is_complete) = (encoder.identities(), encoder.completeness());
-        let is_by_text = self.keys.is_whole_record() && matches!(batch.schema().format, Format::Lines | Format::Tsv);
+        let rows = self.carried.as_ref().map(|source| source.project(frame)).transpose()?;
+        let is_by_text = self.keys.is_whole_record()
+            && matches!(rows, Some(Projected::Verbatim(_)))
+            && matches!(batch.schema().format, Format::Lines | Format::Tsv);
         // The reducer takes the winners off again.
         out.task().count("dedup", "dropped", frame.len() as i64);
         each_row(
@@ -191,13 +215,13 @@ impl FrameMapper<[u8], [u8]> for Exact {
                     Ok(())
                 };
                 let write_end = |value: &mut Encoder<'_>| {
-                    if !self.carries_records {
-                        value.array(checksum(frame, row));
-                    } else if is_by_text && fingerprint.is_none() {
-                        value.raw(batch.line_end(&frame.rows[row]));
-                        value.byte(IN_KEY);
-                    } else {
-                        Verbatim(frame, row).encode(value, true)?;
+                    match &rows {
+                        None => value.array(checksum(frame, row)),
+                        Some(_) if is_by_text && fingerprint.is_none() => {
+                            value.raw(batch.line_end(&frame.rows[row]));
+                            value.byte(IN_KEY);
+                        }
+                        Some(rows) => ProjectedRow(rows, row).encode(value, true)?,
                     }
                     Ok(())
                 };

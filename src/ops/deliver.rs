@@ -294,16 +294,20 @@ impl Destination {
         job.write(config, self.output(rows, suffix)?)
     }
 
-    /// Runs a job whose rows are records of `source`, under its comments and header.
-    pub(super) fn write_records(&self, job: Job<'_, [u8], ()>, source: &Source, config: &Config) -> Result<Report> {
-        self.write_projected(super::reproject::records(job, source), source, config)
+    /// The format that it names, itself or by its extension.
+    pub(super) fn target(&self) -> Option<Format> {
+        self.format.or_else(|| Format::of_path(self.path.as_deref()?))
     }
 
-    /// Runs a job whose rows are as [`Source::project`] gives them.
-    pub(super) fn write_projected(&self, job: Job<'_, [u8], ()>, source: &Source, config: &Config) -> Result<Report> {
-        let read = source.clone();
-        let top = Arc::new(move || read.check().and_then(|()| read.top()));
-        self.write_table(job, source, source.projection.is_some(), top, &source.reserve(config))
+    /// Fails if a job could not start to write there. That is asked ahead of the jobs that come before that one.
+    pub(super) fn check(&self, config: &Config) -> Result<()> {
+        let (rows, format) = (Rows { end: None, top: Arc::new(|| Ok(Vec::new())) }, self.target().unwrap_or_default());
+        match &self.path {
+            Some(path) if crate::store::is_table(path) => Ok(()),
+            Some(_) if self.partition_by.is_some() => <[u8]>::output(self, rows, format)?.check(config),
+            Some(_) => <()>::output(self, rows, format)?.check(config),
+            None => Ok(()),
+        }
     }
 
     /// Runs a job whose rows are in the format of `source`, and are `computed` or moved.
@@ -321,7 +325,7 @@ impl Destination {
         let result = Reread { source: source.clone(), computed, top: top.clone() };
         #[cfg(feature = "hbase")]
         if let Some(table) = self.table()? {
-            return source.account(super::load::records(job, &table, result, config)?);
+            return super::load::records(job, &table, result, config);
         }
         let (own, rows) = (result.format(), Rows { end: None, top });
         let target = source.target.unwrap_or(own);
@@ -333,15 +337,15 @@ impl Destination {
         if self.parquet_v1 && target != Format::Parquet {
             return Err(Error::usage("--parquet-v1 needs a result in Parquet"));
         }
-        source.account(match (namer, is_converted) {
-            (None, false) if is_protected => job.write(config, <()>::output(self, protected(rows), own)?)?,
+        match (namer, is_converted) {
+            (None, false) if is_protected => job.write(config, <()>::output(self, protected(rows), own)?),
             (Some(namer), false) if is_protected => {
-                job.then(namer).write(config, <[u8]>::output(self, protected(rows), own)?)?
+                job.then(namer).write(config, <[u8]>::output(self, protected(rows), own)?)
             }
-            (None, false) => job.write(config, <()>::output(self, rows, own)?)?,
-            (None, true) => conversion(Vec::new())?.write(job, self, config)?,
-            (Some(namer), false) => job.then(namer).write(config, <[u8]>::output(self, rows, own)?)?,
-            (Some(namer), true) => conversion(namer.told())?.write(job.then(namer), self, config)?,
-        })
+            (None, false) => job.write(config, <()>::output(self, rows, own)?),
+            (None, true) => conversion(Vec::new())?.write(job, self, config),
+            (Some(namer), false) => job.then(namer).write(config, <[u8]>::output(self, rows, own)?),
+            (Some(namer), true) => conversion(namer.told())?.write(job.then(namer), self, config),
+        }
     }
 }

@@ -3,27 +3,18 @@
 use std::sync::Mutex;
 
 use crate::Report;
-use crate::sync::{Locked, unpoisoned};
+use crate::sync::Locked;
 
 /// The first job that is added stands for the input, and the last for the output. All count for the work between.
 #[derive(Default)]
-pub(super) struct Ledger(Mutex<Option<Report>>);
+pub(crate) struct Ledger(Mutex<Option<Report>>);
 
 impl Ledger {
     pub(super) fn add(&self, job: Report) {
         let mut total = self.0.locked();
         let Some(total) = &mut *total else { return *total = Some(job) };
-        let counters = job.counters.iter().filter(|(group, ..)| *group != "input");
-        counters.for_each(|(group, name, count)| total.counters.add(group, name, count));
         (total.output_records, total.output_bytes) = (job.output_records, job.output_bytes);
-        total.pairs_shuffled += job.pairs_shuffled;
-        total.groups += job.groups;
-        total.runs += job.runs;
-        total.spilled_runs += job.spilled_runs;
-        total.spilled_bytes += job.spilled_bytes;
-        total.merges += job.merges;
-        job.phases.into_iter().for_each(|(phase, spent)| *total.phases.entry(phase).or_default() += spent);
-        job.serial.into_iter().for_each(|(section, spent)| *total.serial.entry(section).or_default() += spent);
+        add_work(total, job);
     }
 
     /// Counts bytes that have gone to temporary files outside any shuffle.
@@ -31,7 +22,27 @@ impl Ledger {
         self.0.locked().iter_mut().for_each(|total| total.spilled_bytes += bytes);
     }
 
-    pub(super) fn total(self) -> Report {
-        unpoisoned(self.0.into_inner()).unwrap_or_default()
+    pub(super) fn total(&self) -> Report {
+        self.0.locked().take().unwrap_or_default()
     }
+}
+
+/// Adds a `job` that has read another input, and has written no part of the result.
+pub(super) fn add_earlier(total: &mut Report, job: Report) {
+    total.splits += job.splits;
+    total.input_bytes += job.input_bytes;
+    total.input_records += job.input_records;
+    add_work(total, job);
+}
+
+fn add_work(total: &mut Report, job: Report) {
+    job.counters.iter().for_each(|(group, name, count)| total.counters.add(group, name, count));
+    total.pairs_shuffled += job.pairs_shuffled;
+    total.groups += job.groups;
+    total.runs += job.runs;
+    total.spilled_runs += job.spilled_runs;
+    total.spilled_bytes += job.spilled_bytes;
+    total.merges += job.merges;
+    job.phases.into_iter().for_each(|(phase, spent)| *total.phases.entry(phase).or_default() += spent);
+    job.serial.into_iter().for_each(|(section, spent)| *total.serial.entry(section).or_default() += spent);
 }

@@ -40,7 +40,7 @@ pub(super) struct Namer {
 
 impl Namer {
     pub(super) fn new(result: Reread, to: &Destination, config: &Config) -> Result<Self> {
-        let mut columns = Columns::new(&[], &[], result.source.tables().conventions()?, config)?;
+        let mut columns = Columns::new(&[], ("", &[]), result.source.tables().conventions()?, config)?;
         let own = to.partition_keys(|spec, kind| columns.key(spec, kind))?;
         let keys = if result.computed { own } else { result.source.partition_keys.clone() };
         let (columns, rows, ends) = (Arc::new(columns), Vec::new(), Vec::new());
@@ -65,7 +65,7 @@ impl Namer {
             let table = table.map_err(|error| error.advise("--partition-by takes columns of the result"))?;
             // Which rows come first depends on the threads, so nothing is inferred from them.
             let mut schema = table.schema().cloned().unwrap_or_default();
-            schema.sample.clear();
+            schema.sample.iter_mut().for_each(Vec::clear);
             let is_absent =
                 |key: &&Key| columns.selected(key.column).and_then(|at| schema.present.get(at)) == Some(&false);
             if let Some(key) = keys.iter().find(is_absent) {
@@ -74,7 +74,7 @@ impl Namer {
                     "--partition-by takes a column of the result, which has no '{name}'"
                 )));
             }
-            columns.bind(&table, &schema).map(|columns| (table.clone(), table.batches(), columns))
+            columns.bind(&table, &schema, &[]).map(|columns| (table.clone(), table.batches(), columns))
         })?;
         let labels: Vec<_> = keys.iter().map(|key| is_hive.then(|| label(key, columns, table.schema()))).collect();
         // A row whose cells are all empty is no record to the reader.

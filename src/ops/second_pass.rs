@@ -7,17 +7,21 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::deliver::{Destination, Verbatim};
-use super::input::{TableInput, TableSplit};
-use super::projection::{Projected, ProjectedRow};
+use super::deliver::Destination;
+use super::input::{Scan, ScanSplit, TableInput};
+use super::plan::handover::Rows;
+use super::plan::run::Run;
+use super::plan::step::Request;
+use super::projection::ProjectedRow;
+use super::reader::Reader;
 use super::scratch::{Scratch, Width};
 use super::sort::Records;
-use super::source::{FrameMapper, Reader, Source, each_row};
+use super::source::{FrameMapper, Source, each_row};
 use super::tables::Tables;
 use crate::frame::Frame;
 use crate::table::Need;
-use crate::{Batch, Config, Data, Emitter, Encode, Encoder, Error, ErrorKind, Identity, Input, InputSize};
-use crate::{Format, Inputs, Job, Output, PartWriter, Report, Result, TaskResult};
+use crate::{Batch, Config, Data, Emitter, Error, ErrorKind, Identity, Input, InputSize};
+use crate::{Format, Job, Output, PartWriter, Report, Result, TaskResult};
 
 pub(super) type Checksum = [u8; 4];
 /// An entry of the list is a position and a checksum.
@@ -40,52 +44,53 @@ pub(super) struct SecondPass {
 }
 
 enum Origin {
-    /// With the source that reads them the second time.
-    Files(TableInput, Box<Source>),
-    /// An entry for each frame, in no set order. It has the position, the length and the bytes of each record.
-    Copy(Scratch),
+    /// With a source that does not parse them, if the records are JSON and that need not be.
+    Files(TableInput, Option<Box<Source>>),
+    /// For each output, an entry for each frame, in no set order. It has the position, the length and the bytes of each row.
+    Copies(Vec<(Source, Scratch)>),
 }
 
 /// What has to be done before the second pass can start.
-pub(super) type Preparation<'a> = Box<dyn FnOnce(&Config) -> Result<()> + Send + 'a>;
+pub(super) type Preparation = Box<dyn FnOnce(&Config) -> Result<()> + Send>;
 
 impl SecondPass {
-    /// A pass that reads the files of `source` again, unless they cannot be or are not worth it.
-    pub(super) fn over_files(source: &Source, config: &Config) -> Result<Option<Self>> {
-        let files = source.files().pinned(config)?;
-        let (Some(files), tables) = (files, source.tables()) else { return Ok(None) };
+    /// A pass that reads the files of `source` again, unless it has none, or they cannot be read again or are not worth it.
+    pub(super) fn over_files(source: &Source, run: &Arc<Run>) -> Result<Option<Self>> {
+        let (config, tables) = (&run.config(), source.tables());
+        let files = if source.step().is_none() { source.files().pinned(config)? } else { None };
+        let Some(files) = files else { return Ok(None) };
         // Unless its values decide whether it counts, a record of JSON need not be parsed again.
-        let again = if source.format() == Format::JsonLines && tables.filters.is_empty() && !tables.skip_bad {
-            Reader::new(&Tables { lets: Vec::new(), ..tables.clone() }, &Destination::default(), config)?.open()
-        } else {
-            source.clone().needing(Need::Fields)
+        let is_unparsed = source.format() == Format::JsonLines && tables.filters.is_empty() && !tables.skip_bad;
+        let unparsed = || {
+            let tables = Tables { lets: Vec::new(), ..tables.clone() };
+            Reader::new(&tables, &Request::alone(&Destination::default(), run))?.open(Rows::Moved).map(Box::new)
         };
-        Ok(Some(Self::new(source, Origin::Files(files, Box::new(again)), config)))
+        let origin = Origin::Files(files, is_unparsed.then(unparsed).transpose()?);
+        Ok(Some(Self { source: source.clone(), origin, list: Scratch::new(config) }))
     }
 
-    /// A pass over a copy of the records of `source`.
-    pub(super) fn over_copy(source: &Source, config: &Config) -> Self {
-        Self::new(source, Origin::Copy(Scratch::new(config)), config)
+    /// A pass over copies of the rows of each of some `outputs`, which have one input.
+    pub(super) fn over_copies<'s>(outputs: impl Iterator<Item = &'s Source>, config: &Config) -> Self {
+        let copies: Vec<_> = outputs.map(|output| (output.clone(), Scratch::new(config))).collect();
+        let source = copies[0].0.clone();
+        let source = if copies.len() > 1 { source.needing(Need::Records) } else { source };
+        Self { source, origin: Origin::Copies(copies), list: Scratch::new(config) }
     }
 
-    fn new(source: &Source, origin: Origin, config: &Config) -> Self {
-        Self { source: source.clone(), origin, list: Scratch::new(config) }
-    }
-
-    /// The input of the first pass.
+    /// The first pass.
     pub(super) fn first<K: Data + ?Sized, V: Data + ?Sized>(
         &self,
+        run: &Arc<Run>,
         mut mapper: impl FrameMapper<K, V> + 'static,
-    ) -> Inputs<'static, K, V> {
-        let (files, copy) = match &self.origin {
-            Origin::Files(files, _) => (files.again(&self.source), None),
-            Origin::Copy(copy) => (self.source.files(), Some(copy.clone())),
+    ) -> Result<Job<'static, K, V>> {
+        let (pipeline, copies) = match &self.origin {
+            Origin::Files(files, _) => (self.source.pipeline_of(files.again(&self.source)), Vec::new()),
+            Origin::Copies(copies) => (self.source.pipeline(run)?, copies.clone()),
         };
-        let copying = move |frame: &Frame<'_>, out: &mut Emitter<'_, K, V>| {
-            copy.iter().try_for_each(|copy| add_to_copy(frame, copy))?;
+        Ok(pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, K, V>| {
+            copies.iter().try_for_each(|(output, copy)| add_to_copy(frame, output, copy))?;
             mapper.map(frame, out)
-        };
-        Inputs::new().with(files, self.source.mapper(copying))
+        }))
     }
 
     /// What makes the list from a job's positions and [checksums](checksum).
@@ -102,27 +107,43 @@ impl SecondPass {
 
     /// The bytes that it has put in temporary files.
     pub(super) fn spilled(&self) -> u64 {
-        self.list.spilled() + if let Origin::Copy(copy) = &self.origin { copy.spilled() } else { 0 }
+        let copies = if let Origin::Copies(copies) = &self.origin { &copies[..] } else { &[] };
+        self.list.spilled() + copies.iter().map(|(_, copy)| copy.spilled()).sum::<u64>()
     }
 
-    /// The job whose rows are the records that are `listed`, or all the others.
+    /// The job whose rows are the records that are `listed`, or all the others, as the output with that `index` has them.
     ///
     /// It runs `first`, which has to make the list, once it has opened its output. So an output that cannot be written
     /// is found out before any work is done.
-    pub(super) fn records<'a>(&self, listed: bool, to: &Destination, first: Preparation<'a>) -> Job<'a, [u8], ()> {
-        let progress = Arc::new(Progress { list: self.list.clone(), found: 0.into(), unfinished: 1.into() });
-        let filter = Filter { cursor: Cursor::new(&self.list), listed, progress: progress.clone() };
+    pub(super) fn records(
+        &self,
+        (index, output): (usize, &Source),
+        listed: bool,
+        to: &Destination,
+        first: Preparation,
+    ) -> Result<Job<'static, [u8], ()>> {
+        let read = self.source.clone();
+        let first: Preparation = Box::new(move |config| {
+            first(config)?;
+            read.settle_skipped();
+            read.check()
+        });
         let by_position = match &self.origin {
-            Origin::Files(files, source) => {
-                let input = Watched { files: files.again(source), listed, progress };
+            Origin::Files(files, unparsed) => {
+                let is_whole = output.projection.is_none() && output.handover.is_none();
+                let need = if output.need == Need::Records { Need::Fields } else { output.need };
+                let source = unparsed.as_deref().filter(|_| is_whole).unwrap_or(output).clone().needing(need);
+                let progress = Arc::new(Progress { list: self.list.clone(), found: 0.into(), unfinished: 1.into() });
+                let input = Watched { files: source.scan(files.again(&source)), listed, progress: progress.clone() };
+                let filter = Filter { source: source.clone(), cursor: Cursor::new(&self.list), listed, progress };
                 let files = Prepared { first: Some(first), input };
                 if !to.has_parts() {
-                    return Job::map(files, source.mapper(filter));
+                    return Ok(Job::map(files, source.mapper(filter)));
                 }
                 Job::map(files, source.mapper(filter))
             }
-            Origin::Copy(copy) => {
-                let (copy, list) = (copy.entries(0..u64::MAX, Width::Stated), self.list.clone());
+            Origin::Copies(copies) => {
+                let (copy, list) = (copies[index].1.entries(0..u64::MAX, Width::Stated), self.list.clone());
                 let filter = move |_: u64, entry: &[u8], out: &mut Emitter<'_, u64, [u8]>| {
                     let (mut cursor, mut rest) = (Cursor::new(&list), &entry[8..]);
                     while let Some((head, after)) = rest.split_first_chunk::<16>() {
@@ -137,16 +158,15 @@ impl SecondPass {
                 Job::map(Prepared { first: Some(first), input: copy }, filter)
             }
         };
-        to.divide::<u64, [u8]>(by_position).reduce(Records { unique: false })
+        Ok(to.divide::<u64, [u8]>(by_position).reduce(Records { unique: false }))
     }
 }
 
-fn add_to_copy(frame: &Frame<'_>, copy: &Scratch) -> Result<()> {
-    let (mut entry, mut record) = (vec![0; 8], Vec::new());
-    for row in 0..frame.len() {
-        Encoder::fill(&mut record, |out| Verbatim(frame, row).encode(out, true))?;
+fn add_to_copy(frame: &Frame<'_>, output: &Source, copy: &Scratch) -> Result<()> {
+    let mut entry = vec![0; 8];
+    for (row, record) in output.project(frame)?.into_cells(frame.len())?.iter().enumerate() {
         entry.extend_from_slice(bytemuck::bytes_of(&[frame.position(row), record.len() as u64]));
-        entry.extend_from_slice(&std::mem::take(&mut record));
+        entry.extend_from_slice(record);
     }
     let len = entry.len() as u64;
     entry[..8].copy_from_slice(&len.to_ne_bytes());
@@ -226,6 +246,7 @@ impl Progress {
 /// Emits the records that are `listed`, or the others: as rows, or under their positions.
 #[derive(Clone)]
 struct Filter {
+    source: Source,
     cursor: Cursor,
     listed: bool,
     progress: Arc<Progress>,
@@ -249,7 +270,7 @@ impl Filter {
             *is_wanted = listed.is_some() == self.listed;
         }
         let wanted = frame.filter(&is_wanted);
-        let records = Projected::records(&wanted);
+        let records = self.source.project(&wanted)?;
         each_row(
             &wanted,
             #[inline(always)]
@@ -282,14 +303,14 @@ impl FrameMapper<u64, [u8]> for Filter {
 
 /// Files that are read no further than their last wanted record.
 struct Watched {
-    files: TableInput,
+    files: Scan,
     listed: bool,
     progress: Arc<Progress>,
 }
 
 impl Input for Watched {
     type Record = Batch;
-    type Split = TableSplit;
+    type Split = ScanSplit;
 
     fn open(&mut self, config: &Config) -> Result<InputSize> {
         self.files.open(config)
@@ -306,12 +327,12 @@ impl Input for Watched {
 }
 
 /// An input that is opened only after some other work.
-struct Prepared<'a, I> {
-    first: Option<Preparation<'a>>,
+struct Prepared<I> {
+    first: Option<Preparation>,
     input: I,
 }
 
-impl<I: Input> Input for Prepared<'_, I> {
+impl<I: Input> Input for Prepared<I> {
     type Record = I::Record;
     type Split = I::Split;
 

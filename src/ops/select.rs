@@ -1,17 +1,22 @@
 //! `select`: the records that pass the tests, in input order, with the columns that are asked for.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use twox_hash::XxHash3_64;
 
 use super::deliver::Destination;
+use super::plan::Plan;
+use super::plan::pipeline::Feed;
+use super::plan::run::Run;
+use super::plan::step::{Request, Step};
 use super::projection::ProjectedRow;
-use super::shuffle::{agreed_seed, scramble};
+use super::reader::Reader;
+use super::shuffle::{agreed_seed, first_rows, scramble};
 use super::sort::Records;
-use super::source::{Reader, Source, each_row};
+use super::source::{Source, each_row};
 use super::tables::Tables;
 use crate::frame::{Frame, Keys, Type};
-use crate::memory::MIB;
 use crate::table::escapes::split_unescaped;
 use crate::{Config, Data, Emitter, Error, Input, InputSize, Job, Place, Report, Result, Split, Tally, TaskResult};
 
@@ -34,30 +39,47 @@ pub struct Select {
 impl Select {
     /// Writes the rows.
     pub fn run(&self, to: &Destination, config: &Config) -> Result<Report> {
-        if self.limit.is_some() && config.is_delegated() {
+        Plan::from(self.clone()).run(to, config)
+    }
+
+    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
+        let (to, config, limit) = (request.to.clone(), request.run.config(), self.limit);
+        if limit.is_some() && config.is_delegated() {
             return Err(Error::usage("select --limit cannot run on a cluster; drop --cluster"));
         }
-        let mut reader = Reader::new(&self.tables, to, config)?;
-        let (sampler, quota) =
-            (self.sampler(&mut reader, config)?, Quota { limit: self.limit, taken: Tally::default() });
-        let source = reader.open_with_computed(to)?.needing_projected(self.sample.is_some());
-        let config = &match self.limit {
-            Some(_) => config.clone().threads(1).split_size(config.split_size.unwrap_or(MIB)),
-            None => config.clone(),
-        };
-        let job = if to.has_parts() {
-            let placed = rows(&source, sampler, quota, |position, row, out| out.emit(position, row));
-            to.divide::<u64, [u8]>(placed).reduce(Records { unique: false })
-        } else {
-            rows(
-                &source,
-                sampler,
-                quota,
-                #[inline(always)]
-                |_, row, out| out.emit(row, ()),
-            )
-        };
-        to.write_projected(job, &source, config)
+        let mut reader = Reader::new(&self.tables, request)?;
+        let sampler = self.sampler(&mut reader, &config)?;
+        let samples_positions = self.sample.is_some() && self.by.is_none();
+        if !request.sees_order() && limit.is_none() && !samples_positions {
+            reader.ignores_order();
+        }
+        let has_parts = to.has_parts() && request.options.is_none();
+        if request.options.is_some() {
+            reader.pass_on_parts(&to);
+        }
+        let source = reader.open_for_moving(request, true, self.sample.is_some())?;
+        let reads_files = source.step().is_none();
+        let step = Step::moving("select".into(), &source, move |source, run| {
+            if samples_positions || has_parts {
+                source.start_as_input(run)?;
+            }
+            let choose = move |frame: &Frame<'_>| Ok(sampler.as_ref().map(|sampler| sampler.choose(frame)));
+            let quota = Quota { limit, taken: Tally::default() };
+            Ok(Feed::Rows(match limit {
+                None if !has_parts => return Ok(source.pipeline(run)?.keeping(choose)),
+                Some(count) if !reads_files => first_rows(source, (count, &to), run, choose, |position| position)?,
+                _ if has_parts => {
+                    let placed = rows(source, run, choose, quota, |position, row, out| out.emit(position, row))?;
+                    to.divide::<u64, [u8]>(placed).reduce(Records { unique: false })
+                }
+                _ => rows(source, run, choose, quota, |_, row, out| out.emit(row, ()))?,
+            }))
+        });
+        Ok(Step {
+            passes_tests: [limit.is_none() && !samples_positions; 2],
+            stops_early: limit.is_some() && reads_files,
+            ..step
+        })
     }
 
     fn sampler(&self, reader: &mut Reader, config: &Config) -> Result<Option<Sampler>> {
@@ -75,15 +97,16 @@ impl Select {
 }
 
 /// A job that gives `emit` the position and the text of each row of the result.
-fn rows<'a, K: Data + ?Sized, V: Data + ?Sized>(
+fn rows<K: Data + ?Sized, V: Data + ?Sized>(
     source: &Source,
-    sampler: Option<Sampler>,
+    run: &Arc<Run>,
+    choose: impl Fn(&Frame<'_>) -> Result<Option<Vec<bool>>> + Clone + Send + Sync + 'static,
     quota: Quota,
-    emit: impl Fn(u64, ProjectedRow<'_, '_>, &mut Emitter<'_, K, V>) -> TaskResult + Clone + Send + Sync + 'a,
-) -> Job<'a, K, V> {
-    let (input, read) = (Limited(source.files(), quota.clone()), source.clone());
-    let mapper = source.mapper(move |frame: &Frame<'_>, out: &mut Emitter<'_, K, V>| {
-        let mut keep = sampler.as_ref().map(|sampler| sampler.choose(frame));
+    emit: impl Fn(u64, ProjectedRow<'_, '_>, &mut Emitter<'_, K, V>) -> TaskResult + Clone + Send + Sync + 'static,
+) -> Result<Job<'static, K, V>> {
+    let (limited, read) = (quota.limit.map(|_| quota.clone()), source.clone());
+    let mapper = move |frame: &Frame<'_>, out: &mut Emitter<'_, K, V>| {
+        let mut keep = choose(frame)?;
         if let Some(mut left) = quota.left() {
             out.task().forgo_checkpoints();
             for keep in keep.get_or_insert_with(|| vec![true; frame.len()]) {
@@ -103,8 +126,11 @@ fn rows<'a, K: Data + ?Sized, V: Data + ?Sized>(
             quota.taken.add(frame.len() as u64);
         }
         Ok(())
-    });
-    Job::map(input, mapper)
+    };
+    match limited {
+        Some(quota) => Ok(Job::map(Limited(source.take_scan(), quota), source.mapper(mapper))),
+        None => source.job(run, mapper),
+    }
 }
 
 /// Keeps the rows whose hash is below a threshold: that of their key, or else of their position.
@@ -151,7 +177,7 @@ impl<I: Input> Input for Limited<I> {
 
     fn open(&mut self, config: &Config) -> Result<InputSize> {
         // The engine reads ahead in an input that does not tell how many splits it has. Under a limit it must not.
-        self.0.open(config).map(|size| InputSize { splits: size.splits.or(self.1.limit.map(|_| 1)), ..size })
+        self.0.open(config).map(|size| InputSize { splits: size.splits.or(Some(1)), ..size })
     }
 
     fn next_split(&mut self, size: usize) -> Result<Option<Self::Split>> {
@@ -164,11 +190,6 @@ impl<I: Input> Input for Limited<I> {
 
     fn sign(&self, signature: &mut crate::Signature) -> Result<()> {
         self.0.sign(signature)
-    }
-
-    #[cfg(feature = "yarn")]
-    fn divisible(&mut self) -> Result<&mut dyn crate::input::Divisible> {
-        self.0.divisible()
     }
 }
 

@@ -3,12 +3,18 @@
 use super::abridged::{Abridged, Unabridged};
 use super::check::{Check, SplitCheck, Verdict};
 use super::deliver::Destination;
+use super::plan::Plan;
+use super::plan::handover::Rows;
+use super::plan::pipeline::Feed;
+use super::plan::run::Run;
+use super::plan::step::{Request, Step, summary};
 use super::projection::{Projected, ProjectedRow};
-use super::source::{Reader, Source, each_row};
+use super::reader::Reader;
+use super::source::{Source, each_row};
 use super::tables::Tables;
 use super::top::{Leading, Limit, Standing, TopRows};
 use crate::frame::{Frame, Keys, Whole};
-use crate::{Batch, Config, Data, Emitter, Error, Job, Reducer, Report, Result, TaskResult, Values};
+use crate::{Batch, Config, Data, Emitter, Error, Reducer, Report, Result, TaskResult, Values};
 
 /// A sort of tables. Every record comes out as it went in.
 #[derive(Clone, Debug, Default)]
@@ -27,47 +33,68 @@ pub struct TableSort {
 
 impl TableSort {
     fn keys(&self, reader: &mut Reader) -> Result<Keys> {
-        Ok(Keys { whole: Whole::Spelling, ..reader.ordered_keys(self.by.as_deref())? })
+        let keys = Keys { whole: Whole::Spelling, ..reader.ordered_keys(self.by.as_deref())? };
+        if keys.is_whole_record() {
+            reader.needs_records(Rows::Split);
+        }
+        Ok(keys)
     }
 
     /// Sorts the records.
     pub fn run(&self, to: &Destination, config: &Config) -> Result<Report> {
-        let mut reader = Reader::new(&self.tables, to, config)?;
-        let keys = self.keys(&mut reader)?;
-        let per = reader.keys(self.per.as_deref())?;
-        let mut source = reader.open_for_moving(to)?.needing_projected(self.limit.is_some());
-        source.order = [&per.parts[..], &keys.parts].concat();
-        let read = source.clone();
-        if let Some(limit) = self.limit.map(|count| Limit { count, unique: self.unique }) {
-            let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
-                offer_rows(frame, [&per, &keys], &read, top_rows, out)
-            };
-            let leading = Job::map_each(source.feed(Leading(TopRows::new(limit), offer)));
-            return to.write_projected(limit.of(leading, to)?, &source, config);
-        }
-        if self.per.is_some() {
+        Plan::from(self.clone()).run(to, config)
+    }
+
+    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
+        if self.per.is_some() && self.limit.is_none() {
             return Err(Error::usage("--per needs --limit"));
         }
-        let inputs = source.feed(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
-            let (encoder, rows) = (keys.encoder(frame), read.project(frame)?);
-            each_row(
-                frame,
-                #[inline(always)]
-                |row| match Abridged::of(frame, row, &encoder).filter(|_| matches!(rows, Projected::Verbatim(_))) {
-                    Some(abridged) => abridged.emit(&encoder, row, out),
-                    None => out.emit_with(encoder.writer(row), ProjectedRow(&rows, row)),
-                },
-            )
+        let (to, unique, mut reader) = (request.to.clone(), self.unique, Reader::new(&self.tables, request)?);
+        let (keeps_all, limit) = (self.limit.is_none() && !unique, self.limit.map(|count| Limit { count, unique }));
+        let drops_order = keeps_all && !request.sees_order();
+        let (mut keys, mut per) = Default::default();
+        if drops_order {
+            reader.keys(self.by.as_deref())?;
+            reader.ignores_order();
+        } else {
+            (keys, per) = (self.keys(&mut reader)?, reader.keys(self.per.as_deref())?);
+        }
+        let mut source = reader.open_for_moving(request, false, limit.is_some())?;
+        source.order = [&per.parts[..], &keys.parts].concat();
+        let first = self.limit.map_or(String::new(), |count| format!(", the first {count}"));
+        let step = Step::moving(summary("sort", self.by.as_deref()) + &first, &source, move |source, run| {
+            let read = source.clone();
+            if drops_order {
+                return Ok(source.pipeline(run)?.keeping(|_| Ok(None)));
+            }
+            if let Some(limit) = limit {
+                let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
+                    offer_rows(frame, [&per, &keys], &read, top_rows, out)
+                };
+                return limit.of(source.job(run, Leading(TopRows::new(limit), offer))?, &to).map(Feed::Rows);
+            }
+            let job = source.job(run, move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
+                let (encoder, rows) = (keys.encoder(frame), read.project(frame)?);
+                each_row(
+                    frame,
+                    #[inline(always)]
+                    |row| match Abridged::of(frame, row, &encoder).filter(|_| matches!(rows, Projected::Verbatim(_))) {
+                        Some(abridged) => abridged.emit(&encoder, row, out),
+                        None => out.emit_with(encoder.writer(row), ProjectedRow(&rows, row)),
+                    },
+                )
+            })?;
+            let job = if unique { to.divide(job) } else { to.divide_records(job) };
+            Ok(Feed::Rows(job.reduce(Unabridged { unique, source: source.clone() })))
         });
-        let job = if self.unique { to.divide(Job::map_each(inputs)) } else { to.divide_records(Job::map_each(inputs)) };
-        to.write_projected(job.reduce(Unabridged { unique: self.unique, source: source.clone() }), &source, config)
+        Ok(Step { drops_order, passes_tests: [keeps_all; 2], ..step })
     }
 
     /// Checks that the records are in order; strictly so if `unique`.
     pub fn check(&self, check: Check, config: &Config) -> Result<Verdict> {
-        let mut reader = Reader::new(&self.tables, &Destination::default(), config)?;
+        let mut reader = Reader::new(&self.tables, &Request::alone(&Destination::default(), &Run::new(config)))?;
         let keys = self.keys(&mut reader)?;
-        let source = reader.open();
+        let source = reader.open(Rows::Split)?;
         let admitting = source.clone();
         let visit = move |_: u64, batch: &Batch, split: &mut SplitCheck| {
             admitting.admit(batch, 0, &mut |frame| {
@@ -79,7 +106,8 @@ impl TableSort {
                 })
             })
         };
-        let verdict = check.run(source.files(), visit, self.unique, &source.reserve(config))?;
+        let config = &config.clone().task_memory(config.task_memory + source.task_memory());
+        let verdict = check.run(source.take_scan(), visit, self.unique, config)?;
         if verdict.disorder.is_some() {
             Ok(verdict)
         } else {

@@ -1,193 +1,48 @@
-//! A table as the input of a job: its batches become frames of the rows that pass `--where` and have no bad value.
+//! The input of a step: files, or the result of the step before. Its batches become frames of the rows that pass `--where`
+//! and have no bad value.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use jiff::tz::TimeZone;
-
-use super::deliver::Destination;
-use super::input::TableInput;
-use super::projection::{Projected, Projection};
-use super::tables::{Named, Tables};
+use super::input::{Scan, TableInput};
+use super::plan::handover::Receiver;
+use super::plan::pipeline::{Feed, Head, Pipeline};
+use super::plan::run::Run;
+use super::plan::step::Step;
+use super::plan::stored::Stored;
+use super::projection::{Handover, Projection};
+use super::tables::Tables;
 #[cfg(feature = "parquet")]
 use crate::columnar::parquet::{Dataset, RowGroups};
 #[cfg(feature = "parquet")]
 use crate::columnar::stream::StreamBatches;
-use crate::frame::{ColumnId, Columns, Conventions, Fault, Frame, Key, Keys, Type};
-use crate::table::Need;
-use crate::table::RowWriter;
+use crate::frame::{ColumnId, Columns, Condition, Fault, Frame, Key};
+use crate::sync::Locked;
+use crate::table::{Need, RowWriter};
 use crate::typed::Field;
-use crate::value::time;
-use crate::{Batch, BoxError, Config, Data, Emitter, Error, ErrorKind, Files, Format, Inputs, Mapper, Report};
+use crate::{Batch, BoxError, Config, Data, Emitter, Error, ErrorKind, Files, Format, Input, Job, Report};
 use crate::{Result, Schema, Signature, Table, Tally, TaskResult, scan};
-
-/// Gathers the columns that a job needs.
-pub(super) struct Reader {
-    tables: Tables,
-    table: Table,
-    format: Format,
-    target: Option<Format>,
-    #[cfg(feature = "parquet")]
-    dataset: Option<Arc<Dataset>>,
-    columns: Columns,
-    checks: Checks,
-}
 
 /// What a row has to have before it is mapped.
 #[derive(Default)]
-struct Checks {
+pub(super) struct Checks {
     /// Values of these types, or none.
-    keys: Vec<Key>,
+    pub(super) keys: Vec<Key>,
     /// Numbers that arithmetic takes.
-    operands: Vec<ColumnId>,
+    pub(super) operands: Vec<ColumnId>,
 }
 
-impl Tables {
-    pub(super) fn conventions(&self) -> Result<Conventions> {
-        let zone = |name: &String| {
-            time::parse_zone(name).ok_or_else(|| {
-                Error::usage(format!("--tz {name}: expected a zone such as Europe/Oslo, or an offset such as +05:30"))
-            })
-        };
-        let zone = self.zone.as_ref().map(zone).transpose()?.filter(|zone| *zone != TimeZone::UTC);
-        Ok(Conventions { decimal_mark: self.decimal_mark, dates: self.dates, zone })
-    }
-}
-
-impl Reader {
-    pub(super) fn new(tables: &Tables, to: &Destination, config: &Config) -> Result<Self> {
-        Self::of_named(tables, tables.named(config)?, to, config)
-    }
-
-    pub(super) fn of_named(tables: &Tables, mut named: Named, to: &Destination, config: &Config) -> Result<Self> {
-        // A file that is rewritten in its place gains no columns.
-        to.path.iter().filter(|path| tables.paths.contains(path)).for_each(|path| named.ignore_folders_of(path));
-        #[cfg(feature = "parquet")]
-        let folder_names = named.folder_names();
-        let (table, format, target) = tables.table(named, to)?;
-        let columns = Columns::new(&tables.lets, &tables.filters, tables.conventions()?, config)?;
-        if format == Format::Parquet && !tables.commands.is_empty() {
-            return Err(Error::usage("Parquet is not read from --input-command; pipe it in, with --format parquet"));
-        }
-        #[cfg(feature = "parquet")]
-        if !tables.streams.is_empty() && (tables.streams.len() > 1 || tables.paths != [std::path::Path::new("-")]) {
-            return Err(Error::usage("an Arrow stream is a table by itself, whose one path is -"));
-        }
-        #[cfg(not(feature = "parquet"))]
-        if format == Format::Parquet {
-            return Err(super::tables::lacks_parquet());
-        }
-        Ok(Self {
-            tables: tables.clone(),
-            table,
-            format,
-            target,
-            #[cfg(feature = "parquet")]
-            dataset: (format == Format::Parquet && tables.streams.is_empty())
-                .then(|| Dataset::open(&tables.paths, &folder_names, config))
-                .transpose()?
-                .map(Arc::new),
-            columns,
-            checks: Checks::default(),
-        })
-    }
-
-    /// The columns of a typed table, which are known before it is read.
-    fn fields(&self) -> Option<Arc<[Field]>> {
-        #[cfg(feature = "parquet")]
-        return (self.dataset.as_ref().map(|dataset| dataset.fields.clone())).or(self
-            .tables
-            .streams
-            .first()
-            .map(|stream| stream.fields.clone()));
-        #[cfg(not(feature = "parquet"))]
-        None
-    }
-
-    /// [`keys`](Self::keys) for a job whose result is in their order. A whole typed record is its columns, each by its type.
-    pub(super) fn ordered_keys(&mut self, specs: Option<&str>) -> Result<Keys> {
-        let numbers = self.fields().filter(|fields| !fields.is_empty()).map(|fields| 1..=fields.len());
-        let all = numbers.map(|numbers| numbers.map(|number| number.to_string()).collect::<Vec<_>>().join(","));
-        self.keys(specs.or(all.as_deref()))
-    }
-
-    /// The format that the options and the extensions name. The input may turn out to be another if that is `Lines`.
-    pub(super) fn format(&self) -> Format {
-        self.format
-    }
-
-    /// Changes how the table is read.
-    pub(super) fn with_table(self, change: impl FnOnce(Table) -> Table) -> Self {
-        Self { table: change(self.table), ..self }
-    }
-
-    /// Selects `COL[:TYPE][:desc]`, which is of type `kind` unless it says otherwise.
-    pub(super) fn key(&mut self, spec: &str, kind: Type) -> Result<Key> {
-        self.columns.key(spec, kind).inspect(|key| self.checks.keys.push(key.clone()))
-    }
-
-    /// Selects a list of keys. None stands for the whole record.
-    pub(super) fn keys(&mut self, specs: Option<&str>) -> Result<Keys> {
-        self.columns.keys(specs).inspect(|keys| self.checks.keys.extend_from_slice(&keys.parts))
-    }
-
-    /// Says that the numbers of a key will be computed with.
-    pub(super) fn computes_with(&mut self, key: &Key) {
-        self.checks.operands.push(key.column);
-    }
-
-    /// The source of a job that only moves records, so that they still have the columns that `to` names.
-    pub(super) fn open_for_moving(self, to: &Destination) -> Result<Source> {
-        self.open_adding(to, &[])
-    }
-
-    /// The same, for a result that gains the computed columns.
-    pub(super) fn open_with_computed(self, to: &Destination) -> Result<Source> {
-        let added = self.columns.computed_names();
-        self.open_adding(to, &added)
-    }
-
-    fn open_adding(mut self, to: &Destination, added: &[String]) -> Result<Source> {
-        if let Some(projection) = Projection::new(to, added, |spec, kind| self.key(spec, kind))? {
-            let reader = if projection.keeps_others() { self.with_table(Table::all_fields) } else { self };
-            return Ok(Source { projection: Some(Arc::new(projection)), ..reader.open() });
-        }
-        // Lines whose fields nothing else asks for have to be split for a conversion.
-        if self.format == Format::Lines && self.tables.separator.is_some() && self.target.is_some() {
-            self = self.with_table(Table::all_fields);
-        }
-        let partition_keys = to.partition_keys(|spec, kind| self.key(spec, kind))?;
-        Ok(Source { partition_keys, ..self.open() })
-    }
-
-    pub(super) fn open(self) -> Source {
-        let table = self.fields().into_iter().fold(self.columns.select_in(self.table.clone()), Table::with_fields);
-        let shared = SourceState {
-            tables: self.tables,
-            format: self.format,
-            #[cfg(feature = "parquet")]
-            dataset: self.dataset,
-            draft: self.columns,
-            bound: OnceLock::new(),
-            checks: self.checks,
-            skipped: Tally::default(),
-        };
-        let (partition_keys, projection, order, result) = Default::default();
-        Source {
-            table,
-            target: self.target,
-            partition_keys,
-            projection,
-            order,
-            need: Need::Records,
-            result,
-            shared: Arc::new(shared),
-        }
-    }
+pub(super) enum Origin {
+    /// Files of text, or an Arrow stream.
+    Files,
+    #[cfg(feature = "parquet")]
+    Dataset(Arc<Dataset>),
+    Step(Arc<Receiver>),
 }
 
 /// A table, ready to be mapped.
 #[derive(Clone)]
-pub(super) struct Source {
+pub(crate) struct Source {
     pub(super) table: Table,
     /// The format of the result, if that does not follow from its own.
     pub(super) target: Option<Format>,
@@ -195,10 +50,12 @@ pub(super) struct Source {
     pub(super) partition_keys: Vec<Key>,
     /// The columns of the result, unless it has the records as they were.
     pub(super) projection: Option<Arc<Projection>>,
+    /// What the next step wants of those.
+    pub(super) handover: Option<Arc<Handover>>,
     /// The keys that the result is sorted by, if it has the records as they were.
     pub(super) order: Vec<Key>,
-    need: Need,
-    /// What finds the types of a computed result, and whether it can before the job has opened its inputs.
+    pub(super) need: Need,
+    /// What finds the types of the plan's result, and whether it can before the job has opened its inputs.
     result: Option<(ResultTypes, bool)>,
     shared: Arc<SourceState>,
 }
@@ -208,26 +65,81 @@ type ResultTypes = Arc<dyn Fn() -> Result<Vec<Field>> + Send + Sync>;
 struct SourceState {
     tables: Tables,
     format: Format,
-    #[cfg(feature = "parquet")]
-    dataset: Option<Arc<Dataset>>,
+    origin: Origin,
+    label: Option<String>,
     draft: Columns,
     bound: OnceLock<Result<Columns>>,
+    /// The same columns, with the tests of later steps.
+    early: OnceLock<Columns>,
     checks: Checks,
     skipped: Tally,
+    /// What a first reading has skipped, if there is a second.
+    skipped_once: OnceLock<u64>,
+    is_open: Arc<AtomicBool>,
+    /// What its step reads, if that has been made ready ahead of the job.
+    ready: Mutex<Option<Ready>>,
+}
+
+enum Ready {
+    Opened(Scan),
+    Started(Feed),
+    Stored(Stored),
 }
 
 impl Source {
+    pub(super) fn new(
+        (tables, table, format): (Tables, Table, Format),
+        origin: Origin,
+        (draft, checks): (Columns, Checks),
+        label: Option<String>,
+    ) -> Self {
+        let (bound, early, skipped, skipped_once, is_open, ready) = Default::default();
+        let shared = SourceState {
+            tables,
+            format,
+            origin,
+            label,
+            draft,
+            bound,
+            early,
+            checks,
+            skipped,
+            skipped_once,
+            is_open,
+            ready,
+        };
+        let (target, partition_keys, projection, handover, order, result) = Default::default();
+        let (need, shared) = (Need::Records, Arc::new(shared));
+        Self { table, target, partition_keys, projection, handover, order, need, result, shared }
+    }
+
     pub(super) fn tables(&self) -> &Tables {
         &self.shared.tables
     }
 
-    /// The schema of its first file, once the job has opened that.
+    pub(super) fn receiver(&self) -> Option<&Arc<Receiver>> {
+        if let Origin::Step(receiver) = &self.shared.origin { Some(receiver) } else { None }
+    }
+
+    /// The step whose result it is.
+    pub(super) fn step(&self) -> Option<&Step> {
+        self.receiver().map(|receiver| &receiver.step)
+    }
+
+    /// Names its step in an `error`.
+    pub(super) fn blame(&self, error: Error) -> Error {
+        error.in_step(self.shared.label.as_deref())
+    }
+
+    /// Its schema, which for files is that of the first, once the inputs are open.
     pub(super) fn schema(&self) -> Option<&Schema> {
-        self.table.schema()
+        // An error here is also that of `columns`.
+        self.table.schema().or_else(|| self.receiver()?.bound().ok()??.1.schema())
     }
 
     pub(super) fn format(&self) -> Format {
-        self.schema().map_or(self.shared.format, |schema| schema.format)
+        let unopened = || self.step().map_or(self.shared.format, Step::format);
+        self.schema().map_or_else(unopened, |schema| schema.format)
     }
 
     /// The name of each `--let`.
@@ -235,19 +147,17 @@ impl Source {
         self.shared.draft.computed_names()
     }
 
-    /// Reads no more of a typed table than the job will `need`. By default that is its records.
+    /// Reads no more of a typed table than the job will `need`.
     pub(super) fn needing(self, need: Need) -> Self {
         Self { need, ..self }
     }
 
-    /// The same, for a job that takes its rows from [`project`](Self::project), and `chooses` which those are.
-    pub(super) fn needing_projected(self, chooses: bool) -> Self {
-        let need = self.projection.as_ref().map(|own| if own.keeps_others() { Need::Fields } else { Need::Selected });
-        let takes_all = !chooses && self.tables().filters.is_empty();
-        self.needing(need.unwrap_or(if takes_all { Need::Records } else { Need::Fields }))
+    /// The same, for a job that writes its records as they are.
+    pub(super) fn whole(&self) -> Self {
+        Self { projection: None, handover: None, need: Need::Fields, ..self.clone() }
     }
 
-    /// Says what the columns of a computed result are, by their types; its heading names them. Those that `types` leaves
+    /// Says what the columns of the plan's result are, by their types; its heading names them. Those that `types` leaves
     /// out are typed by their cells. Unless `are_known` already, it is called only once the inputs are open.
     pub(super) fn with_result(
         &self,
@@ -259,15 +169,12 @@ impl Source {
 
     /// Whether the types of the result may be asked for before the job runs.
     pub(super) fn knows_types(&self) -> bool {
-        self.format() == Format::Parquet && self.result.as_ref().is_none_or(|(_, are_known)| *are_known)
+        let are_known = self.result.as_ref().is_none_or(|(_, are_known)| *are_known);
+        self.format() == Format::Parquet && are_known && self.step().is_none_or(Step::knows_types)
     }
 
     pub(super) fn result_types(&self) -> Result<Vec<Field>> {
-        match (&self.result, &self.projection, self.schema()) {
-            (Some((types, _)), ..) => types(),
-            (_, Some(projection), Some(schema)) => projection.fields(self.columns()?, schema),
-            _ => Ok(Vec::new()),
-        }
+        self.result.as_ref().map_or(Ok(Vec::new()), |(types, _)| types())
     }
 
     /// A writer of rows in its format.
@@ -275,44 +182,49 @@ impl Source {
         RowWriter::new(self.format(), self.schema())
     }
 
-    /// Its columns, as its first file has them once that is open.
+    /// Its columns, as its schema has them once that is known.
     pub(super) fn columns(&self) -> Result<&Columns> {
+        if let Some(Ok(columns)) = self.shared.bound.get() {
+            return Ok(columns);
+        }
+        let received = self.receiver().map(|receiver| receiver.bound()).transpose()?.flatten();
         let Some(schema) = self.schema() else { return Ok(&self.shared.draft) };
-        self.shared
-            .bound
-            .get_or_init(|| self.shared.draft.bind(&self.table, schema))
-            .as_ref()
-            .map_err(|error| error.copy().at(Default::default()))
+        let bind = || {
+            let offers = received.iter().flat_map(|(shape, _)| &shape.columns);
+            let profiles: Vec<_> =
+                offers.map(|own| own.clone().map(|(_, offer)| offer.profile).unwrap_or_default()).collect();
+            self.shared.draft.bind(&self.table, schema, &profiles).map_err(|error| self.blame_columns(error))
+        };
+        self.shared.bound.get_or_init(bind).as_ref().map_err(|error| error.copy().at(Default::default()))
     }
 
-    /// The rows of `frame` as the result has them.
-    pub(super) fn project<'f, 'a>(&self, frame: &'f Frame<'a>) -> Result<Projected<'f, 'a>> {
-        match &self.projection {
-            Some(projection) => projection.rows(frame),
-            None if self.need == Need::Records => Ok(Projected::Verbatim(frame)),
-            None => Ok(Projected::records(frame)),
+    fn blame_columns(&self, error: Error) -> Error {
+        match self.receiver() {
+            Some(receiver) => receiver.blame(error),
+            None => self.blame(error),
         }
     }
 
-    /// The lines above those rows.
-    pub(super) fn top(&self) -> Result<Vec<u8>> {
-        match (&self.projection, self.schema()) {
-            (Some(projection), Some(schema)) => projection.header(self.columns()?, schema, self.writer()),
-            _ => Ok(self.table.top()),
-        }
+    /// What a task needs to compute its columns.
+    pub(super) fn task_memory(&self) -> usize {
+        self.shared.draft.task_memory()
     }
 
-    /// The configuration that a job on it has to run with.
-    pub(super) fn reserve(&self, config: &Config) -> Config {
-        self.shared.draft.reserve(config)
+    pub(super) fn is_unordered(&self) -> bool {
+        self.step().is_some_and(Step::is_unordered)
     }
 
+    /// Its files, which nothing has opened yet.
     pub(super) fn files(&self) -> TableInput {
         #[cfg(feature = "parquet")]
-        if let (Some(dataset), Some(schema)) = (&self.shared.dataset, self.schema()) {
+        if let (Origin::Dataset(dataset), Some(schema)) = (&self.shared.origin, self.schema()) {
             let sieved = self.clone();
-            let sieve = move |bounds: &Batch| Ok(Frame::new(bounds, sieved.columns()?, 0).may_pass_between());
-            let sieve = (!self.tables().filters.is_empty()).then(|| Box::new(sieve) as _);
+            let sieve = move |bounds: &Batch| {
+                let all = [sieved.columns()?].into_iter().chain(sieved.shared.early.get());
+                Ok(all.into_iter().all(|columns| Frame::new(bounds, columns, 0).may_pass_between()))
+            };
+            let has_tests = !self.tables().filters.is_empty() || self.shared.early.get().is_some();
+            let sieve = has_tests.then(|| Box::new(sieve) as _);
             let groups = RowGroups::new(dataset.clone(), Arc::new(schema.clone()), self.need, sieve);
             return TableInput::Parquet(Box::new(groups), self.check());
         }
@@ -325,27 +237,193 @@ impl Source {
         TableInput::Text(Box::new(files.commands(self.tables().commands.clone())))
     }
 
-    /// Makes `mapper` one of batches.
-    pub(super) fn mapper<K: Data + ?Sized, V: Data + ?Sized, M: FrameMapper<K, V>>(
-        &self,
-        mapper: M,
-    ) -> impl Mapper<Batch, K, V> + use<K, V, M> {
-        FilteringMapper { source: self.clone(), mapper }
+    /// `input`, which has its rows, as that of a job.
+    pub(super) fn scan(&self, input: TableInput) -> Scan {
+        Scan::new(input, self.shared.is_open.clone(), self.shared.label.clone())
     }
 
-    /// The table as the one input of a job.
-    pub(super) fn feed<'a, K: Data + ?Sized, V: Data + ?Sized>(
+    /// Whether the schema of all its inputs is known, or known to be none.
+    pub(super) fn is_open(&self) -> bool {
+        match self.step() {
+            Some(step) => step.sources.iter().all(Self::is_open),
+            None => self.table.schema().is_some() || self.shared.is_open.load(Relaxed),
+        }
+    }
+
+    /// Opens its inputs ahead of their jobs.
+    pub(super) fn open(&self, config: &Config) -> Result<()> {
+        if let Some(step) = self.step() {
+            step.sources.iter().try_for_each(|source| source.open(config))?;
+        } else if !self.is_open() {
+            let mut scan = self.scan(self.files());
+            scan.open(config)?;
+            *self.shared.ready.locked() = Some(Ready::Opened(scan));
+        }
+        self.columns().map(drop)
+    }
+
+    /// About the bytes that are read for it, if those are known.
+    pub(super) fn size(&self) -> Option<u64> {
+        if let Some(Ready::Stored(stored)) = &*self.shared.ready.locked() {
+            return Some(stored.size());
+        }
+        match self.step() {
+            Some(step) => step.sources.iter().try_fold(0, |most, source| Some(source.size()?.max(most))),
+            None => self.tables().local_size(),
+        }
+    }
+
+    /// Starts the steps before it, which runs all the jobs that come before its own. Tells whether its rows then come from
+    /// an input, and not from a reducer.
+    pub(super) fn start(&self, run: &Arc<Run>) -> Result<bool> {
+        let Some(receiver) = self.receiver() else { return Ok(true) };
+        let (step, mut ready) = (&receiver.step, self.shared.ready.locked());
+        Ok(match ready.take().map_or_else(|| step.start(run).map(Ready::Started), Ok)? {
+            Ready::Started(feed) if step.stops_early => {
+                *ready = Some(Ready::Stored(Stored::fill(feed.into_rows(), receiver, run)?));
+                true
+            }
+            Ready::Started(Feed::Fused(pipeline, transform)) => {
+                let is_scan = pipeline.is_scan();
+                *ready = Some(Ready::Started(Feed::Fused(pipeline, transform)));
+                is_scan
+            }
+            other => matches!(ready.insert(other), Ready::Stored(_)),
+        })
+    }
+
+    /// The memory that the steps before it hold, once they have [started](Self::start).
+    pub(super) fn reserved(&self) -> usize {
+        match &*self.shared.ready.locked() {
+            Some(Ready::Started(Feed::Fused(pipeline, _))) => pipeline.reserved(),
+            _ => 0,
+        }
+    }
+
+    /// Runs the steps before it to their end, and keeps their rows.
+    pub(super) fn store(&self, run: &Arc<Run>) -> Result<()> {
+        let Some(receiver) = self.receiver() else { return Ok(()) };
+        self.start(run)?;
+        let ready = self.shared.ready.locked().take();
+        *self.shared.ready.locked() = match ready {
+            Some(Ready::Started(feed)) => Some(Ready::Stored(Stored::fill(feed.into_rows(), receiver, run)?)),
+            other => other,
+        };
+        Ok(())
+    }
+
+    /// Makes its rows those of an input. Their positions then depend on nothing else.
+    pub(super) fn start_as_input(&self, run: &Arc<Run>) -> Result<()> {
+        if self.start(run)? { Ok(()) } else { self.store(run) }
+    }
+
+    /// Its files, as they have been opened if that was done ahead of the job.
+    pub(super) fn take_scan(&self) -> Scan {
+        match self.shared.ready.locked().take() {
+            Some(Ready::Opened(scan)) => scan,
+            _ => self.scan(self.files()),
+        }
+    }
+
+    /// Its frames. Only files and [stored](Self::store) rows can give them twice.
+    pub(super) fn pipeline(&self, run: &Arc<Run>) -> Result<Pipeline> {
+        self.start(run)?;
+        let mut ready = self.shared.ready.locked();
+        let scan = match (ready.take(), self.receiver()) {
+            (Some(Ready::Started(feed)), Some(receiver)) => return Ok(Pipeline::after(feed, receiver, self)),
+            (Some(Ready::Opened(scan)), _) => scan,
+            (Some(Ready::Stored(stored)), _) => {
+                *ready = Some(Ready::Stored(stored.clone()));
+                self.scan(TableInput::Stored(stored))
+            }
+            _ => self.scan(self.files()),
+        };
+        Ok(Pipeline::new(Head::Scan(scan), self))
+    }
+
+    /// The frames of `input`, which is a reading of its files.
+    pub(super) fn pipeline_of(&self, input: TableInput) -> Pipeline {
+        Pipeline::new(Head::Scan(self.scan(input)), self)
+    }
+
+    /// The job that gives its frames to `mapper`.
+    pub(super) fn job<K: Data + ?Sized, V: Data + ?Sized>(
         &self,
-        mapper: impl FrameMapper<K, V> + 'a,
-    ) -> Inputs<'a, K, V> {
-        Inputs::new().with(self.files(), self.mapper(mapper))
+        run: &Arc<Run>,
+        mapper: impl FrameMapper<K, V> + 'static,
+    ) -> Result<Job<'static, K, V>> {
+        Ok(self.pipeline(run)?.job(mapper))
+    }
+
+    /// Makes the `conditions` of later steps, and its own, as early as they can be made. Those steps still make them too.
+    pub(super) fn push_down(&self, mut conditions: Vec<Condition>) -> Result<()> {
+        let columns = self.columns()?;
+        if let Some(step) = self.step() {
+            let mut sides = [Vec::new(), Vec::new()];
+            for condition in
+                conditions.extract_if(.., |condition| self.side_of(condition).is_some()).chain(columns.conditions())
+            {
+                self.side_of(&condition).into_iter().for_each(|side| sides[side].push(condition.clone()));
+            }
+            step.push_down(sides)?;
+        }
+        if let Some(early) = self.schema().and_then(|_| columns.with_conditions(&conditions)) {
+            self.shared.early.get_or_init(|| early);
+        }
+        Ok(())
+    }
+
+    /// The source of the step before it that has all the columns of `condition`, under the same names.
+    fn side_of(&self, condition: &Condition) -> Option<usize> {
+        let (receiver, mentions) = (self.receiver()?, self.shared.draft.mentions());
+        let shape = receiver.bound().ok()??.0;
+        let side = |spelt: &String| {
+            let column = shape.columns[mentions.iter().position(|(own, _)| own == spelt)?].as_ref()?;
+            let (side, selected) = column.1.origin.filter(|(side, _)| receiver.step.passes_tests[*side])?;
+            let source = &receiver.step.sources[side];
+            let (schema, named) = (source.schema()?, source.shared.draft.mentions());
+            let same = schema.selected[named.iter().position(|(own, _)| own == spelt)?] == schema.selected[selected];
+            // A cell is tested as its format has it.
+            let is_typed = |format| [Format::JsonLines, Format::Parquet].map(|typed| typed == format);
+            (same && is_typed(schema.format) == is_typed(self.format())).then_some(side)
+        };
+        let mut sides = condition.columns.iter().map(side);
+        sides.next()?.filter(|&first| sides.all(|side| side == Some(first)))
+    }
+
+    /// Describes it in `lines`, `depth` levels in.
+    pub(super) fn explain(&self, depth: usize, lines: &mut Vec<String>) -> Result<()> {
+        let (columns, indent) = (self.columns()?, "  ".repeat(depth));
+        let early = self.shared.early.get().into_iter().flat_map(Columns::tests);
+        lines.extend(early.map(|test| format!("{indent}where {test} (pushed down)")));
+        lines.extend(columns.tests().iter().map(|test| format!("{indent}where {test}")));
+        if let Some(step) = self.step() {
+            return step.explain(depth, lines);
+        }
+        let is_read = |(selected, _): &(usize, _)| self.schema().is_some_and(|schema| schema.present[*selected]);
+        let names: Vec<_> =
+            columns.mentions().into_iter().enumerate().filter(is_read).map(|(_, (name, _))| name).collect();
+        let read = match self.need {
+            Need::Selected if names.is_empty() => "no columns".into(),
+            Need::Selected => names.join(", "),
+            _ => "whole rows".into(),
+        };
+        let paths: Vec<_> = self.tables().paths.iter().take(3).map(|path| path.display().to_string()).collect();
+        let more = if self.tables().paths.len() > paths.len() { " and more" } else { "" };
+        lines.push(format!("{indent}read {read} of {}{more}", paths.join(", ")));
+        Ok(())
     }
 
     /// Calls `each` with the rows of `batch` that count. If one is bad, those are the rows before it, and then it fails.
     pub(super) fn admit(&self, batch: &Batch, base: u64, each: &mut dyn FnMut(&Frame<'_>) -> TaskResult) -> TaskResult {
         let (mut frame, mut failure) = (Frame::new(batch, self.columns()?, base), None);
+        frame.is_unordered = self.is_unordered();
         if let Some(passing) = frame.passing() {
             frame = self.without(frame, passing.values, passing.faults, &mut failure);
+        }
+        if let Some(early) = self.shared.early.get() {
+            let keep = frame.may_pass(early);
+            frame = self.without(frame, keep, Vec::new(), &mut failure);
         }
         let Checks { keys, operands } = &self.shared.checks;
         let mut faults: Vec<_> = keys.iter().flat_map(|key| frame.faults(key)).copied().collect();
@@ -355,9 +433,9 @@ impl Source {
             frame = self.without(frame, keep, faults, &mut failure);
         }
         if frame.len() > 0 {
-            each(&frame)?;
+            each(&frame).map_err(|error| self.blame(error.into()))?;
         }
-        failure.map_or(Ok(()), |error| Err(error.into()))
+        failure.map_or(Ok(()), |error| Err(self.blame(error).into()))
     }
 
     /// The rows to `keep`, but for those with `faults`. Unless such rows are skipped, the first is the `failure`, and
@@ -399,19 +477,44 @@ impl Source {
         self.table.forget_skipped();
     }
 
-    /// Fails on what can be known only once all the rows have been read.
-    pub(super) fn check(&self) -> Result<()> {
-        self.table.check_columns_found()?;
-        self.columns()?.check(&self.table)
+    /// Keeps the count of skipped rows as it is, before a part of the table is read a second time.
+    pub(super) fn settle_skipped(&self) {
+        self.shared.skipped_once.get_or_init(|| self.skipped());
     }
 
-    /// Adds what was skipped to the report of a finished job.
+    fn skipped(&self) -> u64 {
+        self.shared.skipped_once.get().copied().unwrap_or(self.shared.skipped.get() + self.table.skipped())
+    }
+
+    pub(super) fn sign(&self, signature: &mut Signature) {
+        self.shared.draft.sign(signature);
+        signature.keep(&self.shared.skipped);
+    }
+
+    /// Fails on what can be known only once all the rows have been read.
+    pub(super) fn check(&self) -> Result<()> {
+        let columns = self.columns()?;
+        if let Some(receiver) = self.receiver() {
+            receiver.step.sources.iter().try_for_each(Self::check)?;
+            let offers = receiver.bound()?.into_iter().flat_map(|(shape, _)| &shape.columns);
+            for (selected, (_, offer)) in offers.enumerate().filter_map(|(index, own)| Some((index, own.as_ref()?))) {
+                let origin = offer.origin.map(|(side, own)| (&receiver.step.sources[side].table, own));
+                self.table.note_found(selected, origin);
+            }
+        }
+        self.table
+            .check_columns_found()
+            .and_then(|()| columns.check(&self.table))
+            .map_err(|error| self.blame_columns(error))
+    }
+
+    /// Adds what it and the steps before it have skipped to the report of a finished plan.
     pub(super) fn account(&self, mut report: Report) -> Result<Report> {
         self.check()?;
         if self.tables().skip_bad {
-            report.counters.add("input", "skipped", (self.shared.skipped.get() + self.table.skipped()) as i64);
+            report.counters.add("input", "skipped", self.skipped() as i64);
         }
-        Ok(report)
+        self.step().into_iter().try_fold(report, |report, step| step.account(report))
     }
 }
 
@@ -442,15 +545,15 @@ pub(super) fn each_row(frame: &Frame<'_>, mut each: impl FnMut(usize) -> TaskRes
 }
 
 /// Maps the rows that pass the tests, a frame at a time. No key that the job has selected has a fault in them.
-pub(super) trait FrameMapper<K: ?Sized, V: ?Sized>: Clone + Send + Sync {
+pub(crate) trait FrameMapper<K: ?Sized, V: ?Sized>: Clone + Send + Sync {
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, K, V>) -> TaskResult;
 
-    /// See [`Mapper::combines`].
+    /// See [`Mapper::combines`](crate::Mapper::combines).
     fn combines(&self) -> bool {
         false
     }
 
-    /// See [`Mapper::cleanup`].
+    /// See [`Mapper::cleanup`](crate::Mapper::cleanup).
     fn cleanup(&mut self, _: &mut Emitter<'_, K, V>) -> TaskResult {
         Ok(())
     }
@@ -462,39 +565,6 @@ where
 {
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, K, V>) -> TaskResult {
         self(frame, out)
-    }
-}
-
-#[derive(Clone)]
-struct FilteringMapper<M> {
-    source: Source,
-    mapper: M,
-}
-
-impl<K: Data + ?Sized, V: Data + ?Sized, M: FrameMapper<K, V>> Mapper<Batch, K, V> for FilteringMapper<M> {
-    fn combines(&self) -> bool {
-        self.mapper.combines()
-    }
-
-    fn records_in(&self, batch: &Batch) -> u64 {
-        batch.len() as u64
-    }
-
-    #[inline(never)]
-    fn map(&mut self, _: u64, batch: &Batch, out: &mut Emitter<'_, K, V>) -> TaskResult {
-        self.source.admit(batch, out.task().position(0), &mut |frame| self.mapper.map(frame, out))
-    }
-
-    fn cleanup(&mut self, out: &mut Emitter<'_, K, V>) -> TaskResult {
-        self.mapper.cleanup(out)
-    }
-
-    fn sign(&self, signature: &mut Signature) -> TaskResult {
-        // Raise this whenever a table job encodes its pairs otherwise, so that an older checkpoint is made anew.
-        signature.add("table encoding 5");
-        self.source.shared.draft.sign(signature);
-        signature.keep(&self.source.shared.skipped);
-        Ok(())
     }
 }
 

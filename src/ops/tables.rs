@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::tz::TimeZone;
+
 use super::deliver::Destination;
 use super::lakehouse;
+use crate::frame::Conventions;
 use crate::table::folders::{self, FolderColumn, data_files};
-use crate::value::time::Dates;
+use crate::value::time::{self, Dates};
 use crate::{Config, Error, Format, InputCommand, Quotes, Result, Table, store};
 
 /// Files of records, and how to read them.
@@ -55,7 +58,7 @@ const GENOMIC: [(&[&str], &str); 3] =
 
 /// What the extensions of some files say.
 #[derive(Clone, Default)]
-pub(super) struct Named {
+pub(crate) struct Named {
     /// `None` if no file has an extension.
     pub(super) format: Option<Format>,
     /// The index in `GENOMIC`.
@@ -65,6 +68,10 @@ pub(super) struct Named {
 }
 
 impl Named {
+    pub(super) fn of_format(format: Format) -> Self {
+        Self { format: Some(format), ..Self::default() }
+    }
+
     /// Takes no columns from the folders that `path` itself spells out.
     pub(super) fn ignore_folders_of(&mut self, path: &Path) {
         let levels = folders::levels(&path.join("file"));
@@ -86,6 +93,76 @@ impl Named {
 }
 
 impl Tables {
+    pub(super) fn conventions(&self) -> Result<Conventions> {
+        let zone = |name: &String| {
+            time::parse_zone(name).ok_or_else(|| {
+                Error::usage(format!("--tz {name}: expected a zone such as Europe/Oslo, or an offset such as +05:30"))
+            })
+        };
+        let zone = self.zone.as_ref().map(zone).transpose()?.filter(|zone| *zone != TimeZone::UTC);
+        Ok(Conventions { decimal_mark: self.decimal_mark, dates: self.dates, zone })
+    }
+
+    /// Takes over the way in which `other` reads values, where it names none itself.
+    pub(super) fn inherit(&mut self, other: &Self) {
+        (self.decimal_mark, self.dates) = (self.decimal_mark.or(other.decimal_mark), self.dates.or(other.dates));
+        self.zone = self.zone.take().or(other.zone.clone());
+    }
+
+    /// Whether it names an input, or says how that is laid out.
+    pub(super) fn describes_files(&self) -> bool {
+        let Self { paths, commands, format, separator, header, quotes, comment, skip_lines, skip_footer, .. } = self;
+        !(paths.is_empty() && commands.is_empty() && comment.is_none() && !self.no_hive && !self.is_stream())
+            || (format, separator, header, quotes, skip_lines, skip_footer)
+                != (&None, &None, &None, &None, &None, &None)
+    }
+
+    pub(super) fn has_same_files(&self, other: &Self) -> bool {
+        let files = |own: &Self| (own.format, own.no_hive, own.is_stream());
+        self.paths == other.paths && files(self) == files(other)
+    }
+
+    /// The bytes of its files, if they are all regular and local ones, and so can be read again.
+    pub(super) fn local_size(&self) -> Option<u64> {
+        let size = |path: &PathBuf| path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
+        let is_local = |path: &PathBuf| path.as_os_str() != "-" && !store::is_remote(path);
+        let are_local = self.commands.is_empty() && self.paths.iter().all(is_local);
+        are_local.then(|| data_files(&self.paths).ok())??.iter().map(size).sum()
+    }
+
+    /// The left and the right input, each with only its own path, stream and command. Those that are not `named` have none.
+    pub(super) fn sides(&self, command: &str, named: [bool; 2]) -> Result<[Self; 2]> {
+        let wrong = |why: &str| Err(Error::usage(format!("a {command} has two inputs{why}")));
+        if self.paths.len() != named.iter().filter(|&&is_named| is_named).count() {
+            return wrong(if named == [true; 2] { "" } else { "; after another step, it names only the right one" });
+        }
+        let piped = self.paths.iter().filter(|path| path.as_os_str() == "-").count();
+        #[cfg(feature = "parquet")]
+        let mut streams = self.streams.iter().cloned();
+        #[cfg(feature = "parquet")]
+        let Some(piped) = piped.checked_sub(streams.len()) else {
+            return wrong("; write - for each that is an Arrow stream");
+        };
+        if self.commands.len() > piped {
+            return wrong("; write - for each that is an input command");
+        }
+        if piped > self.commands.len() + 1 {
+            return Err(Error::usage(format!("only one input of a {command} can be standard input")));
+        }
+        let (mut paths, mut commands) = (self.paths.iter().cloned(), self.commands.iter().cloned());
+        Ok(named.map(|is_named| {
+            let paths: Vec<_> = paths.by_ref().take(is_named.into()).collect();
+            let piped = usize::from(paths == [Path::new("-")]);
+            Self {
+                paths,
+                commands: commands.by_ref().take(piped).collect(),
+                #[cfg(feature = "parquet")]
+                streams: streams.by_ref().take(piped).collect(),
+                ..self.clone()
+            }
+        }))
+    }
+
     /// Whether the format, or else the name or the first bytes of the first file, say that they are Parquet.
     pub fn are_parquet(&self) -> bool {
         let first = || data_files(&self.paths).ok().and_then(|files| files.into_iter().next());
@@ -104,7 +181,7 @@ impl Tables {
     /// What the extensions of its files say. It is an error if they disagree and the user has named no format.
     pub(super) fn named(&self, config: &Config) -> Result<Named> {
         if self.is_stream() {
-            return Ok(Named { format: Some(Format::Parquet), ..Named::default() });
+            return Ok(Named::of_format(Format::Parquet));
         }
         // A task on a cluster cannot look into the submitter's folders.
         let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));

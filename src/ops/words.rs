@@ -4,16 +4,24 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::deliver::{Destination, Rows};
-use super::refine::{Refinement, Refiner, ResultColumn, Shape, append_rank};
-use super::source::{Reader, Source, each_row};
+use super::agg::Refinement;
+use super::deliver::Destination;
+use super::plan::Plan;
+use super::plan::handover::{Offer, Rows, Shape, Wanted};
+use super::plan::pipeline::Feed;
+use super::plan::run::Run;
+use super::plan::step::{Outcome, Request, Step};
+use super::reader::Reader;
+use super::source::{Source, each_row};
 use super::tables::Tables;
-use crate::frame::{Frame, Pattern, Type};
+use crate::frame::{ColumnProfile, Frame, Key, Pattern, Type};
 use crate::input::mark_len;
-use crate::table::RowWriter;
+use crate::table::{Label, RowWriter};
+use crate::typed::{Field, packed};
 use crate::value::text::fold;
 use crate::{
-    Config, Emitter, Encoder, Error, Files, Format, InputCommand, Job, Report, Result, Sum, TaskResult, Values, Words,
+    Config, Emitter, Encoder, Error, Files, Format, InputCommand, Job, Report, Result, Schema, Sum, TaskResult, Values,
+    Words,
 };
 
 /// How often each word, or each run of words, occurs. The rows are `word<TAB>count`, sorted by word.
@@ -40,52 +48,50 @@ pub struct WordCount {
 impl WordCount {
     /// Counts the words.
     pub fn run(&self, to: &Destination, config: &Config) -> Result<Report> {
+        Plan::from(self.clone()).run(to, config)
+    }
+
+    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
+        let (to, config) = (request.to.clone(), &request.run.config());
         if to.partition_by.is_some() {
             return Err(Error::usage("--partition-by needs columns, which --words has not"));
         }
         let pattern =
             self.pattern.as_deref().map(|text| Pattern::new("--pattern", text, false, false, config)).transpose()?;
-        let config = &pattern.iter().fold(config.clone(), |config, pattern| pattern.reserve(config));
-        let describe = Box::new(|| {
-            let columns =
-                vec![ResultColumn::like(b"word", Type::Text, b"text"), ResultColumn::like(b"count", Type::Num, b"1")];
-            Ok(Some(Shape {
-                fields: Vec::new(),
-                columns,
-                writer: RowWriter::new(Format::Lines, None),
-                starts_with_line: true,
-            }))
-        });
-        let refiner = Refiner::new((&self.refinement, self.top), Default::default(), describe, config)?;
-        refiner.check()?;
-        let (config, ranked) = (&refiner.reserve(config), refiner.needs_ranks());
+        let memory = [0, pattern.as_ref().map_or(0, Pattern::memory)];
+        let splitter = Splitter { pattern, length: self.ngram.max(1), is_folded: self.fold };
+        let mut column = None;
+        if let Some((tables, spec)) = &self.column {
+            let mut reader = Reader::new(tables, &Request { to: &Destination::default(), wanted: None, ..*request })?;
+            reader.ignores_order();
+            column = Some((reader.key(spec, Type::Text)?, reader.open(Rows::None)?));
+        }
+        let sources: Vec<_> = column.iter().map(|(_, source)| source.clone()).collect();
+        let shape = request.wanted.as_ref().map(shape).transpose()?;
+        let (is_packed, own) = (shape.as_ref().is_some_and(|shape| shape.labels.is_some()), self.clone());
         let row = move |word: &[u8], counts: &mut Values<'_, [u8], u64>, out: &mut Emitter<'_, [u8], ()>| {
-            let count = counts.combine(&mut Sum)?.unwrap_or(0);
+            let (count, mut digits) = (counts.combine(&mut Sum)?.unwrap_or(0), itoa::Buffer::new());
+            let cells = [word, digits.format(count).as_bytes()];
             let write = |row: &mut Encoder<'_>| {
-                row.raw(word);
-                row.byte(b'\t');
-                row.raw(itoa::Buffer::new().format(count).as_bytes());
-                row.byte(b'\n');
-                if ranked {
-                    append_rank(row, &(!count).to_be_bytes());
+                for (cell, end) in cells.iter().zip(*b"\t\n") {
+                    let (head, len) = packed::head(cell.len(), false);
+                    row.prefix(head, if is_packed { len } else { 0 });
+                    row.raw(cell);
+                    row.prefix([end], usize::from(!is_packed || end == b'\n'));
                 }
                 Ok(())
             };
             out.emit_with(write, ())
         };
-        let splitter = Splitter { pattern, length: self.ngram.max(1), is_folded: self.fold };
-        let (words, source) = match &self.column {
-            Some((tables, column)) => {
-                splitter.of_column(tables, column, config).map(|(words, source)| (words, Some(source)))?
-            }
-            None => (self.of_files(splitter, config)?, None),
-        };
-        let rows = refiner.apply(refiner.divide(words.combine(Sum), to).reduce(row), to)?;
-        let (read, config) =
-            (source.clone(), source.iter().fold(config.clone(), |config, source| source.reserve(&config)));
-        let top = Arc::new(move || read.iter().try_for_each(Source::check).map(|()| Vec::new()));
-        let report = to.write(rows, Rows { end: None, top }, "", &config)?;
-        source.iter().try_fold(report, |report, source| source.account(report))
+        let outcome = Arc::new(Counted { shape, source: sources.first().cloned() });
+        let step = Step::new("count words".into(), &sources, outcome, move |run| {
+            let words = match column {
+                Some((key, source)) => splitter.of_column(key, &source, run)?,
+                None => own.of_files(splitter, &run.config())?,
+            };
+            Ok(Feed::Rows(to.divide(words.combine(Sum)).reduce(row)))
+        });
+        Ok(Step { is_plain_text: true, memory, ..step })
     }
 
     fn of_files(&self, splitter: Splitter, config: &Config) -> Result<Job<'static, [u8], u64>> {
@@ -117,6 +123,37 @@ impl WordCount {
     }
 }
 
+/// The words and their counts, as the next step gets them.
+fn shape(wanted: &Wanted) -> Result<Shape> {
+    let names = [b"word".to_vec(), b"count".to_vec()];
+    let schema = Schema::of_written(&RowWriter::new(Format::Lines, None), &names, false, &[]);
+    let offer = |field| {
+        let profile = if field == 0 { ColumnProfile::of_text() } else { ColumnProfile::of_numbers(false, false) };
+        Some(Offer { profile, origin: None })
+    };
+    let shape = Shape::new(schema, wanted, &wanted.fields(&names, Format::Lines, 1)?, offer);
+    Ok(shape.of_cells(vec![Label::default(); 2], true))
+}
+
+struct Counted {
+    shape: Option<Shape>,
+    source: Option<Source>,
+}
+
+impl Outcome for Counted {
+    fn shape(&self) -> Result<Option<&Shape>> {
+        Ok(self.shape.as_ref())
+    }
+
+    fn top(&self) -> Result<Vec<u8>> {
+        self.source.iter().try_for_each(Source::check).map(|()| Vec::new())
+    }
+
+    fn types(&self) -> Result<Vec<Field>> {
+        Ok(Vec::new())
+    }
+}
+
 /// Finds the runs of words in a text.
 #[derive(Clone)]
 struct Splitter {
@@ -127,21 +164,15 @@ struct Splitter {
 }
 
 impl Splitter {
-    fn of_column(self, tables: &Tables, column: &str, config: &Config) -> Result<(Job<'static, [u8], u64>, Source)> {
-        let mut reader = Reader::new(tables, &Destination::default(), config)?;
-        let key = reader.key(column, Type::Text)?;
-        let (source, splitter) = (
-            reader.open().needing(crate::table::Need::Selected),
-            Self { is_folded: self.is_folded || key.kind == Type::Fold, ..self },
-        );
-        let inputs = source.feed(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], u64>| {
+    fn of_column(self, key: Key, source: &Source, run: &Arc<Run>) -> Result<Job<'static, [u8], u64>> {
+        let splitter = Self { is_folded: self.is_folded || key.kind == Type::Fold, ..self };
+        source.job(run, move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], u64>| {
             let cells = &frame.text(key.column).values;
             let cells = if key.kind == Type::Norm { &crate::value::norm::norms(cells) } else { cells };
             each_row(frame, |row| {
                 cells.get(row).split(|&byte| byte == b'\n').try_for_each(|line| splitter.split(line, out))
             })
-        });
-        Ok((Job::map_each(inputs), source))
+        })
     }
 
     fn split<'l>(&'l self, line: &'l [u8], out: &mut Emitter<'_, [u8], u64>) -> TaskResult {

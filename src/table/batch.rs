@@ -5,6 +5,8 @@ use std::borrow::{Borrow, Cow};
 use std::ops::Deref;
 use std::sync::Arc;
 
+#[cfg(feature = "ops")]
+use super::Handed;
 use super::{Format, Schema};
 use crate::error::TaskResult;
 use crate::text::{Cells, RowSpan, Span, json, slice};
@@ -94,6 +96,8 @@ pub struct Batch {
     layout: *const Layout,
     #[cfg(feature = "ops")]
     series: *const [Series],
+    #[cfg(feature = "ops")]
+    handed: *const Handed<'static>,
     /// The offset of the split in its file.
     offset: u64,
     schema: Arc<Schema>,
@@ -113,6 +117,8 @@ impl Batch {
             layout,
             #[cfg(feature = "ops")]
             series: &[],
+            #[cfg(feature = "ops")]
+            handed: std::ptr::null(),
             offset,
             schema: schema.clone(),
         };
@@ -191,6 +197,10 @@ impl Batch {
     /// A field of `rows`, with its quotes.
     #[inline]
     pub(crate) fn fields(&self, rows: &[RowSpan], field: usize) -> Cells<'_> {
+        #[cfg(feature = "ops")]
+        if let Some((handed, cells)) = self.handed().zip(self.handed_cells(field)) {
+            return handed.select(cells, rows);
+        }
         let layout = self.layout();
         let spans = match layout.grid {
             Some((len, width)) if len == rows.len() && field < width - 1 => {
@@ -213,9 +223,12 @@ impl Batch {
         if let Some((series, kind)) = self.series(field) {
             return series.text(kind, rows);
         }
-        let (mut cells, data) = (self.fields(rows, field), self.data());
+        let mut cells = self.fields(rows, field);
         if self.layout().decoding > Decoding::Literal
-            && !cells.spans.iter_mut().all(|span| self.unquoted(data, *span).map(|value| *span = value).is_some())
+            && !cells
+                .spans
+                .iter_mut()
+                .all(|span| self.unquoted(&cells.bytes, *span).map(|value| *span = value).is_some())
         {
             return Cells::written(rows.len(), |row, out| out.extend_from_slice(&self.value(&rows[row], field)));
         }
@@ -229,6 +242,11 @@ impl Batch {
             return series.value(kind, row.first as usize);
         }
         let (span, data) = (self.layout().field(row, field), self.data());
+        #[cfg(feature = "ops")]
+        let (span, data) = match self.handed().zip(self.handed_cells(field)) {
+            Some((handed, cells)) => (cells.spans[handed.index(row)], &*cells.bytes),
+            None => (span, data),
+        };
         if self.layout().decoding <= Decoding::Literal {
             return Cow::Borrowed(slice(data, span));
         }
@@ -266,22 +284,51 @@ impl Batch {
 /// What only the built-in jobs ask.
 #[cfg(feature = "ops")]
 impl Batch {
-    /// [`lend`](Self::lend) for a typed table, whose rows are never none.
+    /// [`lend`](Self::lend) for a typed table or a step's result, whose rows are never none.
     pub(super) fn lend_typed(
         (data, offset): (&[u8], u64),
         layout: &Layout,
-        series: &[Series],
+        (series, handed): (&[Series], Option<&Handed<'_>>),
         schema: &Arc<Schema>,
         each: &mut dyn FnMut(&Self) -> TaskResult,
     ) -> TaskResult {
-        each(&Self { data, layout, series, offset, schema: schema.clone() })
+        let handed = handed.map_or(std::ptr::null(), |handed| std::ptr::from_ref(handed).cast());
+        each(&Self { data, layout, series, handed, offset, schema: schema.clone() })
+    }
+
+    #[inline(always)]
+    pub(super) fn all_series(&self) -> &[Series] {
+        // SAFETY: as for `data`.
+        unsafe { &*self.series }
+    }
+
+    #[inline(always)]
+    fn handed(&self) -> Option<&Handed<'_>> {
+        // SAFETY: as for `data`, unless it is null.
+        unsafe { self.handed.as_ref() }
+    }
+
+    /// A field of all the rows, if an earlier step has handed it over.
+    #[inline(always)]
+    fn handed_cells(&self, field: usize) -> Option<&Cells<'_>> {
+        *self.handed()?.cells.get(field)?
+    }
+
+    /// All the digits of a selected column of `rows`, if an earlier step has rounded its cells.
+    pub(crate) fn digits(&self, rows: &[RowSpan], selected: usize) -> Option<Cells<'_>> {
+        let handed = self.handed()?;
+        Some(handed.select((*handed.digits.get(selected)?)?, rows))
+    }
+
+    /// Whether its fields lie in its records, as they are spelt there.
+    pub(crate) fn is_split(&self) -> bool {
+        self.handed().is_none_or(|handed| !handed.starts.is_empty())
     }
 
     /// A field of a typed table, and its type.
     #[inline(always)]
     pub(crate) fn series(&self, field: usize) -> Option<(&Series, &Kind)> {
-        // SAFETY: as for `data`.
-        unsafe { &*self.series }.get(field).map(|series| (series, &self.schema.fields[field].kind))
+        self.all_series().get(field).map(|series| (series, &self.schema.fields[field].kind))
     }
 
     /// Whether neighbouring fields can be copied together, with the one separator between each two.
@@ -398,6 +445,8 @@ impl Batch {
             layout: Arc::as_ptr(&layout),
             #[cfg(feature = "ops")]
             series: &[],
+            #[cfg(feature = "ops")]
+            handed: std::ptr::null(),
             offset: self.offset,
             schema: self.schema.clone(),
         });

@@ -11,6 +11,8 @@ pub(crate) mod escapes;
 #[cfg(feature = "ops")]
 pub(crate) mod folders;
 mod format;
+#[cfg(feature = "ops")]
+mod handed;
 mod header_row;
 mod json;
 mod non_records;
@@ -31,6 +33,8 @@ use self::column::Column;
 #[cfg(feature = "ops")]
 pub(crate) use self::column::{loosely, suggest};
 pub use self::format::{Format, Schema};
+#[cfg(feature = "ops")]
+pub(crate) use self::handed::{Found, Handed, find_field};
 #[cfg(feature = "ops")]
 pub(crate) use self::non_records::Header;
 use self::read::Split;
@@ -81,6 +85,8 @@ pub struct Table {
     all_fields: bool,
     may_be_list: bool,
     skip_malformed: bool,
+    /// Whether a row of empty cells is a record, as it is where a step has computed it.
+    keeps_blank_rows: bool,
     #[cfg(feature = "ops")]
     folder_columns: Arc<[folders::FolderColumn]>,
     /// Of the file being read.
@@ -120,6 +126,7 @@ impl Table {
             all_fields: false,
             may_be_list: false,
             skip_malformed: false,
+            keeps_blank_rows: false,
             schema: Arc::new(Schema { format, line_end: b"\n", ..Schema::default() }),
             #[cfg(feature = "ops")]
             folder_columns: Arc::default(),
@@ -158,7 +165,7 @@ impl Table {
     /// A reader of the records that this one has given, which counts nothing a second time.
     #[cfg(feature = "ops")]
     pub(crate) fn for_rereading(&self) -> Self {
-        let schema = Schema { is_document: false, header_row: None, ..self.schema().unwrap_or(&self.schema).clone() };
+        let schema = self.schema().unwrap_or(&self.schema).of_moved();
         Self { schema: Arc::new(schema), shared: Arc::default(), ..self.clone() }
     }
 
@@ -290,7 +297,7 @@ impl Table {
     /// Fails if the header lacks a selected column.
     pub(crate) fn check_named(&self, index: usize) -> Result<()> {
         match self.schema().filter(|first| first.selected.get(index) == Some(&format::ABSENT)) {
-            Some(first) => self.columns[index].resolve(first.header()).map(drop),
+            Some(first) => self.columns[index].resolve(first.names.as_deref()).map(drop),
             None => Ok(()),
         }
     }

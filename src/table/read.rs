@@ -222,7 +222,7 @@ impl Table {
             }
             None => {}
         }
-        if is_blank(text, schema.separator, schema.width) {
+        if is_blank(text, schema.separator, schema.width) && !self.keeps_blank_rows {
             return Ok(schema.format == Format::Lines && self.takes_whole_records() && !self.has_comments_anywhere());
         }
         let is_empty = |field: u32| {

@@ -83,7 +83,7 @@ impl Table {
                     rests.iter_mut().for_each(|rest| _ = Cell::take(rest));
                 }
             }
-            Batch::lend_typed((data, offset), &layout, &series, &self.schema, each)?;
+            Batch::lend_typed((data, offset), &layout, (&series, None), &self.schema, each)?;
         }
         Ok(())
     }
@@ -124,6 +124,6 @@ impl TypedRows {
             (*data, layout.rows) =
                 (vec![b'\n'], (0..rows).map(|row| span([0; 2], row, series.len(), row as u32)).collect());
         }
-        Batch::lend_typed((data, offset), layout, series, schema, each)
+        Batch::lend_typed((data, offset), layout, (series, None), schema, each)
     }
 }

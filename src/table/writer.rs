@@ -46,6 +46,7 @@ pub(crate) struct RowWriter {
     separator: u8,
     /// Whether a reader takes quotes off a field, so that a value which starts with one has to be quoted.
     quoting: bool,
+    is_packing: bool,
     pub(crate) bytes: Vec<u8>,
     /// Whether a cell has been written, so that the next needs a separator.
     started: bool,
@@ -75,9 +76,9 @@ impl RowWriter {
         }
     }
 
-    /// A writer of CSV with the same separator.
-    pub(crate) fn into_csv(self) -> Self {
-        Self { format: Format::Csv, quoting: true, ..self }
+    /// A writer of the same cells as a [packed] row, with no quotes and no labels, for the next step of a plan.
+    pub(crate) fn packing(self) -> Self {
+        Self { is_packing: true, ..self }
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -108,6 +109,12 @@ impl RowWriter {
     pub(crate) fn rendered(&mut self, cells: &[u8]) {
         self.bytes.extend_from_slice(cells);
         self.started = true;
+    }
+
+    /// The same for the start of a row, which is one cell of a packed row.
+    #[inline]
+    pub(crate) fn verbatim(&mut self, cells: &[u8]) {
+        if self.is_packing { Cell::of_text(cells).push(&mut self.bytes) } else { self.rendered(cells) }
     }
 
     #[inline(always)]
@@ -142,6 +149,9 @@ impl RowWriter {
     /// Adds the value that `spell` appends.
     #[inline]
     pub(crate) fn cell(&mut self, label: &[u8], spell: impl FnOnce(&mut Vec<u8>)) {
+        if self.is_packing {
+            return packed::push_written(&mut self.bytes, spell);
+        }
         self.open_cell(label);
         let (start, separator) = (self.bytes.len(), self.separator);
         spell(&mut self.bytes);
@@ -167,9 +177,9 @@ impl RowWriter {
     #[inline(always)]
     pub(crate) fn number(&mut self, label: &[u8], has_comma: bool, spell: impl FnOnce(&mut Vec<u8>)) {
         if self.format == Format::Parquet {
-            return packed::push_written(&mut self.bytes, spell);
+            return self.cell(label, |bytes| packed::push_written(bytes, spell));
         }
-        if has_comma || self.is_json() || matches!(self.separator, b'-'..=b'9') {
+        if has_comma || self.is_packing || self.is_json() || matches!(self.separator, b'-'..=b'9') {
             return self.cell(label, |bytes| {
                 let start = bytes.len();
                 spell(bytes);
@@ -197,7 +207,7 @@ impl RowWriter {
     /// Adds a cell to a packed row.
     #[inline(always)]
     pub(crate) fn typed(&mut self, cell: Cell<'_>) {
-        cell.push(&mut self.bytes);
+        if self.is_packing { self.cell(&[], |bytes| cell.push(bytes)) } else { cell.push(&mut self.bytes) }
     }
 
     /// Adds a cell of text.
@@ -209,17 +219,19 @@ impl RowWriter {
         if !self.is_json() || text.is_empty() {
             return self.spelt(label, text);
         }
-        self.open_cell(label);
-        json::write_string(crate::text::as_text(text).as_bytes(), &mut self.bytes);
+        self.cell(label, |bytes| json::write_string(crate::text::as_text(text).as_bytes(), bytes));
     }
 
     /// A column of values that are not JSON, with quotes round those that need them.
     pub(crate) fn escaped<'c, 'a>(&mut self, cells: Cow<'c, Cells<'a>>) -> Cow<'c, Cells<'a>> {
         let has_marks =
             |text: &[u8]| memchr::memchr3(self.separator, b'"', b'\n', text).is_some() || text.contains(&b'\r');
-        if matches!(&cells.bytes, Cow::Owned(text) if !has_marks(text))
-            && !cells.iter().any(|cell| cell.starts_with(b" "))
-        {
+        let is_mark = |&byte: &u8| (byte == self.separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
+        let is_plain = match &cells.bytes {
+            Cow::Owned(text) => !has_marks(text),
+            Cow::Borrowed(_) => cells.iter().all(|cell| !cell.iter().fold(false, |has, byte| has | is_mark(byte))),
+        };
+        if is_plain && !cells.iter().any(|cell| cell.starts_with(b" ")) {
             return cells;
         }
         Cow::Owned(Cells::written(cells.len(), |row, out| {
@@ -234,6 +246,7 @@ impl RowWriter {
     #[inline]
     pub(crate) fn end(&mut self) -> &[u8] {
         match self.format {
+            _ if self.is_packing => {}
             Format::JsonLines => self.bytes.push(b'}'),
             // An empty line would be no row.
             Format::Csv if self.bytes.is_empty() => self.bytes.extend_from_slice(b"\"\""),

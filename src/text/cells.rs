@@ -85,6 +85,12 @@ impl<'a> Cells<'a> {
         Self { bytes: Cow::Owned(bytes), spans }
     }
 
+    /// The cells of `rows`, in that order.
+    #[cfg(feature = "ops")]
+    pub(crate) fn gather(&self, rows: impl Iterator<Item = usize>) -> Cells<'_> {
+        Cells::within(&self.bytes, rows.map(|row| self.spans[row]).collect())
+    }
+
     /// The number of cells.
     #[inline]
     pub fn len(&self) -> usize {

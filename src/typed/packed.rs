@@ -42,7 +42,7 @@ pub(super) fn word(word: i64) -> ([u8; 9], usize) {
 
 /// What comes before `len` bytes of text or of a nested value, and how much of that counts.
 #[inline(always)]
-pub(super) fn head(len: usize, is_nested: bool) -> ([u8; 5], usize) {
+pub(crate) fn head(len: usize, is_nested: bool) -> ([u8; 5], usize) {
     let [a, b, c, d] = (len as u32).to_le_bytes();
     match is_nested {
         false if len <= LONGEST_SHORT => ([SHORT + len as u8, 0, 0, 0, 0], 1),
@@ -124,6 +124,23 @@ pub(crate) fn take_column<'a>(bytes: &'a [u8], rows: &mut [Span]) -> Cells<'a> {
         [std::mem::replace(start, next), next]
     };
     Cells::within(bytes, rows.iter_mut().map(take).collect())
+}
+
+/// The same for cells that are text or null, which it gives as that text.
+pub(crate) fn take_texts<'a>(bytes: &'a [u8], rows: &mut [Span]) -> Cells<'a> {
+    let mut cells = take_column(bytes, rows);
+    for [start, end] in cells.spans.iter_mut().filter(|[start, end]| start < end) {
+        *start = (*start + if bytes[*start as usize] == LONG { 5 } else { 1 }).min(*end);
+    }
+    cells
+}
+
+/// The first `count` cells of `row`, and the rest of it.
+#[inline(always)]
+pub(crate) fn split_cells(row: &[u8], count: usize) -> (&[u8], &[u8]) {
+    let mut rest = row;
+    (0..count).for_each(|_| _ = Cell::take(&mut rest));
+    row.split_at(row.len() - rest.len())
 }
 
 /// One of the cells that [`take_column`] gives.

@@ -13,8 +13,13 @@ use millrace::{Error, Result};
 use crate::gnu_syntax::{self, only};
 
 /// Checks the `words` that follow the name of `command`, and respells them so that clap reads them rightly. Words that
-/// make no sense are passed on for clap to report. The command must let an option override itself.
-pub fn normalize(command: &Command, words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>> {
+/// make no sense are passed on for clap to report. The command must let an option override itself. Only if it `is_alone`
+/// do its words name a checkpoint's job.
+pub fn normalize(
+    command: &Command,
+    words: impl IntoIterator<Item = OsString>,
+    is_alone: bool,
+) -> Result<Vec<OsString>> {
     let is_gnu = matches!(command.get_name(), "sort" | "validate");
     let (mut words, mut normal, mut given) = (words.into_iter().peekable(), Vec::new(), Given::default());
     while let Some(word) = words.next_if(|word| word != "--") {
@@ -44,11 +49,44 @@ pub fn normalize(command: &Command, words: impl IntoIterator<Item = OsString>) -
     // Of several budgets clap keeps the last, and GNU sort the largest.
     normal.extend(given.largest_budget.filter(|_| given.budgets > 1).map(|(_, word)| word));
     let rest: Vec<_> = words.collect();
-    if given.values.contains_key("checkpoint") {
+    if is_alone && given.values.contains_key("checkpoint") {
         given.meanings.extend(rest.iter().skip(1).map(|file| ("", file.clone())));
         normal.push(format!("--job-name={} {}", command.get_name(), job_name(given.meanings)).into());
     }
     Ok(normal.into_iter().chain(rest).collect())
+}
+
+/// Moves `words` up to a `then` that is no option's value to `own`, or to `shared` if they are options of the whole chain.
+/// Gives the words after that `then`.
+pub fn take_step<'w>(
+    command: &Command,
+    words: &'w [OsString],
+    own: &mut Vec<OsString>,
+    shared: &mut Vec<OsString>,
+) -> Option<&'w [OsString]> {
+    let mut words = words.iter();
+    while let Some(word) = words.next() {
+        let options = match word.as_bytes() {
+            b"then" => return Some(words.as_slice()),
+            b"--" => {
+                own.extend([word].into_iter().chain(words).cloned());
+                break;
+            }
+            [b'-', b'-', long @ ..] => {
+                long_option(command, long, command.get_name() == "sort").map(|option| vec![option])
+            }
+            [b'-', letters @ ..] if !matches!(letters, b"" | b"h") => short_options(command, letters),
+            _ => None,
+        };
+        own.extend(options.is_none().then(|| word.clone()));
+        for (option, attached) in options.into_iter().flatten() {
+            let is_shared = matches!(option.get_help_heading(), Some("Output" | "Resources"));
+            let detached = (attached.is_none() && needs_value(option)).then(|| words.next().cloned()).flatten();
+            let list = if is_shared { &mut *shared } else { &mut *own };
+            list.extend([spell(option, attached)].into_iter().chain(detached));
+        }
+    }
+    None
 }
 
 /// What tells a checkpoint's job from another, however its options are spelt and ordered.

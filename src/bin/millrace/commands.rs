@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::ArgMatches;
-use millrace::ops::{self, Aggregate, Figure, JoinKind, Refinement, Sample, WordCount};
+use millrace::ops::{self, Aggregate, Figure, JoinKind, Plan, Refinement, Sample, WordCount};
 use millrace::program::{JobOptions, parse_size};
 use millrace::{Error, Format, Output, Result, Text};
 
-use crate::options::{ColumnOptions, InputOptions, OutputOptions, formats, keys, or_stdin, random_seed};
+use crate::chain::Place;
+use crate::options::{ColumnOptions, InputOptions, OutputOptions, formats, keys, or_stdin, random_seed, sides};
 
 const FILES: &str = "Files or folders, compressed or not [default: standard input]";
 const KEYS: &str = "The key: COL[:TYPE][:desc],... Types: text, fold, norm, num, version, time, minute, hour, day, week, month, quarter, year, or a span such as 5m";
@@ -71,7 +72,7 @@ impl From<RefinementOptions> for Refinement {
 }
 
 impl Count {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn into_step(self, place: Place) -> Result<(Plan, OutputOptions)> {
         let Self { fold, pattern, top, .. } = self;
         let refinement = self.refinement.into();
         if self.words {
@@ -84,21 +85,22 @@ impl Count {
                 ..WordCount::default()
             };
             match &self.by[..] {
-                [column] => job.column = Some((self.input.tables(self.files), column.clone())),
+                [column] => job.column = Some((self.input.tables(self.files, place), column.clone())),
                 [] if !self.input.describes_table() => {
                     (job.paths, job.commands) = (or_stdin(self.files), self.input.commands())
                 }
                 _ => return Err(Error::usage("--words counts all of a text, or with --by COL one column of a table")),
             }
-            return self.output.run(|to, config| job.run(to, config));
+            return Ok((job.into(), self.output));
         }
         if fold || pattern.is_some() || self.ngram.is_some() {
             return Err(Error::usage(
                 "--fold, --pattern and --ngram need --words; to ignore case in a column, use --by COL:fold",
             ));
         }
-        let job = Aggregate { top, refinement, ..Aggregate::count(self.input.tables(self.files), keys(&self.by)) };
-        self.output.run(|to, config| job.run(to, config))
+        let job =
+            Aggregate { top, refinement, ..Aggregate::count(self.input.tables(self.files, place), keys(&self.by)) };
+        Ok((job.into(), self.output))
     }
 }
 
@@ -172,7 +174,7 @@ struct Figures {
 
 impl Agg {
     /// `matches` tells the order of the flags.
-    pub fn run(self, matches: &ArgMatches) -> Result<ExitCode> {
+    pub fn into_step(self, matches: &ArgMatches, place: Place) -> (Plan, OutputOptions) {
         let given = self.figures;
         let kinds = [
             ("count", given.count, (|_| Figure::Count) as fn(String) -> Figure),
@@ -191,7 +193,7 @@ impl Agg {
             matches.indices_of(id).into_iter().flatten().zip(columns.into_iter().map(figure))
         });
         let figures = placed.collect::<std::collections::BTreeMap<_, _>>().into_values().collect();
-        let tables = self.input.tables(self.files);
+        let tables = self.input.tables(self.files, place);
         let job = Aggregate {
             tables,
             by: keys(&self.by),
@@ -201,7 +203,7 @@ impl Agg {
             top: self.top,
             refinement: self.refinement.into(),
         };
-        self.output.run(|to, config| job.run(to, config))
+        (job.into(), self.output)
     }
 }
 
@@ -238,11 +240,11 @@ pub struct Dedup {
 }
 
 impl Dedup {
-    pub fn run(self) -> Result<ExitCode> {
-        let tables = self.input.tables(self.files);
+    pub fn into_step(self, place: Place) -> (Plan, OutputOptions) {
+        let tables = self.input.tables(self.files, place);
         let job =
             ops::Dedup { tables, by: keys(&self.by), keep: Some(self.keep), near: self.near, dropped: self.dropped };
-        self.output.run(|to, config| job.run(&self.columns.of(to), config))
+        (self.columns.of(job), self.output)
     }
 }
 
@@ -292,8 +294,8 @@ pub struct Join {
 }
 
 impl Join {
-    pub fn run(self) -> Result<ExitCode> {
-        let tables = self.input.tables(vec![self.left, self.right]);
+    pub fn into_step(self, place: Place) -> (Plan, OutputOptions) {
+        let tables = self.input.tables(sides(self.left, self.right, place), place);
         let job = ops::Join {
             tables,
             by: keys(&self.by),
@@ -304,7 +306,7 @@ impl Join {
             kind: self.kind,
             input_order: self.input_order,
         };
-        self.output.run(|to, config| job.run(&self.columns.of(to), config))
+        (self.columns.of(job), self.output)
     }
 }
 
@@ -333,12 +335,9 @@ pub struct Shuf {
 }
 
 impl Shuf {
-    pub fn run(self) -> Result<ExitCode> {
-        let (tables, seed) = (self.input.tables(self.files), self.seed.unwrap_or_else(random_seed));
-        self.output.run(|to, config| match self.limit {
-            Some(count) => ops::shuffle_first(&tables, seed, count, &self.columns.of(to), config),
-            None => ops::shuffle(&tables, seed, &self.columns.of(to), config),
-        })
+    pub fn into_step(self, place: Place) -> (Plan, OutputOptions) {
+        let (tables, seed) = (self.input.tables(self.files, place), self.seed.unwrap_or_else(random_seed));
+        (self.columns.of(ops::Shuffle { tables, seed, limit: self.limit }), self.output)
     }
 }
 

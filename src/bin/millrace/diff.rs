@@ -1,12 +1,12 @@
 //! `diff`.
 
-use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use millrace::{Format, Result, ops};
+use millrace::Format;
+use millrace::ops::{self, Plan};
 
-use crate::options::{InputOptions, OutputOptions, formats, keys};
+use crate::chain::Place;
+use crate::options::{InputOptions, OutputOptions, formats, keys, sides};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -44,22 +44,14 @@ pub struct Diff {
 }
 
 impl Diff {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn into_step(self, place: Place) -> (Plan, OutputOptions) {
         let job = ops::Diff {
-            tables: self.input.tables(vec![self.old, self.new]),
+            tables: self.input.tables(sides(self.old, self.new, place), place),
             by: keys(&self.by),
             right_format: self.right_format,
             right_header: (self.right_header || self.right_no_header).then_some(self.right_header),
             right_filters: self.right_where,
         };
-        let mut found = None;
-        self.output.run(|to, config| Ok(found.insert(job.run(to, config)?).report.clone()))?;
-        let Some(found) = found.filter(|found| !found.is_empty()) else { return Ok(ExitCode::SUCCESS) };
-        for (input, columns) in [("old", found.removed_columns), ("new", found.added_columns)] {
-            for column in columns {
-                let _ = writeln!(std::io::stderr(), "millrace: only the {input} input has the column {column}");
-            }
-        }
-        Ok(ExitCode::FAILURE)
+        (job.into(), self.output)
     }
 }

@@ -1,6 +1,7 @@
 //! The `millrace` command: arguments in, an exit code out.
 
 mod arguments;
+mod chain;
 mod commands;
 mod diff;
 mod gnu_syntax;
@@ -18,11 +19,14 @@ use std::process::ExitCode;
 
 use clap::builder::StyledStr;
 use clap::error::{ContextKind, ErrorKind};
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+use millrace::ops::Plan;
 use millrace::program::{self, ClusterOptions};
 
+use self::chain::Place;
 use self::commands::{Agg, Count, Dedup, Gen, Join, Shuf};
 use self::diff::Diff;
+use self::options::OutputOptions;
 use self::select::Select;
 use self::sort::{Sort, Validate};
 
@@ -34,6 +38,9 @@ use self::sort::{Sort, Validate};
     args_override_self = true,
     infer_long_args = true,
     after_help = "\
+`then` gives the result of a table command to the next, in one process and one budget:
+  millrace join --by id sales.csv shops.csv then agg --by region --sum amount
+
 Each command's --help starts with examples. Exit codes: 0; 1 for \"not sorted\" or \"different\"; 2 for an error."
 )]
 enum Command {
@@ -94,26 +101,68 @@ fn summary(name: &str) -> StyledStr {
     Command::command().find_subcommand(name).and_then(clap::Command::get_about).cloned().unwrap_or_default()
 }
 
-/// The process's arguments, ready for clap. It builds the options of the chosen one of `commands`, which clap then
-/// need not do again.
-fn normalized_words(commands: &mut clap::Command) -> millrace::Result<Vec<OsString>> {
-    let mut words: Vec<_> = std::env::args_os().collect();
-    let name = words.get(1).filter(|name| *name != "stream" && *name != "hadoop");
-    if let Some(command) = name.and_then(|name| commands.find_subcommand_mut(name)) {
-        command.build();
-        let options = arguments::normalize(command, words.split_off(2))?;
-        words.extend(options);
+/// The arguments of each command of the process, ready for clap. It builds the options of the chosen ones of `commands`,
+/// which clap then need not do again.
+fn normalized_steps(commands: &mut clap::Command) -> millrace::Result<Vec<Vec<OsString>>> {
+    let words: Vec<_> = std::env::args_os().collect();
+    let (program, words) = words.split_at(words.len().min(1));
+    let steps = chain::split(commands, words)?;
+    let is_alone = steps.len() == 1;
+    let normalize = |mut words: Vec<OsString>| {
+        let name = words.first().filter(|name| *name != "stream" && *name != "hadoop");
+        if let Some(command) = name.and_then(|name| commands.find_subcommand_mut(name)) {
+            command.build();
+            let options = arguments::normalize(command, words.split_off(1), is_alone)?;
+            words.extend(options);
+        }
+        Ok([program, &words].concat())
+    };
+    steps.into_iter().map(normalize).collect()
+}
+
+/// Reads the words of one command, or exits.
+fn parse(commands: &mut clap::Command, words: &[OsString]) -> (Command, ArgMatches) {
+    let matches = commands.try_get_matches_from_mut(words).unwrap_or_else(|usage| exit_with(&usage, words));
+    (Command::from_arg_matches(&matches).unwrap_or_else(|usage| exit_with(&usage, words)), matches)
+}
+
+impl Command {
+    /// A table command as a step of a plan. `matches` are its arguments.
+    fn into_step(self, matches: &ArgMatches, place: Place) -> millrace::Result<(Plan, OutputOptions)> {
+        match self {
+            Self::Select(select) => Ok(select.into_step(place)),
+            Self::Sort(sort) => sort.into_step(place),
+            Self::Count(count) => count.into_step(place),
+            Self::Agg(agg) => Ok(agg.into_step(matches.subcommand().map_or(matches, |(_, agg)| agg), place)),
+            Self::Dedup(dedup) => Ok(dedup.into_step(place)),
+            Self::Join(join) => Ok(join.into_step(place)),
+            Self::Diff(diff) => Ok(diff.into_step(place)),
+            Self::Shuf(shuf) => Ok(shuf.into_step(place)),
+            _ => Err(millrace::Error::usage("only a table command is a step of a chain")),
+        }
     }
-    Ok(words)
+
+    /// Runs a table command, and those that come `later` in its chain.
+    fn run_with(self, matches: &ArgMatches, later: Vec<(Self, ArgMatches)>) -> millrace::Result<ExitCode> {
+        let place = if later.is_empty() { Place::Alone } else { Place::First };
+        let is_diff = matches!(later.last().map_or(&self, |(last, _)| last), Self::Diff(_));
+        let (mut plan, mut output) = self.into_step(matches, place)?;
+        for (command, matches) in later {
+            let (next, last) = command.into_step(&matches, Place::Later)?;
+            (plan, output) = (plan.then(next), last);
+        }
+        chain::run(&plan, output, place, is_diff)
+    }
 }
 
 fn main() -> ExitCode {
     let mut commands = Command::command();
-    let words = match normalized_words(&mut commands) {
-        Ok(words) => words,
+    let steps = match normalized_steps(&mut commands) {
+        Ok(steps) => steps,
         Err(error) => return program::fail("millrace", &error),
     };
-    let matches = commands.try_get_matches_from_mut(&words).unwrap_or_else(|usage| exit_with(&usage, &words));
+    let (words, (command, matches)) = (&steps[0], parse(&mut commands, &steps[0]));
+    let later: Vec<_> = steps[1..].iter().map(|words| parse(&mut commands, words)).collect();
     // To `sort`, -h is an order, but nobody who gives it alone at a terminal means to type the lines.
     if words.len() == 3 && words[2] == "-h" && std::io::stdin().is_terminal() {
         print_brief_help(&words[1]);
@@ -123,15 +172,8 @@ fn main() -> ExitCode {
     {
         return program::fail("millrace", &refusal);
     }
-    let result = match Command::from_arg_matches(&matches).unwrap_or_else(|usage| exit_with(&usage, &words)) {
-        Command::Select(select) => select.run(),
-        Command::Sort(sort) => sort.run(),
-        Command::Count(count) => count.run(),
-        Command::Agg(agg) => agg.run(matches.subcommand().map_or(&matches, |(_, agg)| agg)),
-        Command::Dedup(dedup) => dedup.run(),
-        Command::Join(join) => join.run(),
-        Command::Diff(diff) => diff.run(),
-        Command::Shuf(shuf) => shuf.run(),
+    let result = match command {
+        Command::Sort(sort) if later.is_empty() => sort.run(),
         Command::Stream(Stream { words }) => return stream::main(words),
         Command::Hadoop(Hadoop { words }) => return hadoop::main(words),
         Command::Gen(generate) => generate.run(),
@@ -145,6 +187,7 @@ fn main() -> ExitCode {
                 .map(|()| ExitCode::SUCCESS)
                 .map_err(|cause| millrace::Error::io("write", "standard output".as_ref(), cause))
         }
+        table_command => table_command.run_with(&matches, later),
     };
     result.unwrap_or_else(|error| program::fail("millrace", &error))
 }

@@ -8,9 +8,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
-use millrace::ops::{Dates, Destination, Tables};
+use millrace::ops::{Dates, Destination, Plan, Tables};
 use millrace::program::{JobOptions, parse_size};
 use millrace::{Config, Format, InputCommand, Quotes, Report, Result};
+
+use crate::chain::Place;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input", about = None, long_about = None)]
@@ -116,9 +118,10 @@ impl InputOptions {
         self.input_commands.iter().map(InputCommand::shell).collect()
     }
 
-    pub fn tables(self, files: Vec<PathBuf>) -> Tables {
+    /// The input of a command that stands at `place`.
+    pub fn tables(self, files: Vec<PathBuf>, place: Place) -> Tables {
         Tables {
-            paths: or_stdin(files),
+            paths: if place == Place::Later { files } else { or_stdin(files) },
             commands: self.commands(),
             #[cfg(feature = "parquet")]
             streams: Vec::new(),
@@ -169,9 +172,10 @@ impl ColumnOptions {
         !self.columns.is_empty() || !self.drop.is_empty()
     }
 
-    /// `to`, with these columns.
-    pub fn of(&self, to: &Destination) -> Destination {
-        Destination { columns: keys(&self.columns), drop: keys(&self.drop), ..to.clone() }
+    /// The plan of `job`, with these columns.
+    pub fn of(&self, job: impl Into<Plan>) -> Plan {
+        let plan = keys(&self.columns).into_iter().fold(job.into(), Plan::columns);
+        keys(&self.drop).into_iter().fold(plan, Plan::drop)
     }
 }
 
@@ -236,4 +240,9 @@ pub fn tell_skipped(report: &Report) {
         let _ =
             writeln!(std::io::stderr(), "millrace: skipped {count} bad record{}", if count == 1 { "" } else { "s" });
     }
+}
+
+/// The paths of a join or a diff that stands at `place`. After `then`, the left one only holds its place.
+pub fn sides(left: PathBuf, right: PathBuf, place: Place) -> Vec<PathBuf> {
+    if place == Place::Later { vec![right] } else { vec![left, right] }
 }

@@ -1,10 +1,10 @@
 //! `select`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use millrace::{Result, ops};
+use millrace::ops::{self, Plan};
 
+use crate::chain::Place;
 use crate::options::{ColumnOptions, InputOptions, OutputOptions, keys, random_seed};
 
 #[derive(clap::Args)]
@@ -47,10 +47,11 @@ fn parse_share(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Select {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn into_step(self, place: Place) -> (Plan, OutputOptions) {
         let (Self { limit, sample, .. }, by) = (&self, keys(&self.by));
         let seed = self.seed.unwrap_or_else(|| if by.is_some() { 0 } else { random_seed() });
-        let job = ops::Select { limit: *limit, sample: *sample, by, seed, tables: self.input.tables(self.files) };
-        self.output.run(|to, config| job.run(&self.columns.of(to), config))
+        let job =
+            ops::Select { limit: *limit, sample: *sample, by, seed, tables: self.input.tables(self.files, place) };
+        (self.columns.of(job), self.output)
     }
 }

@@ -6,10 +6,11 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use millrace::ops::{Check, KeySpec, LineSort, TableSort, Tables, Verdict};
+use millrace::ops::{Check, KeySpec, LineSort, Plan, TableSort, Tables, Verdict};
 use millrace::program::JobOptions;
 use millrace::{Error, Result};
 
+use crate::chain::Place;
 use crate::gnu_syntax::abbreviation_of;
 use crate::options::{ColumnOptions, InputOptions, OutputOptions, keys, or_stdin, random_seed, tell_skipped};
 
@@ -213,7 +214,12 @@ fn listed_files(list: &Path) -> Result<Vec<PathBuf>> {
 
 impl Order {
     /// `agreed` takes whether the files here are Parquet, and gives what the job's other processes have found.
-    fn resolve(self, input: InputOptions, has_columns: bool, agreed: impl Fn(bool) -> Result<bool>) -> Result<Sorting> {
+    fn resolve(
+        self,
+        (input, place): (InputOptions, Place),
+        has_columns: bool,
+        agreed: impl Fn(bool) -> Result<bool>,
+    ) -> Result<Sorting> {
         let files = self.files0_from.as_deref().map_or(Ok(self.files), listed_files)?;
         let (gnu, unique) = (self.gnu, self.unique);
         let flags = gnu.flags();
@@ -228,7 +234,7 @@ impl Order {
                 )));
             }
             return Ok(Sorting::Table(TableSort {
-                tables: input.tables(files),
+                tables: input.tables(files, place),
                 by: keys(&self.by),
                 unique,
                 ..TableSort::default()
@@ -280,6 +286,17 @@ fn exit_code(verdict: &Verdict, quietly: bool) -> ExitCode {
 }
 
 impl Sort {
+    /// In a chain it is always a sort of a table.
+    pub fn into_step(self, place: Place) -> Result<(Plan, OutputOptions)> {
+        let checks = self.check_quietly || self.check_loudly || !self.check.is_empty();
+        match self.order.resolve((self.input, place), true, Ok)? {
+            Sorting::Table(sort) if !checks => {
+                Ok((self.columns.of(TableSort { limit: self.limit, per: keys(&self.per), ..sort }), self.output))
+            }
+            _ => Err(Error::usage("a check of the order is no step of a chain")),
+        }
+    }
+
     pub fn run(self) -> Result<ExitCode> {
         let quietly = self.check_quietly || self.check.contains(&'C');
         let loudly = self.check_loudly || self.check.contains(&'c');
@@ -298,15 +315,15 @@ impl Sort {
         local.iter().filter(|(given, _)| *given).try_for_each(|(_, what)| self.output.job.cluster.refuse(what))?;
         let has_columns = self.columns.are_given() || !self.per.is_empty() || self.output.converts();
         if checking {
-            let sorting = self.order.resolve(self.input, has_columns, Ok)?;
+            let sorting = self.order.resolve((self.input, Place::Alone), has_columns, Ok)?;
             return Ok(exit_code(&sorting.check(Check::UntilDisorder, &self.output.job)?, quietly));
         }
         self.output.run(|to, config| {
             let agreed = |is_parquet: bool| Ok(config.agree(|| Ok(vec![is_parquet.into()]))? == [1]);
-            match self.order.resolve(self.input, has_columns, agreed)? {
+            match self.order.resolve((self.input, Place::Alone), has_columns, agreed)? {
                 Sorting::Lines(sort) => LineSort { merge: self.merge, limit: self.limit, ..sort }.run(to, config),
                 Sorting::Table(sort) => {
-                    TableSort { limit: self.limit, per: keys(&self.per), ..sort }.run(&self.columns.of(to), config)
+                    self.columns.of(TableSort { limit: self.limit, per: keys(&self.per), ..sort }).run(to, config)
                 }
             }
         })
@@ -315,7 +332,7 @@ impl Sort {
 
 impl Validate {
     pub fn run(self) -> Result<ExitCode> {
-        let verdict = self.order.resolve(self.input, false, Ok)?.check(Check::Everything, &self.job)?;
+        let verdict = self.order.resolve((self.input, Place::Alone), false, Ok)?.check(Check::Everything, &self.job)?;
         let sorted = if verdict.disorder.is_none() { "yes" } else { "no" };
         writeln!(
             std::io::stdout(),

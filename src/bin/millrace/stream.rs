@@ -172,7 +172,7 @@ fn prepare(args: Vec<OsString>) -> Result<Option<(Arguments, JobOptions)>, Error
     if arguments.has("help") {
         return Ok(None);
     }
-    let words = crate::arguments::normalize(&own, arguments.own.iter().map(OsString::from))?;
+    let words = crate::arguments::normalize(&own, arguments.own.iter().map(OsString::from), true)?;
     let mut options = Own::try_parse_from(words).map_err(|usage| {
         Error::usage(usage.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
     })?;

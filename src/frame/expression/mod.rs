@@ -3,6 +3,7 @@
 mod arithmetic;
 mod comparison;
 mod function;
+mod list;
 mod parser;
 mod pattern;
 mod scanner;
@@ -12,6 +13,7 @@ mod value;
 pub(super) use self::arithmetic::Arithmetic;
 pub(super) use self::comparison::both_spellings;
 pub(super) use self::function::Function;
+pub(super) use self::list::List;
 pub(super) use self::parser::Parser;
 pub(crate) use self::pattern::Pattern;
 pub(super) use self::test::{Test, VALUE_OR_COLUMN};
@@ -77,6 +79,10 @@ fn merged<'f>(faults: impl IntoIterator<Item = &'f Fault>) -> Vec<Fault> {
 pub(super) fn text<'a>(frame: &Frame<'a>, column: ColumnId) -> Vector<Cells<'a>> {
     match frame.columns.node(column) {
         Node::Constant(Constant { text, .. }) => Cells::within(text, vec![[0, text.len() as u32]; frame.len()]).into(),
+        Node::Listed(list) => {
+            let constants = list.candidates(frame);
+            Cells::written(frame.len(), |row, out| out.extend_from_slice(&constants[row].text)).into()
+        }
         Node::Call(function, arguments) if !function.is_numeric() => function.text(frame, arguments),
         Node::Extract(source, pattern) => function::extract(frame.text(*source), pattern),
         Node::Period(source, period) => {
@@ -105,6 +111,13 @@ pub(super) fn text<'a>(frame: &Frame<'a>, column: ColumnId) -> Vector<Cells<'a>>
 pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Numbers>> {
     Some(match frame.columns.node(column) {
         Node::Constant(constant) => constant.number.as_ref()?.repeated(frame.len()).into(),
+        Node::Listed(list) => {
+            let mut numbers = Numbers::missing(frame.len());
+            for (row, constant) in list.candidates(frame).into_iter().enumerate() {
+                constant.number.iter().filter_map(|number| number.get(0)).for_each(|value| numbers.set(row, &value));
+            }
+            numbers.into()
+        }
         Node::Arithmetic(arithmetic) => arithmetic.apply(frame, frame.columns.is_approximate(column)),
         Node::Call(function, arguments) if function.is_numeric() => function.numbers(frame, arguments),
         Node::Choice(choice) => {
@@ -124,6 +137,7 @@ pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Numb
 pub(super) fn times(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Times>> {
     Some(match frame.columns.node(column) {
         Node::Constant(constant) => vec![Some(constant.time?); frame.len()].into(),
+        Node::Listed(list) => list.candidates(frame).iter().map(|constant| constant.time).collect::<Times>().into(),
         Node::Choice(choice) => {
             choice.choose(frame, choice.branches.map(|branch| frame.times(branch)), |times, passes| {
                 passes.iter().enumerate().map(|(row, &passes)| times[usize::from(passes)][row]).collect()

@@ -161,15 +161,21 @@ impl<'p> Parser<'p> {
         Ok((test, (first..self.columns.len()).chain(self.columns.used[used..].iter().copied()).collect()))
     }
 
+    /// The parts of a test that `and` joins.
+    pub(in crate::frame) fn conjuncts(text: &str) -> Vec<&str> {
+        if joined(text, ["or", "||"]).len() > 1 { vec![text] } else { joined(text, ["and", "&&"]) }
+    }
+
     pub(in crate::frame) fn test(&mut self, text: &str) -> Result<Test> {
         self.nested(|this| this.joined_tests(text))
     }
 
     fn joined_tests(&mut self, text: &str) -> Result<Test> {
         let (mut text, mut is_negated) = (text.trim(), false);
-        for (words, join) in [(["or", "||"], Test::Any as fn(_) -> _), (["and", "&&"], Test::All)] {
+        for words in [["or", "||"], ["and", "&&"]] {
             if let tests @ [_, _, ..] = &joined(text, words)[..] {
-                return tests.iter().map(|test| self.test(test)).collect::<Result<_>>().map(join);
+                let tests = tests.iter().map(|test| self.test(test)).collect::<Result<_>>()?;
+                return if words[0] == "or" { self.any(tests) } else { Ok(Test::All(tests)) };
             }
         }
         while let Some(rest) = after_word(text, "not").filter(|rest| is_test(rest) && operator_at(rest) != Some(0)) {
@@ -195,7 +201,8 @@ impl<'p> Parser<'p> {
                 true => self.comparison(left, Orderings::EQUAL, item),
                 false => self.against_literal(left, Orderings::EQUAL, item),
             });
-            return Ok((Test::Any(tests.collect::<Result<_>>()?), holds));
+            let tests = tests.collect::<Result<_>>()?;
+            return Ok((self.any(tests)?, holds));
         };
         let (left, rest) = (text[..at].trim_end(), &text[at..]);
         let matching = [("=~", true), ("!~", false), ("~", true)];

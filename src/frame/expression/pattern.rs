@@ -72,12 +72,6 @@ impl Pattern {
         Ok(Self { regex, memory })
     }
 
-    /// Sets aside in `config` what a task needs to search. The job must run with the result.
-    pub(crate) fn reserve(&self, config: Config) -> Config {
-        let bytes = config.task_memory + self.memory;
-        config.task_memory(bytes)
-    }
-
     /// Whether it matches anywhere in `text`.
     pub(crate) fn is_match(&self, text: &[u8]) -> bool {
         self.regex.is_match(text)

@@ -119,13 +119,16 @@ impl Test {
             |passing| Comparison { passing: Orderings(passing), is_lenient: false, ..*comparison }.evaluate(bounds);
         let (ordered, [least, most]) = (holds([true; 3]), [0, 1]);
         // Where the clocks are set forward, later times on them can be earlier instants.
-        let is_comparable = matches!(columns.node(right), crate::frame::Node::Constant(_))
+        let is_comparable = matches!(columns.node(right), Node::Constant(_) | Node::Listed(_))
             && bounds.series(left).is_some()
             && kind == columns.natural_type(left)
             && (kind != Type::Time || columns.zone().is_none())
             && !bounds.text(left).values.iter().any(<[u8]>::is_empty)
             && ordered.faults.is_empty()
             && ordered.values == [true; 2];
+        if let (Node::Listed(list), true) = (columns.node(right), is_comparable) {
+            return list.has_any_between(bounds);
+        }
         !is_comparable
             || (less && holds([true, false, false]).values[least])
             || (greater && holds([false, false, true]).values[most])

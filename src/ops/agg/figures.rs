@@ -7,8 +7,7 @@ use super::lists::List;
 use super::picks::Pick;
 use super::sums::Summed;
 use crate::frame::{Columns, Key, Keys, Type};
-use crate::ops::refine::{ResultColumn, Shape};
-use crate::ops::source::{Reader, Source};
+use crate::ops::reader::Reader;
 use crate::table::Label;
 use crate::typed::{Field, Kind};
 use crate::value::decimal::Decimal;
@@ -70,8 +69,6 @@ pub(super) struct Plan {
     pub(super) sums: Vec<Summed>,
     picks: Vec<Pick>,
     pub(super) lists: Vec<List>,
-    /// The pick that ranks the rows for `--top`, if the first figure does not tell its own order.
-    pub(super) ranking: Option<usize>,
     pub(super) outputs: Vec<Output>,
     pub(super) decimals: u32,
 }
@@ -96,16 +93,6 @@ impl Plan {
         }
         let mut plan = Self { keys, whole_records: job.whole_records, decimals: job.decimals, ..Self::default() };
         job.figures.iter().try_for_each(|figure| plan.add(figure, reader))?;
-        if let (Some(_), Formula::Pick(first)) = (job.top, &plan.outputs[0].formula)
-            && let Pick::End { key, is_last, .. } = &plan.picks[*first]
-        {
-            plan.picks.push(Pick::End {
-                key: Key { descending: true, ..key.clone() },
-                is_last: *is_last,
-                is_encoded: true,
-            });
-            plan.ranking = Some(plan.picks.len() - 1);
-        }
         let record = plan.is_by_records().then(|| b"record".to_vec());
         let mut labels = plan
             .unique_names(record.into_iter().collect(), |key| key.name().into())
@@ -121,8 +108,16 @@ impl Plan {
         self.keys.is_whole_record() && !self.whole_records
     }
 
-    fn is_by_records(&self) -> bool {
+    pub(super) fn is_by_records(&self) -> bool {
         self.keys.is_whole_record() && self.whole_records
+    }
+
+    /// Whether it can tell one order of the rows from another: by a first or a last cell, or by how the first of some values
+    /// that are alike only as a named type is spelt.
+    pub(super) fn sees_order(&self) -> bool {
+        let has_spellings = |key: &Key| key.type_name.is_some() && !matches!(key.kind, Type::Text | Type::Period(_));
+        let sees = |pick: &Pick| !matches!(pick, Pick::Best(key) if key.type_name.is_none() || key.kind == Type::Text);
+        self.keys.parts.iter().any(has_spellings) || self.picks.iter().any(sees)
     }
 
     /// The picks for a result in `format`. If an encoded key does not tell how it was spelt, the last keeps that.
@@ -184,7 +179,7 @@ impl Plan {
             Figure::Stddev(_) => Formula::Stddev { sum: sum(false), squares: sum(true) },
             Figure::Min(_) | Figure::Max(_) => pick(Pick::Best(key.clone())),
             Figure::First(_) | Figure::Last(_) => {
-                pick(Pick::End { key: key.clone(), is_last: matches!(figure, Figure::Last(_)), is_encoded: false })
+                pick(Pick::End { key: key.clone(), is_last: matches!(figure, Figure::Last(_)) })
             }
             Figure::CountDistinct(_) => Formula::Distinct(list(true)),
             Figure::Median(_) | Figure::Quantile(_) => {
@@ -202,46 +197,6 @@ impl Plan {
     pub(super) fn names(&self, columns: &Columns, schema: &Schema) -> Vec<Vec<u8>> {
         let record = if self.is_by_records() { schema.trimmed_names() } else { Vec::new() };
         self.unique_names(record, |key| columns.name_in(key.column, schema))
-    }
-
-    /// What the rows of the result are like. Its columns have names even if it has no header.
-    pub(super) fn shape(&self, source: &Source, schema: &Schema) -> Result<Shape> {
-        let columns = source.columns()?;
-        let has_fields = !matches!(schema.format, Format::Lines | Format::JsonLines);
-        let names = match schema.header() {
-            _ if self.is_by_records() && !has_fields => {
-                self.unique_names(vec![b"record".into()], |key| key.name().into())
-            }
-            Some(_) => self.names(columns, schema),
-            None => {
-                let fields =
-                    (1..=schema.width).filter(|_| self.is_by_records()).map(|number| number.to_string().into());
-                self.unique_names(fields.collect(), |key| key.name().into())
-            }
-        };
-        let number = |name: &[u8]| ResultColumn::like(name, Type::Num, b"0.25");
-        let like_key = |name: &[u8], key: &Key| match (key.kind_in(columns), columns.selected(key.column)) {
-            (kind, Some(selected)) => ResultColumn { name: name.into(), kind, sample: schema.sample[selected].clone() },
-            (Type::Num, None) => number(name),
-            (kind, None) => ResultColumn { name: name.into(), kind, sample: Vec::new() },
-        };
-        let (others, figures) = names.split_at(names.len() - self.outputs.len());
-        let others = others.iter().enumerate().map(|(index, name)| match self.keys.parts.get(index) {
-            Some(Key { kind: Type::Period(_), .. }) => ResultColumn::like(name, Type::Time, b"2026-01-01"),
-            Some(key) => like_key(name, key),
-            None => ResultColumn::like(name, Type::Text, b"\"text\""),
-        });
-        let figures = figures.iter().zip(&self.outputs).map(|(name, output)| match (&output.formula, &output.key) {
-            (Formula::Pick(_), Some(key)) => like_key(name, &key.typed_by_looks(columns)),
-            _ => number(name),
-        });
-        let starts_with_line = self.is_by_records() && schema.format == Format::Lines;
-        Ok(Shape {
-            columns: others.chain(figures).collect(),
-            fields: self.fields(columns, schema),
-            writer: source.writer(),
-            starts_with_line,
-        })
     }
 
     /// The types of the result's columns, as far as those of the table tell them.
@@ -267,7 +222,7 @@ impl Plan {
     }
 
     /// `names`, then those of the keys and the figures. One that is taken gains its type, and then underscores.
-    fn unique_names(&self, mut names: Vec<Vec<u8>>, name_of: impl Fn(&Key) -> Vec<u8>) -> Vec<Vec<u8>> {
+    pub(super) fn unique_names(&self, mut names: Vec<Vec<u8>>, name_of: impl Fn(&Key) -> Vec<u8>) -> Vec<Vec<u8>> {
         let keys = self.keys.parts.iter().map(|key| (name_of(key), Some(key)));
         let figures = self.outputs.iter().map(|output| match &output.key {
             Some(key) => ([output.word.as_bytes(), b"_", &name_of(key)].concat(), Some(key)),

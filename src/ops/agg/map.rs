@@ -7,10 +7,11 @@ use std::sync::Arc;
 use super::figures::Plan;
 use super::groups::Groups;
 use super::picks::Pick;
+use super::result::Figures;
 use super::states::States;
 use crate::frame::Frame;
 use crate::memory::{KIB, MIB};
-use crate::ops::source::{FrameMapper, PerTask, Source, each_row};
+use crate::ops::source::{FrameMapper, PerTask, each_row};
 use crate::table::RowWriter;
 use crate::{Emitter, Error, TaskResult};
 
@@ -19,8 +20,7 @@ const LONGEST_KEPT: u32 = 256 * KIB as u32;
 
 #[derive(Clone)]
 pub(super) struct Grouper {
-    plan: Arc<Plan>,
-    source: Source,
+    figures: Arc<Figures>,
     table: PerTask<GroupTable>,
 }
 
@@ -39,8 +39,8 @@ struct GroupTable {
 }
 
 impl Grouper {
-    pub(super) fn new(plan: &Arc<Plan>, source: &Source) -> Self {
-        Self { plan: plan.clone(), source: source.clone(), table: PerTask::new() }
+    pub(super) fn new(figures: &Arc<Figures>) -> Self {
+        Self { figures: figures.clone(), table: PerTask::new() }
     }
 }
 
@@ -52,7 +52,9 @@ impl GroupTable {
     }
 
     fn add(&mut self, plan: &Plan, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        let memory = out.task().memory().min(1024 * MIB);
+        // After a reducer it has no memory for combining, and that of its task is the reducer's.
+        let task = out.task();
+        let memory = if task.memory() > task.config().task_memory { task.memory().min(1024 * MIB) } else { MIB / 2 };
         let (groups, count) = if plan.is_one_group() {
             (vec![0; frame.len()], 1)
         } else {
@@ -121,14 +123,14 @@ impl FrameMapper<[u8], [u8]> for Grouper {
     }
 
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        let table =
-            self.table.get_or_make(|| Ok::<_, Error>(GroupTable::new(&self.plan, frame, self.source.writer())))?;
+        let plan = &self.figures.plan;
+        let table = self.table.get_or_make(|| Ok::<_, Error>(GroupTable::new(plan, frame, self.figures.writer())))?;
         // Only the last row of a batch can be long.
         let is_long = frame.rows.last().is_some_and(|row| row.end - row.start > LONGEST_KEPT);
-        if table.bypass > 0 || is_long { table.pass(&self.plan, frame, out) } else { table.add(&self.plan, frame, out) }
+        if table.bypass > 0 || is_long { table.pass(plan, frame, out) } else { table.add(plan, frame, out) }
     }
 
     fn cleanup(&mut self, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        self.table.take().map_or(Ok(()), |mut table| table.flush(&self.plan, out))
+        self.table.take().map_or(Ok(()), |mut table| table.flush(&self.figures.plan, out))
     }
 }

@@ -11,6 +11,7 @@ mod lists;
 mod map;
 mod picks;
 mod reduce;
+mod result;
 mod states;
 mod sums;
 mod varint;
@@ -20,15 +21,18 @@ use std::sync::Arc;
 pub use self::figures::Figure;
 use self::figures::Plan;
 use self::map::Grouper;
-use self::reduce::{Rows, ShardCounter};
+use self::reduce::{Merger, ShardCounter};
+use self::result::Figures;
 use super::deliver::Destination;
-use super::refine::{Refinement, Refiner};
-use super::source::Reader;
+use super::plan::handover::Rows;
+use super::plan::pipeline::Feed;
+use super::plan::step::{Request, Step, summary};
+use super::reader::Reader;
 use super::tables::Tables;
 use crate::memory::MIB;
 use crate::table::Need;
 use crate::value::decimal::DECIMALS;
-use crate::{Config, Error, Format, Job, Report, Result, Table};
+use crate::{Config, Error, Format, Report, Result, Table};
 
 /// Figures for each key, sorted by key.
 #[derive(Clone, Debug)]
@@ -49,6 +53,18 @@ pub struct Aggregate {
     pub refinement: Refinement,
 }
 
+/// Which rows of a result are written, and in which order. Its columns are those of the result, such as `sum_amount`,
+/// and have the types of their keys and figures.
+#[derive(Clone, Debug, Default)]
+pub struct Refinement {
+    /// Tests, all of which a row has to pass.
+    pub having: Vec<String>,
+    /// `COL[:TYPE][:desc],...`. It also says which rows are the top ones. Ties stay in the order of their keys.
+    pub order_by: Option<String>,
+    /// `COL[:TYPE][:desc],...`. Writes the top rows for each value of these columns, in the order of those values.
+    pub per: Option<String>,
+}
+
 impl Default for Aggregate {
     fn default() -> Self {
         let (tables, by, whole_records, figures, top, refinement) = Default::default();
@@ -64,8 +80,12 @@ impl Aggregate {
 
     /// Computes the figures.
     pub fn run(&self, to: &Destination, config: &Config) -> Result<Report> {
-        let mut reader = Reader::new(&self.tables, to, config)?;
-        let plan = Arc::new(Plan::new(self, &mut reader)?);
+        crate::ops::Plan::from(self.clone()).run(to, config)
+    }
+
+    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
+        let (to, config, mut reader) = (request.to.clone(), request.run.config(), Reader::new(&self.tables, request)?);
+        let plan = Plan::new(self, &mut reader)?;
         if plan.is_one_group() && to.parts.is_some() {
             return Err(Error::usage("there is one row without --by, and so nothing for --parts to divide"));
         }
@@ -73,39 +93,22 @@ impl Aggregate {
         if reader.format() == Format::JsonLines && plan.keys.is_whole_record() {
             reader = reader.with_table(Table::all_fields);
         }
-        let source = reader.open().needing(Need::Selected);
-        let (read, planned) = (source.clone(), plan.clone());
-        let types = move || {
-            Ok(read
-                .schema()
-                .map(|schema| Ok::<_, Error>(planned.fields(read.columns()?, schema)))
-                .transpose()?
-                .unwrap_or_default())
-        };
-        let source = source.with_result(true, types);
-        let (read, planned) = (source.clone(), plan.clone());
-        let describe = Box::new(move || read.schema().map(|schema| planned.shape(&read, schema)).transpose());
-        let refiner = Refiner::new((&self.refinement, self.top), self.tables.conventions()?, describe, config)?;
-        let mut config = refiner.reserve(&source.reserve(config));
-        let mut job = Job::map_each(source.feed(refiner.checking(Grouper::new(&plan, &source))));
-        if !plan.lists.is_empty() {
-            let for_lists = (config.budget() / 8 / config.max_threads()).clamp(gathered::LEAST_MEMORY, 256 * MIB);
-            config = config.clone().task_memory(config.task_memory + for_lists);
+        if !plan.sees_order() {
+            reader.ignores_order();
         }
-        if plan.lists.iter().any(|list| list.is_sharded && list.is_distinct) {
-            job = job.reduce(ShardCounter::new(&plan));
-        }
-        let rows = refiner.divide(job, to).reduce(Rows::new(&plan, &source, refiner.needs_ranks()));
-        let rows = refiner.apply(rows, to)?;
-        let read = source.clone();
-        let header = move || {
-            read.check().and_then(|()| refiner.check())?;
-            let schema = read.schema().filter(|schema| schema.header().is_some());
-            Ok(schema
-                .map(|schema| Ok::<_, Error>(read.writer().header(&plan.names(read.columns()?, schema))))
-                .transpose()?
-                .unwrap_or_default())
-        };
-        to.write_table(rows, &source, true, Arc::new(header), &config)
+        let (format, rows) = (reader.format(), if plan.is_by_records() { Rows::Split } else { Rows::None });
+        let source = reader.open(rows)?.needing(Need::Selected);
+        let for_lists = (config.budget() / 8 / config.max_threads()).clamp(gathered::LEAST_MEMORY, 256 * MIB);
+        let memory = [if plan.lists.is_empty() { 0 } else { for_lists }, 0];
+        let figures = Arc::new(Figures::new(plan, &source, request.wanted.clone(), format));
+        let name = if self.whole_records { "count" } else { "agg" };
+        let step = Step::new(summary(name, self.by.as_deref()), &[source], figures.clone(), move |run| {
+            let mut job = figures.source.job(run, Grouper::new(&figures))?;
+            if figures.plan.lists.iter().any(|list| list.is_sharded && list.is_distinct) {
+                job = job.reduce(ShardCounter::new(&figures));
+            }
+            Ok(Feed::Rows(to.divide(job).reduce(Merger::new(&figures))))
+        });
+        Ok(Step { memory, ..step })
     }
 }

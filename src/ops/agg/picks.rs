@@ -12,8 +12,8 @@ use crate::{Decoder, Encoder, Result, memory};
 pub(super) enum Pick {
     /// The first cell that sorts first by the key.
     Best(Key),
-    /// The first or the last cell that has a value, or its encoded key.
-    End { key: Key, is_last: bool, is_encoded: bool },
+    /// The first or the last cell that has a value.
+    End { key: Key, is_last: bool },
     /// The cells of the group's key in its first row.
     Spelling(Keys, Vec<Label>),
 }
@@ -46,11 +46,6 @@ impl<'a> Entry<'a> {
         let Some((len, rest)) = bytes.split_first_chunk() else { return Self::default() };
         let (order, cell) = rest.split_at(u32::from_le_bytes(*len) as usize);
         Self { order, cell }
-    }
-
-    /// The encoded key of a least or a greatest cell.
-    pub(super) fn key(self) -> &'a [u8] {
-        &self.order[..self.order.len().saturating_sub(8)]
     }
 
     #[inline(always)]
@@ -97,7 +92,11 @@ impl Picks {
     ) {
         let rows = match pick {
             Pick::Spelling(..) => first_rows(groups, self.places.len()..count),
-            Pick::Best(key) => self.contenders(&key.ranks(frame), groups, count),
+            Pick::Best(key) => {
+                let mut ranks = key.ranks(frame);
+                ranks.iter_mut().filter(|_| frame.is_unordered).for_each(|rank| *rank |= 1);
+                self.contenders(&ranks, groups, count)
+            }
             Pick::End { key, is_last, .. } => {
                 self.contenders(&self.ranks_in_order(&key.presence(frame), *is_last), groups, count)
             }
@@ -109,31 +108,26 @@ impl Picks {
         }
         rows.iter().for_each(|&row| memory::prefetch(&self.places, groups[row] as usize));
         rows.iter().for_each(|&row| memory::prefetch(&self.entries, self.places[groups[row] as usize][0] as usize));
-        let position = |row: usize, out: &mut Encoder<'_>| {
-            let is_last = matches!(pick, Pick::End { is_last: true, .. });
-            out.array((if is_last { !frame.position(row) } else { frame.position(row) }).to_be_bytes());
+        let position = |row: usize, cell: &[u8], out: &mut Encoder<'_>| match pick {
+            Pick::End { is_last: true, .. } => out.array((!frame.position(row)).to_be_bytes()),
+            // Where the order of the rows is chance, the least spelling of equal values wins.
+            _ if frame.is_unordered => out.raw(cell),
+            _ => out.array(frame.position(row).to_be_bytes()),
         };
         match pick {
             Pick::Best(key) | Pick::End { key, .. } => {
                 // A period is shown as the cell that lies in it.
                 let shown =
                     Key { kind: if let Type::Period(_) = key.kind { Type::Time } else { key.kind }, ..key.clone() };
-                // Only a cell that ranks its group is read as a number or a time.
-                let typed =
-                    matches!(pick, Pick::End { is_encoded: true, .. }).then(|| key.typed_by_looks(frame.columns));
-                let (encoder, cells) =
-                    (KeyEncoder::of(typed.as_ref().unwrap_or(key), frame), shown.cells(frame, writer.format()));
+                let (encoder, cells) = (KeyEncoder::of(key, frame), shown.cells(frame, writer.format()));
                 for row in rows {
                     let order = |out: &mut Encoder<'_>| {
                         if let Pick::Best(_) = pick {
                             encoder.encode(row, out);
                         }
-                        position(row, out);
+                        position(row, cells.get(row), out);
                     };
-                    self.offer(groups[row] as usize, order, |out| match pick {
-                        Pick::End { is_encoded: true, .. } => _ = encoder.encode(row, out),
-                        _ => out.raw(cells.get(row)),
-                    });
+                    self.offer(groups[row] as usize, order, |out| out.raw(cells.get(row)));
                 }
             }
             Pick::Spelling(keys, labels) => {
@@ -141,7 +135,11 @@ impl Picks {
                 for row in rows {
                     writer.start();
                     cells.iter().zip(labels).for_each(|(cells, label)| writer.spelt(&label.0, cells.get(row)));
-                    self.offer(groups[row] as usize, |out| position(row, out), |out| out.raw(&writer.bytes));
+                    self.offer(
+                        groups[row] as usize,
+                        |out| position(row, &writer.bytes, out),
+                        |out| out.raw(&writer.bytes),
+                    );
                 }
             }
         }

@@ -6,16 +6,16 @@ use super::figures::{Formula, Plan};
 use super::gathered::{Gathered, LEAST_MEMORY, Selector};
 use super::lists::QUANTILE_SHARD;
 use super::picks::Pick;
+use super::result::Figures;
 use super::states::{COUNTED, FIXED, HISTOGRAM, States};
 use super::varint;
-use crate::frame::{Dictionary, MISSING};
+use crate::frame::Dictionary;
 use crate::ops::deliver::EncodeWith;
-use crate::ops::refine::append_rank;
-use crate::ops::source::{PerTask, Source};
+use crate::ops::plan::handover::Slot;
+use crate::ops::source::PerTask;
 use crate::table::RowWriter;
-use crate::typed::Kind;
+use crate::typed::packed;
 use crate::value::decimal::{DECIMALS, Decimal};
-use crate::value::number::{Marks, Number};
 use crate::{Decoder, Emitter, Encoder, Reducer, Result, Task, TaskResult, Values};
 
 /// The lists of one group, and what is found from them.
@@ -90,13 +90,13 @@ impl ListTotals {
 /// With no groups: counts the distinct values of each shard, and passes all else on.
 #[derive(Clone)]
 pub(super) struct ShardCounter {
-    plan: Arc<Plan>,
+    figures: Arc<Figures>,
     lists: PerTask<ListTotals>,
 }
 
 impl ShardCounter {
-    pub(super) fn new(plan: &Arc<Plan>) -> Self {
-        Self { plan: plan.clone(), lists: PerTask::new() }
+    pub(super) fn new(figures: &Arc<Figures>) -> Self {
+        Self { figures: figures.clone(), lists: PerTask::new() }
     }
 }
 
@@ -121,10 +121,11 @@ impl Reducer<[u8], [u8], [u8], [u8]> for ShardCounter {
             }
             return Ok(());
         }
-        let lists = self.lists.get_or_make(|| ListTotals::new(&self.plan, out.task()))?;
+        let plan = &self.figures.plan;
+        let lists = self.lists.get_or_make(|| ListTotals::new(plan, out.task()))?;
         lists.distinct.fill(0);
-        lists.merge(&self.plan, values, |_| Ok(()))?;
-        lists.finish(&self.plan, out.task())?;
+        lists.merge(plan, values, |_| Ok(()))?;
+        lists.finish(plan, out.task())?;
         let write = |value: &mut Encoder<'_>| {
             for (count, index) in lists.distinct.iter().zip(0..) {
                 value.array([COUNTED, index]);
@@ -137,10 +138,8 @@ impl Reducer<[u8], [u8], [u8], [u8]> for ShardCounter {
 }
 
 #[derive(Clone)]
-pub(super) struct Rows {
-    plan: Arc<Plan>,
-    source: Source,
-    is_ranked: bool,
+pub(super) struct Merger {
+    figures: Arc<Figures>,
     totals: PerTask<Totals>,
 }
 
@@ -150,74 +149,71 @@ struct Totals {
     states: States,
     lists: ListTotals,
     writer: RowWriter,
-    /// Whether computed numbers get a decimal comma.
+    /// What puts together the fields of a whole record, if the next step gets that as one cell.
+    record: Option<RowWriter>,
     has_commas: bool,
-    /// The decimals that each figure is rounded at. With `None`, it has at least all the digits of a float.
     decimals: Vec<Option<u32>>,
+    leading_slots: Vec<(Slot, usize)>,
     cell: Vec<u8>,
-    rank: Vec<u8>,
 }
 
-impl Rows {
-    pub(super) fn new(plan: &Arc<Plan>, source: &Source, is_ranked: bool) -> Self {
-        Self { plan: plan.clone(), source: source.clone(), is_ranked, totals: PerTask::new() }
+impl Merger {
+    pub(super) fn new(figures: &Arc<Figures>) -> Self {
+        Self { figures: figures.clone(), totals: PerTask::new() }
     }
 }
 
 impl Totals {
-    fn new(plan: &Plan, source: &Source, task: &Task) -> Result<Self> {
-        let (writer, columns) = (source.writer(), source.columns()?);
-        let (picks, has_commas) = (
-            plan.picks(columns, writer.format()),
-            columns.writes_decimal_commas(writer.format(), Some(writer.separator())),
-        );
+    fn new(figures: &Figures, task: &Task) -> Result<Self> {
+        let (plan, writer) = (&figures.plan, figures.writer());
+        let picks = plan.picks(figures.source.columns()?, writer.format());
         let (mut states, lists) = (States::new(plan, &picks), ListTotals::new(plan, task)?);
         states.reset(1);
-        let fields = source.schema().map(|schema| plan.fields(columns, schema)).unwrap_or_default();
-        let is_float = |from_end| fields.iter().nth_back(from_end).is_some_and(|field| field.kind == Kind::FLOAT);
-        let decimals = plan.outputs.iter().zip((0..plan.outputs.len()).rev()).map(|(output, from_end)| {
-            let is_rounded = match output.formula {
-                Formula::Mean(_) | Formula::Stddev { .. } => plan.decimals != DECIMALS || !is_float(from_end),
-                _ => output.key.as_ref().is_some_and(|key| columns.is_approximate(key.column)),
-            };
-            is_rounded.then_some(plan.decimals)
-        });
+        let has_fields = plan.is_by_records() && figures.source.format().is_compared_by_fields();
         Ok(Self {
             picks,
             states,
             lists,
             writer,
-            has_commas,
-            decimals: decimals.collect(),
+            record: (has_fields && figures.gives_cells()).then(|| figures.source.writer()),
+            has_commas: figures.has_commas()?,
+            decimals: figures.decimals()?,
+            leading_slots: figures.leading_slots()?,
             cell: Vec::new(),
-            rank: Vec::new(),
         })
     }
 
     /// Emits the row of the states so far, and starts the next group.
     #[inline(always)]
-    fn emit_row(
-        &mut self,
-        key: &[u8],
-        plan: &Plan,
-        source: &Source,
-        is_ranked: bool,
-        out: &mut Emitter<'_, [u8], ()>,
-    ) -> TaskResult {
-        let Self { states, lists, writer, has_commas, .. } = self;
+    fn emit_row(&mut self, key: &[u8], figures: &Figures, out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
+        let Self { states, lists, writer, has_commas, cell, .. } = self;
+        let Figures { plan, source, .. } = figures;
         if !plan.lists.is_empty() {
             lists.finish(plan, out.task())?;
         }
         writer.start();
-        match self.picks.last() {
-            Some(Pick::Spelling(..)) => writer.rendered(states.picks[self.picks.len() - 1].entry(0).cell),
+        for &(slot, figure) in &self.leading_slots {
+            let (formula, decimals) = (&plan.outputs[figure].formula, self.decimals[figure]);
+            packed::push_written(&mut writer.bytes, |cell| match (formula, slot.is_digits) {
+                (&Formula::Mean(sum), true) => {
+                    let (total, count) = (states.sums[sum].total(), states.sums[sum].count().into());
+                    total.iter().for_each(|total| total.significant_quotient(&count, DECIMALS).write(cell));
+                }
+                _ => write_figure(formula, states, lists, decimals.filter(|_| !slot.is_digits), cell),
+            });
+        }
+        let mut write_key = |writer: &mut RowWriter| {
+            plan.keys.write_decoded(key, (source.columns()?, source.format(), &plan.key_labels), cell, writer)
+        };
+        match (self.picks.last(), &mut self.record) {
+            (Some(Pick::Spelling(..)), _) => writer.rendered(states.picks[self.picks.len() - 1].entry(0).cell),
             _ if plan.is_one_group() => {}
-            _ => plan.keys.write_decoded(
-                key,
-                (source.columns()?, source.format(), &plan.key_labels),
-                &mut self.cell,
-                writer,
-            )?,
+            (_, None) => write_key(writer)?,
+            (_, Some(record)) => {
+                record.start();
+                write_key(record)?;
+                writer.verbatim(&record.bytes);
+            }
         }
         for (output, &decimals) in plan.outputs.iter().zip(&self.decimals) {
             let write = |cell: &mut Vec<u8>| write_figure(&output.formula, states, lists, decimals, cell);
@@ -226,48 +222,9 @@ impl Totals {
                 _ => writer.number(&output.label.0, *has_commas, write),
             }
         }
-        writer.end();
-        if is_ranked {
-            self.find_rank(plan)?;
-        }
-        self.states.reset(1);
-        self.lists.distinct.iter_mut().for_each(|count| *count = 0);
-        if !is_ranked {
-            return out.emit(&self.writer.bytes, ());
-        }
-        let with_rank = |ranked: &mut Encoder<'_>| {
-            ranked.raw(&self.writer.bytes);
-            append_rank(ranked, &self.rank);
-            Ok(())
-        };
-        out.emit_with(with_rank, ())
-    }
-
-    /// Writes a key that puts the highest first figure first, and an empty one last.
-    fn find_rank(&mut self, plan: &Plan) -> Result<()> {
-        let (formula, rank) = (&plan.outputs[0].formula, &mut self.rank);
-        rank.clear();
-        if let Formula::Pick(pick) = *formula {
-            match (&self.picks[pick], self.states.picks[plan.ranking.unwrap_or(pick)].entry(0)) {
-                (_, entry) if entry.cell.is_empty() => rank.push(MISSING),
-                // Its own key orders it already, though perhaps the other way.
-                (Pick::Best(key), entry) => {
-                    rank.push(0);
-                    rank.extend(entry.key().iter().map(|&byte| if key.descending { byte } else { !byte }));
-                }
-                (_, entry) => rank.extend_from_slice(entry.cell),
-            }
-            return Ok(());
-        }
-        self.cell.clear();
-        write_figure(formula, &self.states, &self.lists, None, &mut self.cell);
-        Encoder::fill(rank, |rank| {
-            match Number::parse(&self.cell, Marks::Given(b'.')) {
-                Ok(number) => rank.reversed(|rank| number.encode(rank)),
-                Err(_) => rank.byte(MISSING),
-            }
-            Ok(())
-        })
+        states.reset(1);
+        lists.distinct.iter_mut().for_each(|count| *count = 0);
+        out.emit(writer.end(), ())
     }
 }
 
@@ -305,10 +262,10 @@ fn write_figure(formula: &Formula, states: &States, lists: &ListTotals, decimals
     decimal.iter().for_each(|decimal| decimal.write(out));
 }
 
-impl Reducer<[u8], [u8], [u8], ()> for Rows {
+impl Reducer<[u8], [u8], [u8], ()> for Merger {
     /// With no groups, one task makes the one row, even of no records.
     fn is_stateless(&self) -> bool {
-        !self.plan.is_one_group()
+        !self.figures.plan.is_one_group()
     }
 
     fn copies(&self) -> usize {
@@ -322,8 +279,8 @@ impl Reducer<[u8], [u8], [u8], ()> for Rows {
         values: &mut Values<'_, [u8], [u8]>,
         out: &mut Emitter<'_, [u8], ()>,
     ) -> TaskResult {
-        let (plan, source) = (&*self.plan, &self.source);
-        let totals = self.totals.get_or_make(|| Totals::new(plan, source, out.task()))?;
+        let (figures, plan) = (&*self.figures, &self.figures.plan);
+        let totals = self.totals.get_or_make(|| Totals::new(figures, out.task()))?;
         totals.lists.merge(
             plan,
             values,
@@ -331,14 +288,14 @@ impl Reducer<[u8], [u8], [u8], ()> for Rows {
             |input| totals.states.merge(plan, input),
         )?;
         // With no groups, the states come under several keys.
-        if plan.is_one_group() { Ok(()) } else { totals.emit_row(key, plan, source, self.is_ranked, out) }
+        if plan.is_one_group() { Ok(()) } else { totals.emit_row(key, figures, out) }
     }
 
     fn cleanup(&mut self, out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
-        let (plan, source) = (&*self.plan, &self.source);
+        let (figures, plan) = (&*self.figures, &self.figures.plan);
         if plan.is_one_group() {
-            let totals = self.totals.get_or_make(|| Totals::new(plan, source, out.task()))?;
-            totals.emit_row(&[], plan, source, self.is_ranked, out)?;
+            let totals = self.totals.get_or_make(|| Totals::new(figures, out.task()))?;
+            totals.emit_row(&[], figures, out)?;
         }
         self.totals.take();
         Ok(())

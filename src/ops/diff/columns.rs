@@ -228,8 +228,13 @@ impl Alignment {
         if self.columns.is_empty() || self.writer.is_json() {
             return Vec::new();
         }
+        self.writer.clone().header(&self.result().1)
+    }
+
+    /// The writer of the result, and the names of its columns as far as it has those.
+    pub(super) fn result(&self) -> (&RowWriter, Vec<Vec<u8>>) {
         let names = self.columns.iter().map(|column| self.name_in_result(&column.name));
-        self.writer.clone().header(&[CHANGE.to_vec(), CHANGED.to_vec()].into_iter().chain(names).collect::<Vec<_>>())
+        (&self.writer, [CHANGE.to_vec(), CHANGED.to_vec()].into_iter().chain(names).collect())
     }
 }
 

@@ -9,11 +9,17 @@ use std::sync::{Arc, OnceLock};
 use self::columns::Alignment;
 use self::compare::Comparer;
 use super::deliver::{Destination, EncodeWith};
-use super::join::Join;
+use super::join::{Join, start_both};
+use super::plan::Plan;
+use super::plan::handover::{Offer, Rows, Shape, Wanted};
+use super::plan::pipeline::Feed;
+use super::plan::step::{Outcome, Request, Step, summary};
 use super::source::{FrameMapper, Source, each_row};
 use super::tables::Tables;
 use crate::frame::{Frame, Keys};
-use crate::{Config, Emitter, Encoder, Error, Format, Job, Report, Result, Table};
+use crate::table::Need;
+use crate::typed::Field;
+use crate::{Config, Emitter, Encoder, Error, Format, Inputs, Job, Report, Result, Schema, Table};
 
 const OLD: usize = 0;
 const NEW: usize = 1;
@@ -61,6 +67,8 @@ struct Sides {
     sources: [Source; 2],
     keys: [Keys; 2],
     alignment: OnceLock<Result<Alignment>>,
+    wanted: Option<Wanted>,
+    shape: OnceLock<Result<Shape>>,
     /// Whether the reducers are in other processes than the mappers.
     is_delegated: bool,
 }
@@ -99,8 +107,54 @@ impl Sides {
     }
 }
 
+impl Outcome for Sides {
+    fn shape(&self) -> Result<Option<&Shape>> {
+        let has_rows = self.sources.iter().any(|source| source.schema().is_some());
+        let Some(wanted) = self.wanted.as_ref().filter(|_| has_rows) else { return Ok(None) };
+        let bind = || {
+            let (writer, names) = self.alignment()?.result();
+            let has_header = !self.alignment()?.header().is_empty();
+            let schema = Schema::of_written(writer, &names, has_header, &self.types()?);
+            let fields = if has_header || writer.is_json() {
+                wanted.fields(&names, writer.format(), 0)?
+            } else {
+                wanted.numbers()
+            };
+            let offer = |field: usize| {
+                let (spelt, _) = &wanted.columns[fields.iter().position(|own| *own == Some(field))?];
+                let (source, columns) = (&self.sources[NEW], self.sources[NEW].columns().ok()?);
+                let key = columns.find_read(|own, _| own == spelt && own.parse::<usize>().is_err())?;
+                Some(Offer {
+                    profile: columns.profile_in(&key, writer.format(), source.schema()?).rounded(),
+                    origin: None,
+                })
+            };
+            Ok(Shape::new(schema, wanted, &fields, offer))
+        };
+        self.shape.get_or_init(bind).as_ref().map(Some).map_err(|error| error.copy().at(Default::default()))
+    }
+
+    fn top(&self) -> Result<Vec<u8>> {
+        self.sources.iter().try_for_each(Source::check)?;
+        self.alignment().map(Alignment::header)
+    }
+
+    fn types(&self) -> Result<Vec<Field>> {
+        Ok(self.alignment()?.fields(&self.sources))
+    }
+
+    fn unmatched_columns(&self) -> Result<[Vec<String>; 2]> {
+        self.alignment().map(|alignment| [OLD, NEW].map(|side| alignment.only_in(side)))
+    }
+}
+
 impl Diff {
-    fn sides(&self, to: &Destination, config: &Config) -> Result<Sides> {
+    /// Compares the tables.
+    pub fn run(&self, to: &Destination, config: &Config) -> Result<Differences> {
+        Plan::from(self.clone()).compare(to, config)
+    }
+
+    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
         let filters = if self.right_filters.is_empty() { &self.tables.filters } else { &self.right_filters };
         let join = Join {
             tables: self.tables.clone(),
@@ -110,30 +164,24 @@ impl Diff {
             right_filters: filters.clone(),
             ..Join::default()
         };
-        let (readers, keys) = join.readers("diff", &self.tables.lets, to, config)?;
+        let ([old, mut new], keys) = join.readers("diff", &self.tables.lets, request)?;
+        let wanted = request.wanted.clone().map(|wanted| wanted.split_if(true));
         let has_fields = self.by.is_some() || self.right_header.or(self.tables.header) == Some(true);
-        let sources = readers.map(|reader| match has_fields || reader.format() != Format::Lines {
-            true => reader.with_table(Table::all_fields).open().needing(crate::table::Need::Fields),
-            false => reader.open(),
+        if let Some(wanted) = wanted.as_ref().filter(|_| new.format() != Format::Lines) {
+            new.read_for_next(wanted.reads(0))?;
+        }
+        let [old, new] = [old, new].map(|reader| match has_fields || reader.format() != Format::Lines {
+            true => Ok(reader.with_table(Table::all_fields).open(Rows::Split)?.needing(Need::Fields)),
+            false => reader.open(Rows::Split),
         });
-        Ok(Sides { sources, keys, alignment: OnceLock::new(), is_delegated: config.is_delegated() })
-    }
-
-    /// Compares the tables.
-    pub fn run(&self, to: &Destination, config: &Config) -> Result<Differences> {
-        let sides = Arc::new(self.sides(to, config)?);
-        let [old, new] = &sides.sources;
-        let inputs = old.feed(sides.mapper(OLD)).with(new.files(), new.mapper(sides.mapper(NEW)));
-        let job = to.divide(Job::map_each(inputs)).reduce(Comparer::new(&sides));
-        let read = sides.clone();
-        let heading = Arc::new(move || {
-            read.sources.iter().try_for_each(Source::check)?;
-            read.alignment().map(Alignment::header)
-        });
-        let typed = sides.clone();
-        let result = old.with_result(new.knows_types(), move || Ok(typed.alignment()?.fields(&typed.sources)));
-        let report = new.account(to.write_table(job, &result, true, heading, &new.reserve(&old.reserve(config)))?)?;
-        let alignment = sides.alignment()?;
-        Ok(Differences { removed_columns: alignment.only_in(OLD), added_columns: alignment.only_in(NEW), report })
+        let (alignment, shape, to) = (OnceLock::new(), OnceLock::new(), request.to.clone());
+        let is_delegated = request.run.config().is_delegated();
+        let sides = Arc::new(Sides { sources: [old?, new?], keys, alignment, wanted, shape, is_delegated });
+        Ok(Step::new(summary("diff", self.by.as_deref()), &sides.sources.clone(), sides.clone(), move |run| {
+            start_both(&sides.sources, run)?;
+            let add = |inputs, side: usize| sides.sources[side].pipeline(run)?.add_to(inputs, sides.mapper(side));
+            let inputs = [OLD, NEW].into_iter().try_fold(Inputs::new(), add)?;
+            Ok(Feed::Rows(to.divide(Job::map_each(inputs)).reduce(Comparer::new(&sides))))
+        }))
     }
 }

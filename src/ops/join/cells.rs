@@ -8,13 +8,13 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
 
-use super::sides::{Bound, LEFT};
-use crate::frame::{Columns, Frame, Keys, packed_text};
+use super::sides::{Bound, LEFT, RIGHT};
+use crate::frame::{Columns, Frame, Keys};
 use crate::ops::source::Source;
 use crate::table::{Label, RowWriter};
 use crate::text::json;
-use crate::typed::packed::Cell;
-use crate::typed::{Series, Typing, pack_series, render};
+use crate::typed::packed::{self, Cell};
+use crate::typed::{Series, pack_series, pack_texts, render};
 use crate::{Cells, Error, Format, Result};
 
 /// The columns of a side that are not its key.
@@ -67,32 +67,64 @@ pub(super) struct SideWriter<'f, 'a> {
     is_plain: bool,
     /// The other cells of each row of the batch, if both it and the result are typed.
     packed: Option<Cells<'static>>,
-    pub(super) writer: RowWriter,
+    /// What each row hands to the next step, packed.
+    columns: Option<Cells<'static>>,
+    writes_rows: bool,
+    /// It has the key of a row, which is so long, and then its other cells.
+    writer: RowWriter,
+    key_len: usize,
 }
 
 impl<'f, 'a> SideWriter<'f, 'a> {
     pub(super) fn new(bound: &'f Bound, side: usize, frame: &'f Frame<'a>) -> Self {
         let (writer, schema) = (bound.writer.clone(), frame.batch.schema());
         let is_plain = frame.batch.is_plain() && !writer.is_json() && schema.separator == Some(writer.separator());
-        let mut keys = bound.keys[side].cells(frame, writer.format());
-        for ((cells, key), field) in keys.iter_mut().zip(&bound.keys[side].parts).zip(&bound.key_fields) {
-            if writer.format() == Format::Parquet && field.typing == Typing::Open {
-                *cells = Cow::Owned(packed_text(&key.cells(frame, Format::Csv)));
-            }
-        }
-        let packed = (schema.format == Format::Parquet && writer.format() == Format::Parquet).then(|| {
+        let (writes_rows, parts) = (bound.writes_rows(), 0..bound.labels.len());
+        let keys = parts.filter(|_| writes_rows).map(|part| bound.key_cells(side, part, frame)).collect();
+        let columns = (!bound.handed[side].is_empty()).then(|| {
+            let (cells, mut bytes) = (bound.handed_cells(side, frame), Vec::new());
+            let cells: Vec<_> = cells.iter().map(|cells| cells.gather(0..frame.len())).collect();
+            Cells { spans: pack_texts(&cells, frame.len(), &mut bytes), bytes: bytes.into() }
+        });
+        let is_typed = schema.format == Format::Parquet && writer.format() == Format::Parquet;
+        let packed = (is_typed && writes_rows).then(|| {
             let fields = bound.others[side].runs.iter().cloned().flatten();
             let others: Vec<_> = fields.filter_map(|field| Some(frame.batch.series(field)?.0)).collect();
             let mut bytes = Vec::new();
             let spans = pack_series(&others, frame.batch.len(), &mut bytes);
             Cells { bytes: bytes.into(), spans }
         });
-        Self { bound, side, frame, keys, is_plain, packed, writer }
+        Self { bound, side, frame, keys, is_plain, packed, columns, writes_rows, writer, key_len: 0 }
     }
 
-    /// Starts anew with a row's key, or with nothing if it is not `wanted`.
+    /// Writes the other cells of a row, after its key if that is `wanted`.
     #[inline(always)]
-    pub(super) fn start(&mut self, row: usize, wanted: bool) {
+    pub(super) fn write(&mut self, row: usize, wanted: bool) -> Result<()> {
+        if !self.writes_rows {
+            return Ok(());
+        }
+        self.start(row, wanted);
+        self.key_len = self.writer.bytes.len();
+        self.add_others(row)
+    }
+
+    #[inline(always)]
+    pub(super) fn key(&self) -> &[u8] {
+        &self.writer.bytes[..self.key_len]
+    }
+
+    #[inline(always)]
+    pub(super) fn cells(&self) -> &[u8] {
+        &self.writer.bytes[self.key_len..]
+    }
+
+    #[inline(always)]
+    pub(super) fn columns(&self, row: usize) -> &[u8] {
+        self.columns.as_ref().map_or(&[], |columns| columns.get(row))
+    }
+
+    #[inline(always)]
+    fn start(&mut self, row: usize, wanted: bool) {
         self.writer.start();
         if wanted && self.bound.labels.is_empty() {
             self.write_record(row);
@@ -126,7 +158,7 @@ impl<'f, 'a> SideWriter<'f, 'a> {
 
     /// Adds the cells of a row that are not its key.
     #[inline(always)]
-    pub(super) fn add_others(&mut self, row: usize) -> Result<()> {
+    fn add_others(&mut self, row: usize) -> Result<()> {
         let (batch, span) = (self.frame.batch, &self.frame.rows[row]);
         if self.is_plain && span.fields as usize == batch.schema().width {
             self.bound.others[self.side]
@@ -224,9 +256,20 @@ impl<'f, 'a> SideWriter<'f, 'a> {
     }
 }
 
+/// What one side gives a joined row: the columns that the next step wants, and the cells of a whole row but for its key.
+#[derive(Clone, Copy)]
+pub(super) struct Half<'a> {
+    pub(super) columns: &'a [u8],
+    pub(super) cells: &'a [u8],
+}
+
 /// Puts joined rows together.
 pub(super) struct Joiner {
-    pub(super) writer: RowWriter,
+    writer: RowWriter,
+    /// If there is a next step: the numbers of columns on the left and on the right, and of the key's among the latter.
+    counts: Option<[usize; 3]>,
+    writes_rows: bool,
+    handed: Vec<u8>,
     labels: Vec<Label>,
     /// The cells that stand for an absent left row, and right row.
     blanks: [Vec<u8>; 2],
@@ -241,15 +284,37 @@ impl Joiner {
         };
         Self {
             writer: bound.writer.clone(),
+            counts: bound
+                .shape
+                .as_ref()
+                .map(|_| [bound.handed[LEFT].len(), bound.handed[RIGHT].len(), bound.right_keys]),
+            writes_rows: bound.writes_rows(),
+            handed: Vec::new(),
             labels: bound.labels.clone(),
             blanks: bound.others.each_ref().map(blank),
             compatible: None,
         }
     }
 
-    /// The row of a `key` that has been written, and of the other cells of each side.
+    /// The row of a `key` that has been written, and of each side that it has.
     #[inline(always)]
-    pub(super) fn row(&mut self, key: &[u8], left: Option<&[u8]>, right: Option<&[u8]>) -> &[u8] {
+    pub(super) fn row(&mut self, key: &[u8], left: Option<Half<'_>>, right: Option<Half<'_>>) -> &[u8] {
+        let cells = [left, right].map(|half| half.map(|half| half.cells));
+        let Some([left_count, right_count, keys]) = self.counts else { return self.record(key, cells[0], cells[1]) };
+        let (right_keys, others) = right.map_or((&[][..], &[][..]), |right| packed::split_cells(right.columns, keys));
+        let mut row = std::mem::take(&mut self.handed);
+        row.clear();
+        row.extend_from_slice(left.map_or(right_keys, |left| left.columns));
+        row.resize(row.len() + if left.is_some() { 0 } else { left_count - keys }, packed::NULL);
+        row.extend_from_slice(others);
+        row.resize(row.len() + if right.is_some() { 0 } else { right_count - keys }, packed::NULL);
+        row.extend_from_slice(if self.writes_rows { self.record(key, cells[0], cells[1]) } else { b"\n" });
+        self.handed = row;
+        &self.handed
+    }
+
+    #[inline(always)]
+    fn record(&mut self, key: &[u8], left: Option<&[u8]>, right: Option<&[u8]>) -> &[u8] {
         let (left, right) = (left.unwrap_or(&self.blanks[0]), right.unwrap_or(&self.blanks[1]));
         self.writer.start();
         self.writer.rendered(key);

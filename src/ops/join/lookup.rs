@@ -1,226 +1,208 @@
-//! A right input that fits in memory, as a hash table in which the left rows are looked up.
+//! A side that fits in memory, as a hash table in which the rows of the other are looked up.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::cells::{Joiner, SideWriter};
-use super::sides::{LEFT, RIGHT, Sides};
-use super::{JoinKind, Unmatched};
+use super::UNMATCHED;
+use super::cells::SideWriter;
+use super::sides::Sides;
 use crate::frame::{Dictionary, Frame};
-use crate::ops::deliver::Verbatim;
-use crate::ops::input::{TableInput, TableSplit};
-use crate::ops::source::{FrameMapper, each_row};
-use crate::{Batch, Cells, Config, Emitter, Input, InputSize, Job, Report, Result};
-use crate::{TaskResult, memory};
+use crate::ops::plan::pipeline::{BATCH_ROWS, Pipeline};
+use crate::ops::plan::run::Run;
+use crate::ops::source::each_row;
+use crate::text::Span;
+use crate::typed::packed;
+use crate::{Emitter, Encoder, Error, Report, Result, Tally, Task, memory};
 
-/// The table takes no more than the budget divided by this.
-const SHARE: usize = 4;
-
+#[derive(Default)]
 pub(super) struct Lookup {
+    pub(super) side: usize,
     keys: Dictionary,
-    /// By the code of a key.
-    groups: Vec<Group>,
+    /// For each key and then the end, how many rows have an earlier key. It is empty if each key has one row.
+    firsts: Vec<u32>,
+    /// The numbers of the rows by their keys, if a key has several.
+    order: Vec<u32>,
+    /// What the rows give the result, end to end, and where each starts.
+    pub(super) rows: Vec<u8>,
+    starts: Vec<u32>,
     matched: Vec<AtomicBool>,
-    /// The cells of the rows, if they are wanted: each after the place of its key's next row and its own length.
-    rows: Vec<u8>,
-    /// What reading the right input took.
-    report: Report,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Group {
-    count: u64,
-    /// The places of its first and last rows.
-    first: u32,
-    last: u32,
+    /// The rows of the left and of the right side that have no match. Its own are counted when it is dropped.
+    unmatched: [Tally; 2],
 }
 
 impl Lookup {
-    /// Reads the right input, if it can be read again should it not fit, and is no larger than `most` bytes.
-    pub(super) fn build(sides: &Arc<Sides>, with_cells: bool, most: u64, config: &Config) -> Result<Option<Self>> {
-        let (source, limit) = (&sides.sources[RIGHT], (config.budget() / SHARE).min(1 << 31));
-        let size =
-            |path: &std::path::PathBuf| path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-        let is_local = |path: &&std::path::PathBuf| path.as_os_str() != "-" && !crate::store::is_remote(path);
-        let Some(path) = source.tables().paths.first().filter(is_local) else { return Ok(None) };
-        let files = if path.is_dir() { crate::input::list_files(path)? } else { vec![path.clone()] };
-        // Keys alone can be a small part of their file.
-        let most = most.min(if with_cells { limit } else { 4 * limit } as u64);
-        if files.iter().map(size).sum::<Option<u64>>().is_none_or(|bytes| bytes > most) {
+    /// Reads a `side` from `pipeline`, but for the rows whose keys are not in `filter`, unless it takes more than `limit`.
+    pub(super) fn build(
+        (sides, side): (&Arc<Sides>, usize),
+        pipeline: Pipeline,
+        (has_rows, filter): (bool, Option<Arc<Self>>),
+        limit: usize,
+        run: &Run,
+    ) -> Result<Option<(Self, Report)>> {
+        let sides = sides.clone();
+        // A row is its key as a packed cell, and then what it gives the result.
+        let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
+            let kept = filter.as_ref().map(|filter| filter.sift(&sides, frame, out.task())).transpose()?;
+            let (bound, frame) = (sides.bound()?, kept.as_ref().unwrap_or(frame));
+            let (encoder, mut writer) =
+                (bound.keys[side].encoder(frame), has_rows.then(|| SideWriter::new(bound, side, frame)));
+            let (keys, is_complete, mut unmatched) = (encoder.identities(), encoder.completeness(), 0);
+            each_row(frame, |row| {
+                if let Some(Err(error)) = writer.as_mut().map(|writer| writer.write(row, false)) {
+                    return Ok(sides.sources[side].skip(error)?);
+                }
+                unmatched += i64::from(!is_complete[row]);
+                let write = |entry: &mut Encoder<'_>| {
+                    let (head, len) = packed::head(keys.get(row).len(), false);
+                    entry.prefix(head, len);
+                    entry.raw(keys.get(row));
+                    writer.iter().for_each(|writer| {
+                        [writer.columns(row), writer.cells()].iter().for_each(|part| entry.raw(part))
+                    });
+                    Ok(())
+                };
+                if is_complete[row] { out.emit_with(write, ()) } else { Ok(()) }
+            })?;
+            out.task().count("join", UNMATCHED[side], unmatched);
+            Ok(())
+        });
+        let (mut lookup, mut codes, mut is_full) = (Self::default(), Vec::new(), false);
+        (lookup.side, lookup.starts) = (side, vec![0]);
+        let report = run.collect((job, run.config()), |block, count| {
+            // Each row may yet take its place in `order`, and each key its entry in `firsts` and its flag.
+            let others = lookup.memory() - lookup.keys.memory() + 8 * codes.len() + 5 * lookup.keys.len();
+            is_full = !lookup.keys.has_room(limit.saturating_sub(others + block.len() + 32 * count));
+            if is_full {
+                return Err(Error::data("the side of a join does not fit in memory"));
+            }
+            let mut rows: Vec<_> = packed::frames(block).collect();
+            rows.chunks_mut(BATCH_ROWS).for_each(|rows| lookup.add(block, rows, has_rows.then_some(&mut codes)));
+            Ok(())
+        });
+        if is_full {
             return Ok(None);
         }
-        let shared = sides.clone();
-        let mapper = move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
-            let (bound, source) = (shared.bound()?, &shared.sources[RIGHT]);
-            let (encoder, mut writer) = (bound.keys[RIGHT].encoder(frame), SideWriter::new(bound, RIGHT, frame));
-            let (keys, is_complete) = (encoder.identities(), encoder.completeness());
-            each_row(frame, |row| {
-                writer.start(row, false);
-                if with_cells && let Err(error) = writer.add_others(row) {
-                    return Ok(source.skip(error)?);
-                }
-                // The value ends in whether the key can match.
-                writer.writer.bytes.push(is_complete[row].into());
-                out.emit(keys.get(row), &writer.writer.bytes)
-            })
-        };
-        let mut pairs = Job::map_each(source.feed(mapper)).run(config)?;
-        let mut lookup = Self {
-            keys: Dictionary::default(),
-            groups: Vec::new(),
-            matched: Vec::new(),
-            rows: vec![0],
-            report: pairs.report().clone(),
-        };
-        loop {
-            let mut size = 0;
-            let mut batch = Vec::new();
-            while batch.len() < 1024
-                && size < 1 << 16
-                && let Some((key, value)) = pairs.next().transpose()?
-            {
-                size += key.len() + value.len();
-                batch.extend((value.last() == Some(&1)).then_some((key, value)));
-            }
-            if size == 0 {
-                lookup.matched = lookup.groups.iter().map(|_| AtomicBool::new(false)).collect();
-                return Ok(Some(lookup));
-            }
-            if !lookup.keys.has_room(limit.saturating_sub(lookup.memory() - lookup.keys.memory() + size)) {
-                return Ok(None);
-            }
-            lookup.add(&batch, with_cells);
+        lookup.finish(&codes);
+        Ok(Some((lookup, report?)))
+    }
+
+    /// Adds the keys of `rows`. With `codes`, it keeps the rows too, and notes the key of each. Until it is finished, `firsts` has
+    /// the number of rows of each key, or nothing if those are all one.
+    fn add(&mut self, block: &[u8], rows: &mut [Span], codes: Option<&mut Vec<u32>>) {
+        let (known, own) = (self.keys.len(), self.keys.encode(&packed::take_texts(block, rows)));
+        let repeats = !self.firsts.is_empty() || self.keys.len() - known < rows.len();
+        if repeats {
+            memory::grow(&mut self.firsts, known, 1);
+            memory::grow(&mut self.firsts, self.keys.len(), 0);
+            own.iter().for_each(|&code| self.firsts[code as usize] = self.firsts[code as usize].saturating_add(1));
+        }
+        let Some(codes) = codes else { return };
+        if repeats {
+            let before = codes.len() as u32..self.starts.len() as u32 - 1;
+            memory::reserve(codes, before.len() + own.len());
+            codes.extend(before.chain(own));
+        }
+        memory::reserve(&mut self.starts, rows.len());
+        memory::reserve(&mut self.rows, rows.iter().map(|[start, end]| (end - start) as usize).sum());
+        for &row in &*rows {
+            self.rows.extend_from_slice(crate::text::slice(block, row));
+            self.starts.push(self.rows.len() as u32);
         }
     }
 
-    fn add(&mut self, pairs: &[(Vec<u8>, Vec<u8>)], with_cells: bool) {
-        let codes = self.keys.encode(&Cells::written(pairs.len(), |row, out| out.extend_from_slice(&pairs[row].0)));
-        memory::grow(&mut self.groups, self.keys.len(), Group::default());
-        for (code, (_, value)) in codes.into_iter().zip(pairs) {
-            let (group, place, cells) =
-                (&mut self.groups[code as usize], self.rows.len() as u32, &value[..value.len() - 1]);
-            group.count += 1;
-            if with_cells {
-                match std::mem::replace(&mut group.last, place) as usize {
-                    0 => group.first = place,
-                    last => self.rows[last..last + 4].copy_from_slice(&place.to_ne_bytes()),
-                }
-                memory::reserve(&mut self.rows, 8 + cells.len());
-                self.rows.extend_from_slice(bytemuck::bytes_of(&[0, cells.len() as u32]));
-                self.rows.extend_from_slice(cells);
-            }
+    /// Sorts the rows by their `codes`.
+    fn finish(&mut self, codes: &[u32]) {
+        self.matched = (0..self.keys.len()).map(|_| AtomicBool::new(false)).collect();
+        if self.firsts.is_empty() {
+            return;
+        }
+        // Each key is given its end, and goes back to its start as its rows are placed.
+        let mut total = 0_u32;
+        let has_rows = !codes.is_empty();
+        for count in &mut self.firsts {
+            let start = total;
+            total = total.wrapping_add(*count);
+            *count = if has_rows { total } else { start };
+        }
+        self.firsts.push(total);
+        self.order = vec![0; codes.len()];
+        for (row, &code) in codes.iter().enumerate().rev() {
+            self.firsts[code as usize] -= 1;
+            self.order[self.firsts[code as usize] as usize] = row as u32;
         }
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.keys.memory() + memory::footprint(&self.groups) + self.groups.len() + memory::footprint(&self.rows)
+        let numbers = [&self.firsts, &self.order, &self.starts].into_iter().map(memory::footprint);
+        self.keys.memory() + numbers.sum::<usize>() + memory::footprint(&self.rows) + self.matched.len()
     }
 
-    /// The code of each left row's key. A key with a missing part is never in the table.
+    /// The code of the key of each row of the other side. A key with a missing part is never in the table.
     pub(super) fn find(&self, sides: &Sides, frame: &Frame<'_>) -> Result<Vec<u32>> {
-        let codes = self.keys.find(&sides.bound()?.keys[LEFT].encoder(frame).identities());
-        // Threads share the flags, so each is written only once.
-        let unmarked =
-            codes.iter().filter_map(|&code| self.matched.get(code as usize)).filter(|flag| !flag.load(Relaxed));
-        unmarked.for_each(|flag| flag.store(true, Relaxed));
+        Ok(self.keys.find(&sides.bound()?.keys[1 - self.side].encoder(frame).identities()))
+    }
+
+    #[inline(always)]
+    pub(super) fn has(&self, code: u32) -> bool {
+        code != Dictionary::ABSENT
+    }
+
+    /// The rows of the other side that have a match. It counts the others in `task`.
+    pub(super) fn sift<'a>(&self, sides: &Sides, frame: &Frame<'a>, task: &mut Task) -> Result<Frame<'a>> {
+        let kept = frame.filter(&self.find(sides, frame)?.into_iter().map(|code| self.has(code)).collect::<Vec<_>>());
+        task.count("join", UNMATCHED[1 - self.side], (frame.len() - kept.len()) as i64);
+        Ok(kept)
+    }
+
+    /// [`find`](Self::find), which also notes the rows of both sides that have a match.
+    pub(super) fn probe(&self, sides: &Sides, frame: &Frame<'_>) -> Result<Vec<u32>> {
+        let (codes, mut unmatched) = (self.find(sides, frame)?, 0);
+        for &code in &codes {
+            memory::prefetch(if self.firsts.is_empty() { &self.starts } else { &self.firsts }, code as usize);
+            match self.matched.get(code as usize) {
+                // Threads share the flags, so each is written only once.
+                Some(flag) if !flag.load(Relaxed) => flag.store(true, Relaxed),
+                Some(_) => {}
+                None => unmatched += 1,
+            }
+        }
+        self.unmatched[1 - self.side].add(unmatched);
         Ok(codes)
     }
 
-    /// The cells of the rows that have a key, in input order.
     #[inline(always)]
-    fn rows(&self, code: u32) -> impl Iterator<Item = &[u8]> {
-        let mut place = self.groups.get(code as usize).map_or(0, |group| group.first as usize);
-        std::iter::from_fn(move || {
-            let (head, rest) = self.rows[place..].split_at_checked(8).filter(|_| place > 0)?;
-            let [next, len] = bytemuck::pod_read_unaligned::<[u32; 2]>(head);
-            place = next as usize;
-            Some(&rest[..len as usize])
-        })
-    }
-
-    /// Adds the right input to the report of a job that has read only the left.
-    pub(super) fn account(&self, report: &mut Report) {
-        let matched = self.groups.iter().zip(&self.matched).filter(|(_, flag)| flag.load(Relaxed));
-        let unmatched = self.report.output_records - matched.map(|(group, _)| group.count).sum::<u64>();
-        Unmatched { left: 0, right: unmatched as i64 }.add_to(&mut report.counters);
-        report.splits += self.report.splits;
-        report.input_bytes += self.report.input_bytes;
-        report.input_records += self.report.input_records;
-    }
-
-    /// The mapper that emits the result's rows, in the order of the left input.
-    pub(super) fn prober(self: &Arc<Self>, sides: &Arc<Sides>, kind: JoinKind) -> impl FrameMapper<[u8], ()> + use<> {
-        let (lookup, sides) = (self.clone(), sides.clone());
-        move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
-            let (codes, mut unmatched) = (lookup.find(&sides, frame)?, Unmatched::default());
-            if matches!(kind, JoinKind::Semi | JoinKind::Anti) {
-                unmatched.left = codes.iter().filter(|&&code| code == Dictionary::ABSENT).count() as i64;
-                let is_kept = |row: usize| (codes[row] != Dictionary::ABSENT) == (kind == JoinKind::Semi);
-                each_row(frame, |row| if is_kept(row) { out.emit(Verbatim(frame, row), ()) } else { Ok(()) })?;
-            } else {
-                unmatched.left = lookup.pair(&sides, frame, &codes, kind == JoinKind::Left, out)?;
-            }
-            unmatched.count_in(out.task());
-            Ok(())
+    fn places(&self, code: u32) -> Range<u32> {
+        match self.firsts.get(code as usize..) {
+            _ if !self.has(code) => 0..0,
+            Some(&[first, end, ..]) => first..end,
+            _ => code..code + 1,
         }
     }
 
-    /// Emits each left row with each of its matches, and gives the number that have none.
-    fn pair(
-        &self,
-        sides: &Sides,
-        frame: &Frame<'_>,
-        codes: &[u32],
-        keeps_all: bool,
-        out: &mut Emitter<'_, [u8], ()>,
-    ) -> TaskResult<i64> {
-        let bound = sides.bound()?;
-        let (mut left, mut joiner, mut unmatched) = (SideWriter::new(bound, LEFT, frame), Joiner::new(bound), 0);
-        codes.iter().for_each(|&code| memory::prefetch(&self.groups, code as usize));
-        let groups = codes.iter().filter_map(|&code| self.groups.get(code as usize));
-        groups.for_each(|group| memory::prefetch(&self.rows, group.first as usize));
-        each_row(frame, |row| {
-            left.start(row, true);
-            let key_len = left.writer.bytes.len();
-            if let Err(error) = left.add_others(row) {
-                return Ok(sides.sources[LEFT].skip(error)?);
-            }
-            let ((key, cells), is_matched) = (left.writer.bytes.split_at(key_len), codes[row] != Dictionary::ABSENT);
-            unmatched += i64::from(!is_matched);
-            if keeps_all && !is_matched {
-                return out.emit(joiner.row(key, Some(cells), None), ());
-            }
-            self.rows(codes[row]).try_for_each(|right| out.emit(joiner.row(key, Some(cells), Some(right)), ()))
-        })?;
-        Ok(unmatched)
+    /// Where in `rows` the rows lie that have a key, in input order.
+    #[inline(always)]
+    pub(super) fn matches(&self, code: u32) -> impl Iterator<Item = Span> {
+        let rows = self.places(code).map(|place| self.order.get(place as usize).map_or(place, |&row| row) as usize);
+        rows.map(|row| [self.starts[row], self.starts[row + 1]])
+    }
+
+    /// Has the report of `run` count the rows that have no match.
+    pub(super) fn count_unmatched(&self, run: &Run) {
+        let tallies = self.unmatched.clone();
+        run.finally(move |report| {
+            UNMATCHED
+                .iter()
+                .zip(tallies)
+                .for_each(|(name, tally)| report.counters.add("join", name, tally.get() as i64));
+        });
     }
 }
 
-/// The left input. It may have been opened ahead of its job, because the right one is written in its dialect.
-pub(super) struct Left {
-    pub(super) files: TableInput,
-    /// What opening it gave, with the memory of a lookup added.
-    pub(super) opened: Option<InputSize>,
-}
-
-impl Input for Left {
-    type Record = Batch;
-    type Split = TableSplit;
-
-    fn open(&mut self, config: &Config) -> Result<InputSize> {
-        self.opened.map_or_else(|| self.files.open(config), Ok)
-    }
-
-    fn next_split(&mut self, size: usize) -> Result<Option<Self::Split>> {
-        self.files.next_split(size)
-    }
-
-    fn sign(&self, signature: &mut crate::Signature) -> Result<()> {
-        self.files.sign(signature)
-    }
-
-    #[cfg(feature = "yarn")]
-    fn divisible(&mut self) -> Result<&mut dyn crate::input::Divisible> {
-        self.files.divisible()
+impl Drop for Lookup {
+    fn drop(&mut self) {
+        let codes = (0..).zip(&self.matched).filter(|(_, flag)| !flag.load(Relaxed));
+        let count = |Range { start, end }: Range<u32>| u64::from(end.wrapping_sub(start));
+        self.unmatched[self.side].add(codes.map(|(code, _)| count(self.places(code))).sum());
     }
 }

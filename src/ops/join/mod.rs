@@ -1,25 +1,26 @@
-//! `join`. A right input that fits in memory is a hash table. Otherwise both inputs are shuffled, the right one first,
-//! so that each key's right rows reach the reducer before its left rows.
+//! `join`. A side that fits in memory is a hash table, if the order of the result allows. Otherwise both inputs are shuffled,
+//! the right one first, so that each key's right rows reach the reducer before its left rows.
 
 mod cells;
+mod handover;
 mod lookup;
 mod pairs;
+mod probe;
 mod semi;
 mod sides;
+mod strategy;
 
 use std::sync::Arc;
 
-use self::lookup::{Left, Lookup};
-use self::pairs::Pairs;
-use self::semi::Matched;
+use self::sides::LEFT;
 pub(super) use self::sides::match_types;
-use self::sides::{LEFT, RIGHT};
+use self::strategy::Strategy;
+pub(super) use self::strategy::start_both;
 use super::deliver::Destination;
-use super::reproject;
-use super::reread::Reread;
-use super::sort::Records;
+use super::plan::Plan;
+use super::plan::step::{Outcome, Request, Step, summary};
 use super::tables::Tables;
-use crate::{Config, Counters, Format, Input, Inputs, Job, Report, Result, Task};
+use crate::{Config, Format, Report, Result, Task};
 
 /// Which rows a join keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,65 +76,32 @@ fn flags(side: usize, is_complete: bool) -> u8 {
 impl Join {
     /// Joins the tables.
     pub fn run(&self, to: &Destination, config: &Config) -> Result<Report> {
-        let (sides, kind) = (Arc::new(self.sides(to, config)?), self.kind);
-        let [left_source, right_source] = &sides.sources;
-        let config = &right_source.reserve(&left_source.reserve(config));
-        let keeps_records = matches!(kind, JoinKind::Semi | JoinKind::Anti);
-        // Parts are ranges of a shuffle, and the right rows with no match are known only after all the left ones.
-        let looks_up = !to.has_parts()
-            && (keeps_records || (self.input_order && matches!(kind, JoinKind::Inner | JoinKind::Left)));
-        // Where parts are cut must not depend on whether a filter fits.
-        let filters = to.parts.is_none() && matches!(kind, JoinKind::Inner | JoinKind::Right);
+        Plan::from(self.clone()).run(to, config)
+    }
 
-        let (mut left, mut lookup) = (Left { files: left_source.files(), opened: None }, None);
-        if (looks_up || filters) && config.runs_at_once() {
-            let size = left.opened.insert(left.files.open(config)?);
-            // A filter is worth a second read of the right input only if that is much the smaller.
-            let most = if looks_up { u64::MAX } else { size.bytes.map_or(u64::MAX, |bytes| bytes / 16) };
-            lookup = Lookup::build(&sides, looks_up && !keeps_records, most, config)?.map(Arc::new);
-            size.memory += lookup.as_ref().map_or(0, |lookup| lookup.memory());
-        }
-        let probed = lookup.clone().filter(|_| looks_up);
-        let job = if let Some(lookup) = &probed {
-            Job::map(left, left_source.mapper(lookup.prober(&sides, kind)))
-        } else if keeps_records {
-            right_source.forget_skipped();
-            let inputs = right_source
-                .feed(semi::mapper(&sides, RIGHT))
-                .with(left, left_source.mapper(semi::mapper(&sides, LEFT)));
-            let kept = Job::map_each(inputs)
-                .reduce(Matched { wanted: kind == JoinKind::Semi, unmatched: Unmatched::default() });
-            to.divide(kept).reduce(Records { unique: false })
-        } else {
-            right_source.forget_skipped();
-            let pairs = Pairs::new(&sides, kind, self.input_order);
-            let inputs: Inputs<'_, _, _> = right_source.feed(pairs.mapper(RIGHT, None));
-            let job = Job::map_each(inputs.with(left, left_source.mapper(pairs.mapper(LEFT, lookup))));
-            match self.input_order {
-                true => to.divide(job.reduce(pairs).then(pairs::by_order)).reduce(Records { unique: false }),
-                false => to.divide_records(job).reduce(pairs),
-            }
-        };
-        let read = sides.clone();
-        let (job, result) = if keeps_records {
-            let top = Arc::new(move || read.check().and_then(|()| read.sources[LEFT].top()));
-            let computed = left_source.projection.is_some();
-            (reproject::records(job, left_source), Reread { source: left_source.clone(), computed, top })
-        } else {
-            let typed = sides.clone();
-            let source = left_source.with_result(right_source.knows_types(), move || typed.fields());
-            reproject::computed(
-                job,
-                Reread { source, computed: true, top: Arc::new(move || read.header()) },
-                to,
-                config,
-            )?
-        };
-        let mut report = to.write_table(job, &result.source, result.computed, result.top, config)?;
-        probed.inspect(|lookup| lookup.account(&mut report));
-        right_source.account(report)
+    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
+        use JoinKind::{Anti, Inner, Left, Right, Semi};
+        let (sides, kind, is_ordered) = (Arc::new(self.sides(request)?), self.kind, request.sees_order());
+        let outcome: Arc<dyn Outcome> =
+            if kind.keeps_records() { Arc::new(sides.sources[LEFT].clone()) } else { sides.clone() };
+        let name = format!("{kind:?} join").to_lowercase();
+        let (sources, to) = (sides.sources.clone(), request.to.clone());
+        let strategy = Strategy { sides, kind, is_ordered, input_order: self.input_order && is_ordered, to };
+        let step = Step::new(summary(&name, self.by.as_deref()), &sources, outcome, move |run| strategy.start(run));
+        let passes_tests = [matches!(kind, Inner | Left | Semi | Anti), matches!(kind, Inner | Right)];
+        Ok(Step { passes_tests, drops_order: !is_ordered, ..step })
     }
 }
+
+impl JoinKind {
+    /// Whether the rows of the result are the left records.
+    fn keeps_records(self) -> bool {
+        matches!(self, Self::Semi | Self::Anti)
+    }
+}
+
+/// The counters of the rows that have no match, on the left and on the right.
+const UNMATCHED: [&str; 2] = ["unmatched_left", "unmatched_right"];
 
 #[derive(Clone, Copy, Default)]
 struct Unmatched {
@@ -142,15 +110,7 @@ struct Unmatched {
 }
 
 impl Unmatched {
-    fn named(self) -> [(&'static str, i64); 2] {
-        [("unmatched_left", self.left), ("unmatched_right", self.right)]
-    }
-
     fn count_in(self, task: &mut Task) {
-        self.named().into_iter().for_each(|(name, count)| task.count("join", name, count));
-    }
-
-    fn add_to(self, counters: &mut Counters) {
-        self.named().into_iter().for_each(|(name, count)| counters.add("join", name, count));
+        UNMATCHED.into_iter().zip([self.left, self.right]).for_each(|(name, count)| task.count("join", name, count));
     }
 }

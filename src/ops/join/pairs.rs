@@ -1,18 +1,19 @@
 //! Pairs the rows of each key through a shuffle. The right ones wait in a spool, which is read again for each left one.
 //!
-//! A value is a byte of flags; the row's position, under `--input-order`; the written key after its length, unless the
+//! A value is a byte of flags; the row's position, under `--input-order`; the columns that the next step wants; the written key after its length, unless the
 //! encoded key tells that; and the row's other cells.
 
 use std::sync::Arc;
 
-use super::cells::{Joiner, SideWriter};
+use super::cells::{Half, Joiner, SideWriter};
 use super::lookup::Lookup;
 use super::sides::{LEFT, Sides};
-use super::{INCOMPLETE, IS_LEFT, JoinKind, Unmatched, flags};
+use super::{INCOMPLETE, IS_LEFT, JoinKind, UNMATCHED, Unmatched, flags};
 use crate::frame::{Dictionary, Frame};
 use crate::ops::deliver::EncodeWith;
 use crate::ops::source::{FrameMapper, PerTask, each_row};
 use crate::table::RowWriter;
+use crate::typed::packed;
 use crate::{Emitter, Encoder, Error, Reducer, Spool, TaskResult, Values};
 
 #[derive(Clone)]
@@ -30,7 +31,7 @@ struct JoinBuffers {
     key: RowWriter,
     scratch: Vec<u8>,
     joiner: Joiner,
-    keys_tell_spelling: bool,
+    parts: Parts,
     unmatched: Unmatched,
 }
 
@@ -40,18 +41,28 @@ struct Row<'a> {
     flags: u8,
     position: &'a [u8],
     key: &'a [u8],
-    cells: &'a [u8],
+    half: Half<'a>,
+}
+
+/// What the values have.
+#[derive(Clone, Copy)]
+struct Parts {
+    has_position: bool,
+    has_key: bool,
+    /// The number of columns on the left and on the right.
+    columns: [usize; 2],
 }
 
 impl<'a> Row<'a> {
     #[inline(always)]
-    fn of(value: &'a [u8], is_ordered: bool, has_key: bool) -> Self {
-        let (position, rest) = value[1..].split_at(if is_ordered { 8 } else { 0 });
+    fn of(value: &'a [u8], Parts { has_position, has_key, columns }: Parts) -> Self {
+        let (position, rest) = value[1..].split_at(if has_position { 8 } else { 0 });
+        let (columns, rest) = packed::split_cells(rest, columns[usize::from(value[0] & IS_LEFT == 0)]);
         let (key, cells) = match rest.split_first_chunk().filter(|_| has_key) {
             Some((len, rest)) => rest.split_at(u32::from_le_bytes(*len) as usize),
             None => (&[][..], rest),
         };
-        Self { flags: value[0], position, key, cells }
+        Self { flags: value[0], position, key, half: Half { columns, cells } }
     }
 }
 
@@ -64,20 +75,23 @@ impl Pairs {
     pub(super) fn mapper(&self, side: usize, filter: Option<Arc<Lookup>>) -> impl FrameMapper<[u8], [u8]> + use<> {
         let (sides, is_ordered) = (self.sides.clone(), self.is_ordered);
         move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
-            let (bound, mut unmatched) = (sides.bound()?, Unmatched::default());
-            let codes = filter.as_ref().map(|lookup| lookup.find(&sides, frame)).transpose()?;
+            let (bound, mut unmatched) = (sides.bound()?, 0);
+            // A whole row is written even if it is dropped, so that a bad one is an error whether or not the filter fits.
+            let (sieve, filter) = if bound.writes_rows() { (None, filter.as_ref()) } else { (filter.as_ref(), None) };
+            let kept = sieve.map(|lookup| lookup.sift(&sides, frame, out.task())).transpose()?;
+            let frame = kept.as_ref().unwrap_or(frame);
+            let codes = filter.map(|lookup| lookup.find(&sides, frame)).transpose()?;
             let (encoder, mut writer) = (bound.keys[side].encoder(frame), SideWriter::new(bound, side, frame));
+            let has_key = bound.writes_rows() && !bound.keys_tell_spelling;
             each_row(
                 frame,
                 #[inline(always)]
                 |row| {
-                    writer.start(row, !bound.keys_tell_spelling);
-                    let key_len = writer.writer.bytes.len() as u32;
-                    if let Err(error) = writer.add_others(row) {
+                    if let Err(error) = writer.write(row, has_key) {
                         return Ok(sides.sources[side].skip(error)?);
                     }
                     if codes.as_ref().is_some_and(|codes| codes[row] == Dictionary::ABSENT) {
-                        unmatched.left += 1;
+                        unmatched += 1;
                         return Ok(());
                     }
                     let is_complete = std::cell::Cell::new(true);
@@ -88,15 +102,21 @@ impl Pairs {
                     let write_value = |value: &mut Encoder<'_>| {
                         value.byte(flags(side, is_complete.get()));
                         value.prefix(frame.position(row).to_be_bytes(), if is_ordered { 8 } else { 0 });
-                        value.prefix(key_len.to_le_bytes(), if bound.keys_tell_spelling { 0 } else { 4 });
-                        value.raw(&writer.writer.bytes);
+                        if bound.shape.is_some() {
+                            value.raw(writer.columns(row));
+                        }
+                        if has_key {
+                            value.array((writer.key().len() as u32).to_le_bytes());
+                            value.raw(writer.key());
+                        }
+                        value.raw(writer.cells());
                         Ok(())
                     };
                     out.emit_with(write_key, EncodeWith(write_value))
                 },
             )?;
-            if unmatched.left > 0 {
-                unmatched.count_in(out.task());
+            if unmatched > 0 {
+                out.task().count("join", UNMATCHED[side], unmatched);
             }
             Ok(())
         }
@@ -120,21 +140,22 @@ impl Reducer<[u8], [u8], [u8], ()> for Pairs {
         out: &mut Emitter<'_, [u8], ()>,
     ) -> TaskResult {
         let (bound, source, is_ordered) = (self.sides.bound()?, &self.sides.sources[LEFT], self.is_ordered);
-        let JoinBuffers { rights, key, scratch, joiner, keys_tell_spelling, unmatched } =
-            self.state.get_or_make(|| {
-                let (key, joiner, unmatched) = (bound.writer.clone(), Joiner::new(bound), Unmatched::default());
-                let keys_tell_spelling = bound.keys_tell_spelling;
-                Ok::<_, Error>(JoinBuffers {
-                    rights: out.task().spool()?,
-                    key,
-                    scratch: Vec::new(),
-                    joiner,
-                    keys_tell_spelling,
-                    unmatched,
-                })
-            })?;
-        let (has_key, mut is_spelt) = (!*keys_tell_spelling, false);
-        let mut emit = |first: Row<'_>, left: Option<&[u8]>, right: Option<&[u8]>| {
+        let JoinBuffers { rights, key, scratch, joiner, parts, unmatched } = self.state.get_or_make(|| {
+            let (key, joiner, unmatched) = (bound.writer.clone(), Joiner::new(bound), Unmatched::default());
+            let (has_key, columns) =
+                (bound.writes_rows() && !bound.keys_tell_spelling, bound.handed.each_ref().map(Vec::len));
+            let parts = Parts { has_position: is_ordered, has_key, columns };
+            Ok::<_, Error>(JoinBuffers {
+                rights: out.task().spool()?,
+                key,
+                scratch: Vec::new(),
+                joiner,
+                parts,
+                unmatched,
+            })
+        })?;
+        let (parts, has_key, mut is_spelt) = (*parts, parts.has_key, !bound.writes_rows());
+        let mut emit = |first: Row<'_>, left: Option<Half<'_>>, right: Option<Half<'_>>| {
             // In the order of the input, each row keeps its own spelling of the key.
             if !std::mem::replace(&mut is_spelt, true) || (is_ordered && has_key) {
                 key.start();
@@ -163,7 +184,7 @@ impl Reducer<[u8], [u8], [u8], ()> for Pairs {
         let (mut count, mut is_matched) = (0, false);
         rights.clear();
         while let Some(value) = values.next()? {
-            let left = Row::of(value, is_ordered, has_key);
+            let left = Row::of(value, parts);
             if left.flags & IS_LEFT == 0 {
                 count += 1;
                 rights.push(value)?;
@@ -174,17 +195,17 @@ impl Reducer<[u8], [u8], [u8], ()> for Pairs {
             if is_matched {
                 rights.rewind()?;
                 while let Some(right) = rights.next_record()? {
-                    emit(left, Some(left.cells), Some(Row::of(right, is_ordered, has_key).cells))?;
+                    emit(left, Some(left.half), Some(Row::of(right, parts).half))?;
                 }
             } else if matches!(self.kind, JoinKind::Left | JoinKind::Full) {
-                emit(left, Some(left.cells), None)?;
+                emit(left, Some(left.half), None)?;
             }
         }
         unmatched.right += if is_matched { 0 } else { count };
         if !is_matched && matches!(self.kind, JoinKind::Right | JoinKind::Full) {
             rights.rewind()?;
-            while let Some(right) = rights.next_record()?.map(|value| Row::of(value, is_ordered, has_key)) {
-                emit(right, None, Some(right.cells))?;
+            while let Some(right) = rights.next_record()?.map(|value| Row::of(value, parts)) {
+                emit(right, None, Some(right.half))?;
             }
         }
         Ok(())

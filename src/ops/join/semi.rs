@@ -4,17 +4,27 @@
 
 use std::sync::Arc;
 
+use super::lookup::Lookup;
 use super::sides::{LEFT, Sides};
 use super::{INCOMPLETE, Unmatched, flags};
 use crate::frame::Frame;
-use crate::ops::deliver::{EncodeWith, Verbatim};
+use crate::ops::deliver::EncodeWith;
+use crate::ops::projection::ProjectedRow;
 use crate::ops::source::{FrameMapper, each_row};
 use crate::{Emitter, Encode, Encoder, Reducer, TaskResult, Values};
 
-pub(super) fn mapper(sides: &Arc<Sides>, side: usize) -> impl FrameMapper<[u8], [u8]> + use<> {
+/// The mapper of a side. It drops the rows whose keys are not in `filter`.
+pub(super) fn mapper(
+    sides: &Arc<Sides>,
+    side: usize,
+    filter: Option<Arc<Lookup>>,
+) -> impl FrameMapper<[u8], [u8]> + use<> {
     let sides = sides.clone();
     move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
+        let kept = filter.as_ref().map(|lookup| lookup.sift(&sides, frame, out.task())).transpose()?;
+        let frame = kept.as_ref().unwrap_or(frame);
         let (encoder, is_complete) = (sides.bound()?.keys[side].encoder(frame), std::cell::Cell::new(true));
+        let rows = (side == LEFT).then(|| sides.sources[LEFT].project(frame)).transpose()?;
         each_row(frame, |row| {
             let write_key = |key: &mut Encoder<'_>| {
                 is_complete.set(encoder.encode(row, key));
@@ -22,9 +32,9 @@ pub(super) fn mapper(sides: &Arc<Sides>, side: usize) -> impl FrameMapper<[u8], 
             };
             let write_value = |value: &mut Encoder<'_>| {
                 value.byte(flags(side, is_complete.get()));
-                if side == LEFT {
+                if let Some(rows) = &rows {
                     value.array(frame.position(row).to_le_bytes());
-                    Verbatim(frame, row).encode(value, true)?;
+                    ProjectedRow(rows, row).encode(value, true)?;
                 }
                 Ok(())
             };

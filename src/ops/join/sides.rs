@@ -1,27 +1,32 @@
 //! The two inputs of a join, and what follows from both of them: the types of the keys, and the result's columns.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
 use super::cells::Others;
+use super::handover::{self, Route, SUFFIX};
 use super::{Join, JoinKind};
-use crate::frame::{Columns, Key, Keys, Type, Whole};
-use crate::ops::deliver::Destination;
-use crate::ops::source::{Reader, Source};
+use crate::frame::{Columns, Frame, Key, Keys, Type, Whole, packed_text};
+use crate::ops::plan::handover::{Rows, Shape, Slot, Wanted};
+use crate::ops::plan::step::{Outcome, Request};
+use crate::ops::reader::Reader;
+use crate::ops::source::Source;
 use crate::ops::tables::Tables;
 use crate::table::escapes::split_unescaped;
-use crate::table::{Label, RowWriter};
-use crate::table::{Need, loosely};
+use crate::table::{Label, Need, RowWriter, loosely};
 use crate::typed::{Field, Typing};
-use crate::{Config, Error, Format, Result, Schema, Table};
+use crate::{Cells, Error, Format, Result, Schema, Table};
 
 pub(super) const LEFT: usize = 0;
 pub(super) const RIGHT: usize = 1;
 
 pub(super) struct Sides {
     pub(super) sources: [Source; 2],
-    keys: [Keys; 2],
-    kind: JoinKind,
+    pub(super) keys: [Keys; 2],
+    pub(super) kind: JoinKind,
+    /// What the next step wants of rows that are paired.
+    wanted: Option<Wanted>,
     bound: OnceLock<Result<Bound>>,
 }
 
@@ -38,76 +43,64 @@ pub(super) struct Bound {
     pub(super) writer: RowWriter,
     pub(super) has_header: bool,
     pub(super) others: [Others; 2],
+    /// What the next step gets, if there is one; and the cells that each side gives that.
+    pub(super) shape: Option<Shape>,
+    pub(super) handed: [Vec<(Slot, Route)>; 2],
+    /// How many of the right side's cells are of the key. They count only where there is no left row.
+    pub(super) right_keys: usize,
+}
+
+impl Bound {
+    /// Whether whole rows are put together.
+    pub(super) fn writes_rows(&self) -> bool {
+        self.shape.as_ref().is_none_or(Shape::has_records)
+    }
+
+    /// A `part` of the key of a `side`, as the result has it.
+    pub(super) fn key_cells<'f, 'a>(&self, side: usize, part: usize, frame: &'f Frame<'a>) -> Cow<'f, Cells<'a>> {
+        let (key, format) = (&self.keys[side].parts[part], self.writer.format());
+        if format == Format::Parquet && self.key_fields[part].typing == Typing::Open {
+            return Cow::Owned(packed_text(&key.cells(frame, Format::Csv)));
+        }
+        key.cells(frame, format)
+    }
 }
 
 impl Join {
-    /// The left and the right input, each with only its own path and command.
-    fn inputs(&self, command: &str, right_lets: &[String]) -> Result<[Tables; 2]> {
-        let both = &self.tables;
-        let [left_path, right_path] = &both.paths[..] else {
-            return Err(Error::usage(format!("a {command} has two inputs")));
-        };
-        let piped = both.paths.iter().filter(|path| path.as_os_str() == "-").count();
-        #[cfg(feature = "parquet")]
-        let mut streams = both.streams.iter().cloned();
-        #[cfg(feature = "parquet")]
-        let piped = piped.checked_sub(streams.len()).ok_or_else(|| {
-            Error::usage(format!("a {command} has two inputs; write - for each that is an Arrow stream"))
-        })?;
-        if both.commands.len() > piped {
-            return Err(Error::usage(format!("a {command} has two inputs; write - for each that is an input command")));
-        }
-        if piped > both.commands.len() + 1 {
-            return Err(Error::usage(format!("only one input of a {command} can be standard input")));
-        }
-        let mut commands = both.commands.iter().cloned();
-        let [left, right] = [left_path, right_path].map(|path| Tables {
-            paths: vec![path.clone()],
-            commands: commands.by_ref().take(usize::from(path.as_os_str() == "-")).collect(),
-            #[cfg(feature = "parquet")]
-            streams: streams.by_ref().take(usize::from(path.as_os_str() == "-")).collect(),
-            ..both.clone()
-        });
-        Ok([
-            left,
-            Tables {
-                filters: self.right_filters.clone(),
-                lets: right_lets.to_vec(),
-                format: self.right_format.or(both.format),
-                ..right
-            },
-        ])
-    }
-
     /// The readers of both inputs, each on its own terms, and their keys. `command` is what an error calls the job.
     pub(in crate::ops) fn readers(
         &self,
         command: &str,
         right_lets: &[String],
-        to: &Destination,
-        config: &Config,
+        request: &Request<'_>,
     ) -> Result<([Reader; 2], [Keys; 2])> {
-        let [left, mut right] = self.inputs(command, right_lets)?;
-        // A pipe is in the format of the other side.
-        let (mut left_named, mut right_named) = (left.named(config)?, right.named(config)?);
+        let [left, right] = self.tables.sides(command, request.inputs.each_ref().map(Option::is_none))?;
+        let (filters, lets) = (self.right_filters.clone(), right_lets.to_vec());
+        let mut right = Tables { filters, lets, format: self.right_format.or(right.format), ..right };
+        let [mut left_named, mut right_named] =
+            [Reader::named(&left, request, LEFT)?, Reader::named(&right, request, RIGHT)?];
         if command == "diff" {
             // Two versions of a table often lie in folders such as `day=1` and `day=2`.
-            left_named.ignore_folders_of(&left.paths[0]);
-            right_named.ignore_folders_of(&right.paths[0]);
+            left.paths.iter().for_each(|path| left_named.ignore_folders_of(path));
+            right.paths.iter().for_each(|path| right_named.ignore_folders_of(path));
         }
+        // A pipe is in the format of the other side.
         left_named.assume(&right_named);
         right_named.assume(&left_named);
-        let mut left = Reader::of_named(&left, left_named, to, config)?;
+        let mut left = Reader::of_side(&left, left_named, request, LEFT)?;
         let is_like_left = right_named.format.is_none() || right.format.is_some() && self.right_format.is_none();
-        let format = right.format.or(right_named.format).filter(|_| !is_like_left).unwrap_or(left.format());
-        if format != left.format() && left.format() != Format::Parquet {
+        // After another step, all the options that describe a file are the right input's.
+        let shares_options = request.inputs[LEFT].is_none();
+        let format = right.format.or(right_named.format).filter(|_| !is_like_left || !shares_options);
+        let format = format.unwrap_or(left.format());
+        if format != left.format() && left.format() != Format::Parquet && shares_options {
             // The options that describe the left input's format say nothing of another.
             right.header = right.header.filter(|_| matches!(format, Format::Csv | Format::Tsv));
             right.separator = right.separator.filter(|_| matches!(format, Format::Csv | Format::Lines));
             (right.quotes, right.skip_lines, right.skip_footer) = (None, None, None);
         }
         (right.format, right.header) = (Some(format), self.right_header.or(right.header));
-        let mut right = Reader::of_named(&right, right_named, &Destination::default(), config)?;
+        let mut right = Reader::of_side(&right, right_named, request, RIGHT)?;
 
         let left_keys = left.keys(self.by.as_deref())?;
         let specs: Vec<_> =
@@ -126,20 +119,46 @@ impl Join {
         Ok(([left, right], [left_keys, right_keys]))
     }
 
-    pub(super) fn sides(&self, to: &Destination, config: &Config) -> Result<Sides> {
-        let ([left, mut right], [left_keys, right_keys]) = self.readers("join", &[], to, config)?;
-        let sources = if matches!(self.kind, JoinKind::Semi | JoinKind::Anti) {
-            if right.format() == Format::Lines && left.format() != Format::Lines && right_keys.parts.len() == 1 {
+    pub(super) fn sides(&self, request: &Request<'_>) -> Result<Sides> {
+        let (mut readers, keys) = self.readers("join", &[], request)?;
+        let is_whole = keys[LEFT].is_whole_record();
+        for reader in &mut readers {
+            reader.needs_records(if is_whole { Rows::Split } else { Rows::None });
+            if !request.sees_order() {
+                reader.ignores_order();
+            }
+        }
+        let ([mut left, mut right], mut wanted) = (readers, None);
+        let sources = if self.kind.keeps_records() {
+            if right.format() == Format::Lines && left.format() != Format::Lines && keys[RIGHT].parts.len() == 1 {
                 right = right.with_table(Table::or_list);
             }
-            let need = if right_keys.is_whole_record() { Need::Fields } else { Need::Selected };
-            [left.open_for_moving(to)?, right.open().needing(need)]
-        } else if left_keys.is_whole_record() {
-            [left, right].map(Reader::open)
+            let need = if is_whole { Need::Fields } else { Need::Selected };
+            [left.open_for_moving(request, false, true)?, right.open(Rows::None)?.needing(need)]
         } else {
-            [left, right].map(|reader| reader.with_table(Table::all_fields).open().needing(Need::Fields))
+            let (is_json, may_lack_left) =
+                (left.format() == Format::JsonLines, matches!(self.kind, JoinKind::Right | JoinKind::Full));
+            wanted = request.wanted.clone().map(|wanted| {
+                // Only a joined record itself shows what its members are called, if its sides do not all have the same ones.
+                let needs_members = match is_json {
+                    true => wanted.sees_order || may_lack_left,
+                    false => right.format() == Format::JsonLines && wanted.has_paths(&[]),
+                };
+                let must = is_whole || left.is_split_at_blanks() || needs_members || wanted.rows != Rows::None;
+                wanted.split_if(must)
+            });
+            if let Some(wanted) = wanted.as_ref().filter(|_| !is_whole) {
+                let reads = handover::reads(wanted, keys[LEFT].parts.len());
+                [&mut left, &mut right].into_iter().try_for_each(|reader| reader.read_for_next(reads.clone()))?;
+            }
+            let open = |reader: Reader| match &wanted {
+                Some(wanted) if wanted.rows == Rows::None => reader.open(Rows::None),
+                _ if is_whole => reader.open(Rows::Split),
+                _ => Ok(reader.with_table(Table::all_fields).open(Rows::Split)?.needing(Need::Fields)),
+            };
+            [open(left)?, open(right)?]
         };
-        Ok(Sides { sources, keys: [left_keys, right_keys], kind: self.kind, bound: OnceLock::new() })
+        Ok(Sides { sources, keys, kind: self.kind, wanted, bound: OnceLock::new() })
     }
 }
 
@@ -147,6 +166,11 @@ impl Sides {
     /// It may be asked for once the job has opened both inputs.
     pub(super) fn bound(&self) -> Result<&Bound> {
         self.bound.get_or_init(|| self.bind()).as_ref().map_err(|error| error.copy().at(Default::default()))
+    }
+
+    /// Whether whole rows are put together.
+    pub(super) fn writes_rows(&self) -> bool {
+        !self.kind.keeps_records() && self.wanted.as_ref().is_none_or(|wanted| wanted.rows != Rows::None)
     }
 
     fn bind(&self) -> Result<Bound> {
@@ -178,7 +202,8 @@ impl Sides {
         // A number is decoded as one of the left column's type.
         let has_one_type = |(key, field): (&Key, &Field)| key.kind != Type::Num || field.typing == Typing::Known;
         let are_typed_alike = keys[LEFT].parts.iter().zip(&key_fields).all(has_one_type);
-        Ok(Bound {
+        let (shape, handed, right_keys) = Default::default();
+        let mut bound = Bound {
             key_fields,
             labels: keys[LEFT].parts.iter().map(|key| Label::new(key.name().as_bytes())).collect(),
             keys_tell_spelling: are_alike
@@ -188,17 +213,16 @@ impl Sides {
             keys,
             writer,
             others,
-        })
-    }
-
-    pub(super) fn check(&self) -> Result<()> {
-        self.sources.iter().try_for_each(Source::check)?;
-        self.bound().map(drop)
+            shape,
+            handed,
+            right_keys,
+        };
+        self.wanted.iter().try_for_each(|wanted| self.bind_handover(wanted, &mut bound))?;
+        Ok(bound)
     }
 
     /// The types of the columns of a join that pairs rows.
-    pub(super) fn fields(&self) -> Result<Vec<Field>> {
-        let bound = self.bound()?;
+    pub(super) fn fields(&self, bound: &Bound) -> Vec<Field> {
         let of = |side: usize, field: Option<usize>| {
             let own =
                 self.sources[side].schema().zip(field).and_then(|(schema, field)| schema.fields().get(field).cloned());
@@ -212,32 +236,52 @@ impl Sides {
             let mut own = others.runs.iter().cloned().flatten();
             fields.extend(others.names.iter().map(|_| of(side, own.next())));
         }
-        Ok(fields)
+        fields
     }
 
-    /// The header of a join that pairs rows, if the input that it takes its dialect from has one.
-    pub(super) fn header(&self) -> Result<Vec<u8>> {
-        self.check()?;
-        let (bound, first) = (self.bound()?, if self.sources[LEFT].schema().is_some() { LEFT } else { RIGHT });
+    /// Their names.
+    pub(super) fn names(&self, bound: &Bound) -> Result<Vec<Vec<u8>>> {
+        let first = if self.sources[LEFT].schema().is_some() { LEFT } else { RIGHT };
         let (source, keys) = (&self.sources[first], &bound.keys[first]);
-        let Some(schema) = source.schema().filter(|schema| schema.header().is_some() && !bound.writer.is_json()) else {
-            return Ok(Vec::new());
-        };
+        let Some(schema) = source.schema() else { return Ok(Vec::new()) };
         let columns = source.columns()?;
         let mut names = keys.parts.iter().map(|key| columns.name_in(key.column, schema)).collect::<Vec<_>>();
-        names.extend(if keys.is_whole_record() { schema.trimmed_names() } else { bound.others[LEFT].names.clone() });
+        names.extend(match keys.is_whole_record() {
+            true if schema.header().is_none() => vec![Vec::new(); schema.width.max(1)],
+            true => schema.trimmed_names(),
+            false => bound.others[LEFT].names.clone(),
+        });
         let mut taken: HashSet<_> = names.iter().cloned().collect();
         let own: HashSet<_> = self.sources[RIGHT].schema().map(Schema::trimmed_names).into_iter().flatten().collect();
         for name in &bound.others[RIGHT].names {
             let mut unique = name.clone();
             while taken.contains(&unique) || (unique != *name && own.contains(&unique)) {
-                unique.extend_from_slice(b"_right");
+                unique.extend_from_slice(SUFFIX.as_bytes());
             }
             // Columns with no name, as a spreadsheet leaves them at the end, would each take a longer one.
             taken.extend((!name.is_empty()).then(|| unique.clone()));
             names.push(unique);
         }
-        Ok(bound.writer.clone().header(&names))
+        Ok(names)
+    }
+}
+
+impl Outcome for Sides {
+    fn shape(&self) -> Result<Option<&Shape>> {
+        let has_rows = self.sources.iter().any(|source| source.schema().is_some());
+        Ok(if has_rows { self.bound()?.shape.as_ref() } else { None })
+    }
+
+    /// There is a header if the input that the result takes its dialect from has one.
+    fn top(&self) -> Result<Vec<u8>> {
+        self.sources.iter().try_for_each(Source::check)?;
+        let (bound, first) = (self.bound()?, self.sources.iter().find_map(Source::schema));
+        let has_header = first.is_some_and(|schema| schema.header().is_some()) && !bound.writer.is_json();
+        Ok(if has_header { bound.writer.clone().header(&self.names(bound)?) } else { Vec::new() })
+    }
+
+    fn types(&self) -> Result<Vec<Field>> {
+        Ok(self.fields(self.bound()?))
     }
 }
 

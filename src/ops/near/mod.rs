@@ -13,17 +13,19 @@ mod minhash;
 mod shingles;
 mod store;
 
+use std::sync::Arc;
+
 use self::buckets::Buckets;
 use self::clusters::Graph;
 use self::minhash::Bands;
 use self::shingles::Shingles;
 use self::store::ShingleStore;
 use super::keep::Keep;
-use super::ledger::Ledger;
+use super::plan::run::Run;
 use super::second_pass::{SecondPass, checksum};
-use super::source::{FrameMapper, PerTask, Source};
+use super::source::{FrameMapper, PerTask};
 use crate::frame::{Frame, Keys};
-use crate::{Config, Emitter, Encoder, Error, Job, Reducer, Result, TaskResult, Values, scan};
+use crate::{Config, Emitter, Encoder, Error, Reducer, Result, TaskResult, Values, scan};
 
 /// What a task holds at most: a piece of a text with its shingles, or two sets.
 const TASK_MEMORY: usize = 3 << 20;
@@ -51,29 +53,29 @@ impl Near {
         Ok(Self { text, threshold, keep, store: ShingleStore::new(config) })
     }
 
-    /// The work that lists, for `pass`, the records of `source` that are to be dropped.
-    pub(super) fn lister<'a>(
+    /// The work that lists, for `pass`, the records that are to be dropped.
+    pub(super) fn lister(
         self,
-        source: &'a Source,
         pass: &SecondPass,
-        ledger: &'a Ledger,
-    ) -> impl FnOnce(&Config) -> Result<()> + use<'a> {
-        let bands = Bands::for_threshold(self.threshold);
-        let (inputs, list) =
-            (pass.first(Sketcher { near: self.clone(), bands, shingles: PerTask::new() }), pass.lister());
-        move |config| {
+        run: &Arc<Run>,
+    ) -> Result<impl FnOnce(&Config) -> Result<()> + use<>> {
+        let sketcher =
+            Sketcher { near: self.clone(), bands: Bands::for_threshold(self.threshold), shingles: PerTask::new() };
+        let (sketches, list, run) = (pass.first(run, sketcher)?, pass.lister(), run.clone());
+        Ok(move |config: &Config| {
+            let ledger = &run.ledger;
             let graph = Graph::new(config, ledger);
-            let similar = Job::map_each(inputs).reduce(Buckets::new(&self.store, self.threshold)).reduce(Checker {
+            let similar = sketches.reduce(Buckets::new(&self.store, self.threshold)).reduce(Checker {
                 near: self.clone(),
                 sets: Default::default(),
                 counts: [0; 2],
             });
             let report = graph.add_edges(similar, &config.clone().task_memory(config.task_memory + TASK_MEMORY))?;
-            ledger.add(source.account(report)?);
+            ledger.add(report);
             ledger.add_spilled(self.store.spilled());
             ledger.add(list(graph.components()?.reduce(Losers { near: self, counts: [0; 2] }), config)?);
             Ok(())
-        }
+        })
     }
 }
 

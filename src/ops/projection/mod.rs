@@ -1,9 +1,13 @@
 //! `--columns` and `--drop`: the columns that a result keeps of each row, and those that it gains.
 
+mod handover;
+
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+pub(super) use self::handover::{Handover, offer};
 use super::deliver::{Destination, Verbatim};
+use super::plan::handover::Wanted;
 use crate::frame::{Columns, Frame, Key, Type};
 use crate::table::escapes::{find_unescaped, split_unescaped, unescape};
 use crate::table::loosely;
@@ -14,7 +18,7 @@ use crate::{Cells, Encode, Encoder, Error, Format, Quotes, Result, Schema};
 
 /// The columns of a result, in terms of those of a table.
 #[derive(Clone)]
-pub(super) struct Projection {
+pub(crate) struct Projection {
     /// The columns that are named, each with the new name that it is given.
     named: Vec<(Option<String>, Key)>,
     /// If this is set, a row keeps all its columns but these. A named column then replaces one of its name, or is added.
@@ -28,6 +32,17 @@ enum Origin<'p> {
     Named(&'p (Option<String>, Key)),
     /// All the fields that are not dropped, of a row that has as many as it likes.
     Ragged,
+}
+
+impl Origin<'_> {
+    fn name(self, columns: &Columns, schema: &Schema) -> Vec<u8> {
+        match self {
+            Self::Field(field) => schema.header().map_or(Vec::new(), |names| names[field].trim_ascii().to_vec()),
+            Self::Named((Some(name), _)) => name.clone().into_bytes(),
+            Self::Named((None, key)) => columns.name_in(key.column, schema),
+            Self::Ragged => Vec::new(),
+        }
+    }
 }
 
 impl Projection {
@@ -78,6 +93,22 @@ impl Projection {
         self.dropped.is_some()
     }
 
+    /// Whether a `wanted` column of JSON may be a part of one that it names, or hold one that it drops.
+    pub(super) fn hides_members(&self, wanted: &Wanted) -> bool {
+        let drops = self.dropped.as_ref().is_some_and(|dropped| !dropped.is_empty());
+        drops || wanted.has_paths(&self.names())
+    }
+
+    /// How many places a column that it keeps can move.
+    pub(super) fn shift(&self) -> usize {
+        self.dropped.as_ref().map_or(0, Vec::len)
+    }
+
+    /// What the columns that it names are called where no header spells them.
+    fn names(&self) -> Vec<String> {
+        self.named.iter().map(|(name, key)| name.clone().unwrap_or_else(|| key.name())).collect()
+    }
+
     fn dropped_fields(&self, columns: &Columns, schema: &Schema) -> Vec<usize> {
         let selected = self.dropped.iter().flatten().filter_map(|key| columns.selected(key.column));
         selected.map(|selected| schema.selected[selected]).collect()
@@ -107,15 +138,12 @@ impl Projection {
     }
 
     /// The header of the result, if the table has one.
-    pub(super) fn header(&self, columns: &Columns, schema: &Schema, writer: RowWriter) -> Result<Vec<u8>> {
-        let Some(names) = schema.header() else { return Ok(Vec::new()) };
-        let name = |origin| match origin {
-            Origin::Field(field) => names[field].trim_ascii().to_vec(),
-            Origin::Named((Some(name), _)) => name.clone().into_bytes(),
-            Origin::Named((None, key)) => columns.name_in(key.column, schema),
-            Origin::Ragged => Vec::new(),
-        };
-        Ok(writer.header(&self.origins(columns, schema)?.into_iter().map(name).collect::<Vec<_>>()))
+    fn header(&self, columns: &Columns, schema: &Schema, writer: RowWriter) -> Result<Vec<u8>> {
+        if schema.header().is_none() {
+            return Ok(Vec::new());
+        }
+        let names = self.origins(columns, schema)?.into_iter().map(|origin| origin.name(columns, schema));
+        Ok(writer.header(&names.collect::<Vec<_>>()))
     }
 
     /// The types of the result's columns, as far as the table tells them.
@@ -148,12 +176,6 @@ impl Projection {
         Ok(Projected::packed(self.origins(frame.columns, schema)?.into_iter().filter_map(column), frame.len()))
     }
 
-    /// Fails if a row of `frame` has a value that is not of the type that the result gives it.
-    pub(super) fn check(&self, frame: &Frame<'_>) -> Result<()> {
-        let first = self.named.iter().flat_map(|(_, key)| frame.faults(key)).min_by_key(|fault| fault.row);
-        first.map_or(Ok(()), |&fault| Err(frame.explain(fault)))
-    }
-
     /// The rows of `frame` in the result.
     pub(super) fn rows<'f, 'a>(&self, frame: &'f Frame<'a>) -> Result<Projected<'f, 'a>> {
         let schema = frame.batch.schema();
@@ -167,7 +189,8 @@ impl Projection {
         // A field keeps its spelling, quotes and all, if the writer's dialect is the table's.
         let is_copied = schema
             .syntax
-            .is_some_and(|syntax| !syntax.padded && matches!(syntax.quotes, Quotes::Doubled | Quotes::None));
+            .is_some_and(|syntax| !syntax.padded && matches!(syntax.quotes, Quotes::Doubled | Quotes::None))
+            && frame.batch.is_split();
         let field_of = |origin: &Origin<'_>| match *origin {
             Origin::Field(field) => Some(field),
             Origin::Named((_, key)) if !matches!(key.kind, Type::Period(_) | Type::Time) => {
@@ -221,8 +244,7 @@ impl Projection {
     }
 
     fn json_rows<'f, 'a>(&self, frame: &'f Frame<'a>) -> Result<Projected<'f, 'a>> {
-        let names: Vec<_> = self.named.iter().map(|(name, key)| name.clone().unwrap_or_else(|| key.name())).collect();
-        let mut pieces = Vec::new();
+        let (names, mut pieces) = (self.names(), Vec::new());
         for (name, (_, key)) in names.iter().zip(&self.named) {
             let start = if pieces.is_empty() && !self.keeps_others() { b"{" } else { b"," };
             pieces.push((
@@ -304,7 +326,7 @@ fn enclose(start: usize, out: &mut Vec<u8>) {
 type Piece<'f, 'a> = (Vec<u8>, Cow<'f, Cells<'a>>);
 
 /// The rows of a frame as a result has them.
-pub(super) enum Projected<'f, 'a> {
+pub(crate) enum Projected<'f, 'a> {
     /// As they were in their file.
     Verbatim(&'f Frame<'a>),
     Delimited {
@@ -323,6 +345,31 @@ impl<'f, 'a> Projected<'f, 'a> {
     pub(super) fn records(frame: &'f Frame<'a>) -> Self {
         let columns = (0..).map_while(|field| Some(frame.batch.series(field)?.0.select(&frame.rows)));
         if frame.batch.series(0).is_some() { Self::packed(columns, frame.len()) } else { Self::Verbatim(frame) }
+    }
+
+    /// The `count` rows, each with its line end.
+    pub(super) fn into_cells(self, count: usize) -> Result<Cells<'a>> {
+        match self {
+            Self::Whole(cells) => Ok(cells),
+            Self::Verbatim(frame)
+                if frame
+                    .rows
+                    .iter()
+                    .all(|row| row.end < row.stop && frame.batch.data()[row.stop as usize - 1] == b'\n') =>
+            {
+                Ok(Cells::within(frame.batch.data(), frame.rows.iter().map(|row| [row.start, row.stop]).collect()))
+            }
+            rows => {
+                let (mut bytes, mut spans) = (Vec::new(), vec![[0; 2]; count]);
+                Encoder::fill(&mut bytes, |out| {
+                    spans.iter_mut().enumerate().try_for_each(|(row, span)| {
+                        let start = out.written() as u32;
+                        ProjectedRow(&rows, row).encode(out, true).map(|()| *span = [start, out.written() as u32])
+                    })
+                })?;
+                Ok(Cells { bytes: bytes.into(), spans })
+            }
+        }
     }
 
     fn packed<'s>(columns: impl Iterator<Item = Cow<'s, Series>>, rows: usize) -> Self {

@@ -1,0 +1,284 @@
+//! Commands that `then` joins.
+
+use fastrand::Rng;
+
+use crate::common::{Dir, Engine, pick};
+use crate::run::{Case, complaint, given, printed};
+
+const SALES: &str = "id,shop,amount,note\n1,a,10,\"x\"\n2,b,9,y\n3,a,100,\n4,c,5,y\n5,,1,z\n";
+const SHOPS: &str = "shop,region,note\na,north,big\nb,south,small\nd,west,new\n";
+
+fn shops() -> Case {
+    given("sales.csv", SALES).and("shops.csv", SHOPS)
+}
+
+/// The name of a column, and whether it has numbers.
+type Column = (String, bool);
+
+fn random_table(rng: &mut Rng, names: [&str; 4], rows: usize) -> String {
+    let mut table = names.join(",") + "\n";
+    for row in 0..rows {
+        // The first row has every cell, so that the columns show in any format.
+        let maybe = |rng: &mut Rng, cell: String| if row > 0 && rng.u8(..12) == 0 { String::new() } else { cell };
+        let (key, number) = (format!("k{}", rng.u32(..40)), rng.i32(-20..200).to_string());
+        let text = pick(rng, &["red", "green", "\"a, b\"", "blå", "\"say \"\"no\"\"\""]).to_string();
+        table += &format!("{},{},{},{}\n", maybe(rng, key), row + 1, maybe(rng, number), maybe(rng, text));
+    }
+    table
+}
+
+/// A command that makes sense for a table that has `columns`, which become those of its result. `{}` stands for its input.
+fn random_step(rng: &mut Rng, columns: &mut Vec<Column>, number: usize, right: &str) -> String {
+    let any = |rng: &mut Rng| columns[rng.usize(..columns.len())].clone();
+    let typed = |(name, is_number): &Column| format!("{name}:{}", if *is_number { "num" } else { "text" });
+    let numbers: Vec<_> = columns.iter().filter(|column| column.1).map(|column| column.0.clone()).collect();
+    let (one, two, figure) = (any(rng), any(rng), rng.choice(&numbers).cloned());
+    let test = match &one {
+        (name, true) => format!("{name} {} {}", pick(rng, &["<", ">", "!="]), rng.u32(5..100)),
+        (name, false) => format!("{name} not in (red, k1, k2, k3, k4, k5, k6)"),
+    };
+    // What an earlier step has computed, or read from Parquet, is a number in a chain, and text in a file of text.
+    let is_read =
+        matches!(&*one.0, "k" | "s" | "id" | "x") || (matches!(&*one.0, "m" | "y") && !right.ends_with("parquet"));
+    let key = if is_read { one.0.clone() } else { typed(&one) };
+    let has_key = columns.iter().any(|column| column.0 == "k");
+    match (rng.u8(..13), figure) {
+        (0, _) => format!("select {{}} --where '{test}'"),
+        (1, Some(figure)) => {
+            columns.push((format!("n{number}"), true));
+            format!("select {{}} --let 'n{number} = {figure} * 2 + 1'")
+        }
+        (2, _) if one != two => {
+            *columns = vec![two.clone(), (format!("c{number}"), one.1)];
+            format!("select {{}} --columns {},c{number}={}", two.0, one.0)
+        }
+        (3, _) if columns.len() > 2 => {
+            columns.retain(|column| *column != one);
+            format!("select {{}} --drop {}", one.0)
+        }
+        (4, _) => {
+            format!("sort {{}} --by {}:desc,{}{}", typed(&one), typed(&two), pick(rng, &["", "", " -u", " --limit 30"]))
+        }
+        (5, _) => format!("dedup {{}} --by {} --keep {}", one.0, pick(rng, &["first", "last"])),
+        (6, _) => format!("select {{}} --limit {}", rng.usize(1..100)),
+        (7 | 8, Some(figure)) if figure != one.0 => {
+            let other = pick(rng, &["max", "min", "first", "last"]);
+            *columns = vec![one.clone(), (format!("sum_{figure}"), true), (format!("{other}_{figure}"), true)];
+            format!("agg {{}} --by {key} --sum {figure} --{other} {figure} --where '{test}'")
+        }
+        (9.., _) if has_key && columns.iter().all(|column| column.0 != "y") => {
+            let kind = pick(rng, &["inner", "inner", "left", "right", "full", "semi", "anti"]);
+            if !matches!(kind, "semi" | "anti") {
+                let text = if columns.iter().any(|column| column.0 == "s") { "s_right" } else { "s" };
+                columns.extend([("m".into(), true), ("y".into(), true), (text.into(), false)]);
+            }
+            format!(
+                "join {{}} {right} --by k --kind {kind}{}",
+                pick(rng, &["", "", " --input-order", " --right-where 'y > 50'"])
+            )
+        }
+        _ if one.0 != "count" => {
+            *columns = vec![one.clone(), ("count".into(), true)];
+            format!("count {{}} --by {key}")
+        }
+        _ => "select {}".into(),
+    }
+}
+
+#[test]
+fn a_random_chain_gives_what_its_commands_do_one_after_another() {
+    let (dir, mut rng) = (Dir::new(), Rng::with_seed(28));
+    let formats = ["csv", "tsv", "jsonl", if cfg!(feature = "parquet") { "parquet" } else { "csv" }];
+    for round in 0..std::env::var("ROUNDS").map_or(100, |rounds| rounds.parse().unwrap()) {
+        if round % 20 == 0 {
+            let sizes = pick(&mut rng, &[[300, 60], [2500, 50], [60, 400]]);
+            dir.write("left.txt", random_table(&mut rng, ["k", "id", "x", "s"], sizes[0]));
+            dir.write("right.txt", random_table(&mut rng, ["k", "m", "y", "s"], sizes[1]));
+            for (side, format) in ["left", "right"].into_iter().flat_map(|side| formats.map(|format| (side, format))) {
+                printed(&dir, &format!("millrace select --format csv {side}.txt --to {format} > {side}.{format}"));
+            }
+        }
+        let format = pick(&mut rng, &formats);
+        // The numbers of text would be strings in JSON, and those of JSON text in Parquet.
+        let right = format!("right.{}", if format.ends_with("sv") { pick(&mut rng, &formats) } else { format });
+        let mut columns =
+            [("k", false), ("id", true), ("x", true), ("s", false)].map(|(name, is)| (name.into(), is)).into();
+        let steps: Vec<_> =
+            (0..rng.usize(2..6)).map(|number| random_step(&mut rng, &mut columns, number, &right)).collect();
+
+        let mut input = format!("left.{format}");
+        let chain = steps.join(" then ").replacen("{}", &input, 1).replace("{} ", "").replace("{}", "");
+        let mut has_rows = true;
+        for (number, step) in steps.iter().enumerate() {
+            let (step, output) = (step.replace("{}", &input), format!("{number}.{format}"));
+            // A file with no rows has no types, and in JSON no columns.
+            has_rows = has_rows
+                && printed(&dir, &format!("millrace {step} -o {output}; millrace agg --count {output} --to csv"))
+                    != "count\n0\n";
+            input = output;
+        }
+        if !has_rows {
+            continue;
+        }
+        let shown = if format == "parquet" { "millrace select" } else { "cat" };
+        let expected = printed(&dir, &format!("{shown} {input}"));
+        for engine in Engine::EACH {
+            let found = printed(&dir, &format!("millrace {chain} {}", engine.options().join(" ")));
+            let differing = found.lines().zip(expected.lines()).find(|(found, expected)| found != expected);
+            assert!(found == expected, "{chain} on {engine:?}: {differing:?}");
+        }
+    }
+}
+
+#[test]
+fn figures_are_numbers_to_the_next_step() {
+    shops()
+        .gives(
+            "join --by shop sales.csv shops.csv then agg --by region --sum amount then sort --by sum_amount",
+            "region,sum_amount\nsouth,9\nnorth,110\n",
+        )
+        .gives("select sales.csv --let 'third = amount / 3' then agg --sum third", "sum_third\n41.666667\n")
+        .gives("agg sales.csv --mean id --by note then agg --where 'mean_id = 3' --count", "count\n2\n");
+    given("a.csv", "k,n\na,1\na,0\na,0\n")
+        .and("b.csv", "k\na\n")
+        .gives("agg a.csv --by k --mean n then select --let 'all = mean_n * 3'", "k,mean_n,all\na,0.333333,1.000000\n")
+        .gives(
+            "agg a.csv --by k --mean n then join b.csv --by k then select --where 'mean_n * 3 = 1'",
+            "k,mean_n\na,0.333333\n",
+        );
+}
+
+#[test]
+fn a_record_that_is_only_moved_keeps_its_bytes() {
+    given("a.csv", "k;n\r\n\"b\";1,50\r\na;\"2\"\r\nb;3\r\n")
+        .gives("dedup --by k a.csv then sort --by k then select --where 'n > 1'", "k;n\r\na;\"2\"\r\n\"b\";1,50\r\n");
+}
+
+#[test]
+fn lines_words_and_paths_chain() {
+    given("a.txt", "to be\tor\nnot to\nto be\tor\n")
+        .gives("count a.txt then sort --by count:desc --limit 1", "to be\tor\t2\n")
+        .gives("count --words a.txt then select --where 'count > 1' then agg --count", "3\n")
+        .gives("sort --by 2 a.txt then count --by 1", "not\t1\nto\t2\n");
+    given("a.jsonl", "{\"u\":{\"id\":2,\"t\":\"a b\"},\"n\":1}\n{\"u\":{\"id\":1,\"t\":\"b\"},\"n\":5}\n")
+        .gives("sort --by n:desc a.jsonl then agg --first u.id", "{\"first_u.id\":1}\n")
+        .gives("select --columns v=u a.jsonl then agg --sum v.id", "{\"sum_v.id\":3}\n")
+        .gives("agg --by u --sum n --top 1 --having 'u.id > 0' a.jsonl then select --columns sum_n", "{\"sum_n\":5}\n")
+        .gives("dedup a.jsonl then count --words --by u.t", "a\t1\nb\t2\n")
+        .refuses("sort --by n a.jsonl then agg --sum u.none", &["step 2 (agg)", "u.none"]);
+}
+
+#[test]
+fn a_diff_can_stand_anywhere() {
+    let case = shops().and("old.csv", "shop,count\na,2\nb,2\n");
+    case.gives("diff --by shop old.csv shops.csv then count --by change", "change,count\nadded,1\n");
+    let script = "millrace count --by shop --where 'shop < c' sales.csv then diff --by shop old.csv || echo $?";
+    assert_eq!(printed(&case.0, script), "change,changed,shop,count\nchanged,count,b,2\n1\n");
+}
+
+#[test]
+fn a_shuffle_or_a_sample_is_the_same_on_any_engine() {
+    let rows: String = (0..5000).map(|row| format!("{}\n", row * 7919 % 5000)).collect();
+    let case = given("a.csv", format!("n\n{rows}"));
+    for last in ["shuf --seed 1", "shuf --seed 1 -n 9", "select --sample 10% --seed 1"] {
+        let chain = format!("sort --by n:num a.csv then {last}");
+        case.gives(&chain, printed(&case.0, &format!("millrace {chain}")));
+    }
+}
+
+#[test]
+fn equal_values_are_spelt_alike_whichever_side_fits() {
+    let case = given("a.csv", "k,x\nb,1.00\na,1.0\n").and("b.csv", "k\na\nb\n");
+    case.gives("join --by k a.csv b.csv then agg --min x", "min_x\n1.0\n")
+        .gives("join --by k b.csv a.csv then agg --min x", "min_x\n1.0\n");
+}
+
+#[test]
+fn options_of_the_output_come_anywhere_once() {
+    let case = shops().and("then", "k\nthen\n");
+    let script = "millrace select -o out.jsonl sales.csv -S 32M then agg --count; cat out.jsonl";
+    assert_eq!(printed(&case.0, script), "{\"count\":5}\n");
+    case.gives(
+        "select --format csv ./then --where 'k = then' --columns then=k then count --by then",
+        "then,count\nthen,1\n",
+    );
+    assert!(complaint(&case.0, "millrace select sales.csv -o a.csv then count -o b.csv").contains("twice"));
+    assert!(complaint(&case.0, "millrace select then").contains("./then"));
+    case.refuses("select sales.csv then count shops.csv", &["step 2 (count)", "first step"]);
+}
+
+#[test]
+fn an_error_names_its_step_and_its_line() {
+    shops()
+        .refuses(
+            "join --by shop sales.csv shops.csv then agg --sum note",
+            &["step 2 (agg)", "sales.csv, line 2", "'x'"],
+        )
+        .refuses("select sales.csv --where 'note:num > 1' then count", &["step 1 (select)", "line 2"])
+        .refuses("count --by shop sales.csv then sort --by amount", &["step 2 (sort)", "no column 'amount'"])
+        .refuses("select sales.csv then join --by shop none.csv", &["none.csv"]);
+}
+
+#[test]
+fn the_plan_shows_what_is_read_and_tested_early() {
+    let chain = "join --by shop sales.csv shops.csv then sort --by id then \
+                 agg --by note_right --sum amount --where 'region = north and amount > id * 2'";
+    let case = shops();
+    case.gives(chain, "note_right,sum_amount\nbig,110\n");
+    assert_eq!(
+        printed(&case.0, &format!("millrace {chain} --plan")),
+        "agg by note_right\n  where region = north and amount > id * 2\n  sort by id, in no order\n    \
+         inner join by shop, in no order\n      where amount > id * 2 (pushed down)\n      \
+         read shop, id, amount, note of sales.csv\n      where region = north (pushed down)\n      \
+         read shop, region, note of shops.csv\n"
+    );
+}
+
+#[test]
+fn a_test_is_not_made_early_where_that_would_change_the_result() {
+    shops()
+        .gives("join --kind left --by shop sales.csv shops.csv then agg --count --where 'region is null'", "count\n2\n")
+        .gives("dedup --by shop sales.csv then agg --count --where 'amount > 50'", "count\n0\n")
+        .gives("select sales.csv --let 'id = amount' then agg --count --where 'id > 5'", "count\n3\n");
+    // The bad value is in a row that has no match.
+    given("a.csv", "k,n\na,1\nb,oops\n")
+        .and("b.csv", "k\na\n")
+        .gives("join --by k a.csv b.csv then agg --count --where 'n > 0'", "count\n1\n");
+}
+
+#[test]
+fn a_join_beneath_an_aggregate_spills_nothing_if_either_side_fits() {
+    let rows: String = (0..1_500_000).map(|row| format!("{row},{}\n", row % 10)).collect();
+    let case = given("large.csv", format!("k,n\n{rows}")).and("small.csv", "k,m\n7,1\n7,2\n11,3\nx,4\n");
+    for (join, count) in [
+        ("large.csv small.csv", 3),
+        ("small.csv large.csv", 3),
+        ("small.csv large.csv --kind left", 4),
+        ("large.csv small.csv --kind right", 4),
+        ("small.csv large.csv --kind anti", 1),
+    ] {
+        let script = format!("millrace join --by k {join} then agg --count -S 32M --stats stats.json");
+        assert_eq!(printed(&case.0, &script), format!("count\n{count}\n"), "{join}");
+        let stats: serde_json::Value = serde_json::from_str(&case.0.read("stats.json")).unwrap();
+        assert_eq!(stats["spilled_bytes"], 0, "{join}");
+    }
+    let neither = "millrace join --by k large.csv large.csv then agg --sum n_right -S 32M";
+    assert_eq!(printed(&case.0, neither), "sum_n_right\n6750000\n");
+}
+
+#[test]
+fn a_long_list_means_what_its_tests_do() {
+    let case = given("a.csv", "v,t,d\n7,Å,2026-01-02\n7.0,b,2026-01-03\n007,B,\n,c,2026-01-09\nx,,2026-01-04\n12,é,\n");
+    for (column, values) in [
+        ("v", "1, 2, 3, 4, 5, 7, 12"),
+        ("v", "1, 2, 3, 4, 5, 007, x, a, b, c, d"),
+        ("t", "a, b, d, e, f, é"),
+        ("t:fold", "a, b, d, e, f, å"),
+        ("d", "2026-01-01, 2026-01-02, 2026-01-05, 2026-01-06, 2026-01-09T00:00"),
+    ] {
+        let each: Vec<_> = values.split(", ").map(|value| format!("not {column} != {value}")).collect();
+        let expected = printed(&case.0, &format!("millrace select a.csv --where '{}'", each.join(" or ")));
+        assert!(expected.lines().count() > 2, "{column}");
+        case.gives(&format!("select a.csv --where '{column} in ({values})'"), expected);
+    }
+}
