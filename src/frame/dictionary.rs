@@ -115,9 +115,26 @@ impl Dictionary {
     /// The first slot to probe for a head, and the bits of its hash that a slot keeps.
     #[inline(always)]
     fn home(&self, head: Head) -> (usize, u32) {
-        let product = u128::from(head as u64 ^ self.seeds[0]) * u128::from((head >> 64) as u64 ^ self.seeds[1]);
-        let hash = (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = self.hash(head);
         ((hash >> 32) as usize & (self.slots.len() - 1), hash as u32 & !CODE_MASK)
+    }
+
+    #[inline(always)]
+    fn hash(&self, head: Head) -> u64 {
+        let product = u128::from(head as u64 ^ self.seeds[0]) * u128::from((head >> 64) as u64 ^ self.seeds[1]);
+        (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    /// A hash of each cell, which is the same in this dictionary for the same string.
+    pub(crate) fn hashes(&self, cells: &Cells<'_>) -> Vec<u32> {
+        let bytes = &*cells.bytes;
+        cells.spans.iter().map(|&span| (self.hash(self.head(bytes, span)) >> 32) as u32).collect()
+    }
+
+    /// The same for each of its own strings.
+    pub(crate) fn own_hashes(&self) -> impl ExactSizeIterator<Item = u32> {
+        let unplaced = |head: Head| if head < LONG { head } else { head & !PLACE };
+        self.heads.iter().map(move |head| (self.hash(unplaced(Head::from_le_bytes(*head))) >> 32) as u32)
     }
 
     /// The code of `string`, which has `head`; or else the empty slot for it and the bits that go there.

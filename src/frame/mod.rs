@@ -93,12 +93,12 @@ impl<'a> Frame<'a> {
 
     /// The rows that are to be kept.
     pub(crate) fn filter(&self, keep: &[bool]) -> Self {
-        let (mut rows, mut len) = (self.rows.to_vec(), 0);
-        for (&row, &keep) in self.rows.iter().zip(keep) {
-            rows[len] = row;
+        let (mut kept, mut len) = (vec![0_u32; self.len()], 0);
+        for (row, &keep) in (0..self.len() as u32).zip(keep) {
+            kept[len] = row;
             len += usize::from(keep);
         }
-        rows.truncate(len);
+        let rows: Vec<_> = kept[..len].iter().map(|&row| self.rows[row as usize]).collect();
         Self { rows: rows.into(), is_unordered: self.is_unordered, ..Self::new(self.batch, self.columns, self.base) }
     }
 

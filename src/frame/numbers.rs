@@ -170,25 +170,26 @@ impl Numbers {
         ranks
     }
 
-    /// How a row's number compares with that in `other`; `None` if only one of them is missing.
+    /// How a row's number compares with that of a row of `other`; `None` if only one of them is missing.
     #[inline(always)]
-    pub(super) fn compare(&self, other: &Self, row: usize) -> Option<Ordering> {
-        let (one, two) = (self.small[row], other.small[row]);
+    pub(super) fn compare(&self, row: usize, other: &Self, other_row: usize) -> Option<Ordering> {
+        let (one, two) = (self.small[row], other.small[other_row]);
         if one.scale == two.scale && is_small(one) {
             return Some(one.units.cmp(&two.units));
         }
         match one.aligned(two).filter(|_| is_small(one)) {
             Some((one, two, _)) => Some(one.cmp(&two)),
-            None => self.compare_keys(other, row),
+            None => Self::compare_keys([(self, row), (other, other_row)]),
         }
     }
 
     #[cold]
-    fn compare_keys(&self, other: &Self, row: usize) -> Option<Ordering> {
-        if self.is_missing(row) || other.is_missing(row) {
-            return (self.is_missing(row) && other.is_missing(row)).then_some(Ordering::Equal);
+    fn compare_keys(both: [(&Self, usize); 2]) -> Option<Ordering> {
+        let missing = both.map(|(numbers, row)| numbers.is_missing(row));
+        if missing.contains(&true) {
+            return (missing == [true; 2]).then_some(Ordering::Equal);
         }
-        let [one, two] = [self, other].map(|numbers| crate::value::key(|out| _ = numbers.encode(row, false, out)));
+        let [one, two] = both.map(|(numbers, row)| crate::value::key(|out| _ = numbers.encode(row, false, out)));
         Some(one.cmp(&two))
     }
 

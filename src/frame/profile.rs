@@ -74,7 +74,7 @@ impl ColumnProfile {
     }
 
     /// The same, where only its cells are left, and they are compared as `kind` unless the user names another type.
-    pub(crate) fn as_key(self, kind: Type) -> Self {
+    pub(crate) fn keyed_as(self, kind: Type) -> Self {
         Self { key_type: self.key_type.filter(|_| matches!(kind, Type::Period(_))).or(Some(kind)), ..self.rounded() }
     }
 

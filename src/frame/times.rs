@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::columns::{ColumnId, Conventions};
 use super::profile::{ColumnProfile, note};
 use super::{Fault, Frame, Vector};
+use crate::value::dates::parse_dates;
 use crate::value::time::{self, Dates, Instant, ParsedTime};
 use crate::value::{ValueError, is_missing_mark};
 use crate::{Cells, Format};
@@ -74,6 +75,14 @@ pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Times> {
     };
     let instant =
         |(row, cell)| time::parse_iso(cell).or_else(|| parse_other(row, cell)).map(|written| written.instant(zone));
-    let values = cells(frame, column).iter().enumerate().map(instant).collect();
+    let cells = cells(frame, column);
+    if zone.is_some() || cells.iter().take(8).all(|cell| cell.len() != 10) {
+        return Vector { values: cells.iter().enumerate().map(instant).collect(), faults };
+    }
+    let (mut values, mut instant) = (parse_dates(&cells), instant);
+    if values.iter().fold(false, |any, time| any | time.is_none()) {
+        let others = values.iter_mut().enumerate().filter(|(_, time)| time.is_none());
+        others.for_each(|(row, time)| *time = instant((row, cells.get(row))));
+    }
     Vector { values, faults }
 }

@@ -29,9 +29,7 @@ pub(crate) use files::shares::refuse;
 #[cfg(feature = "yarn")]
 pub(crate) use files::shares::{Divisible, InputFile, Share};
 #[cfg(feature = "tables")]
-#[cfg(feature = "tables")]
-pub(crate) use lines::BYTE_ORDER_MARK;
-pub(crate) use lines::mark_len;
+pub(crate) use lines::{BYTE_ORDER_MARK, mark_len};
 pub use lines::{Lines, Words};
 #[cfg(feature = "ops")]
 pub(crate) use listing::{list_data_files, list_files};

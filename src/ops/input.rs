@@ -12,7 +12,7 @@ use crate::columnar::parquet::{RowGroups, RowRange};
 use crate::columnar::stream::{BatchRange, StreamBatches};
 use crate::{Batch, Batches, Config, FileSplit, Files, Input, InputSize, Place, Result, Signature, Split, TaskResult};
 
-pub(super) enum TableInput {
+pub(crate) enum TableInput {
     Text(Box<Files<Batches>>),
     Stored(Stored),
     #[cfg(feature = "parquet")]

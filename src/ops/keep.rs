@@ -3,7 +3,7 @@
 //! A claim is the record's rank, its position, and whatever the job needs of the winner. If there is a rank, the claim
 //! ends in its length.
 
-use super::reader::Reader;
+use super::source::Reader;
 use crate::frame::{Frame, Key, KeyEncoder, Type};
 use crate::{Encoder, Error, Result};
 

@@ -23,7 +23,6 @@ mod near;
 mod partition;
 mod plan;
 mod projection;
-mod reader;
 mod reread;
 mod scratch;
 mod second_pass;

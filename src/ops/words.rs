@@ -11,8 +11,7 @@ use super::plan::handover::{Offer, Rows, Shape, Wanted};
 use super::plan::pipeline::Feed;
 use super::plan::run::Run;
 use super::plan::step::{Outcome, Request, Step};
-use super::reader::Reader;
-use super::source::{Source, each_row};
+use super::source::{Reader, Source, each_row};
 use super::tables::Tables;
 use crate::frame::{ColumnProfile, Frame, Key, Pattern, Type};
 use crate::input::mark_len;
@@ -60,11 +59,18 @@ impl WordCount {
             self.pattern.as_deref().map(|text| Pattern::new("--pattern", text, false, false, config)).transpose()?;
         let memory = [0, pattern.as_ref().map_or(0, Pattern::memory)];
         let splitter = Splitter { pattern, length: self.ngram.max(1), is_folded: self.fold };
-        let mut column = None;
-        if let Some((tables, spec)) = &self.column {
+        let (mut column, nothing) = (None, Tables::default());
+        if self.column.is_some() || request.inputs[0].is_some() {
+            let (tables, spec) = self.column.as_ref().map_or((&nothing, None), |(tables, spec)| (tables, Some(spec)));
             let mut reader = Reader::new(tables, &Request { to: &Destination::default(), wanted: None, ..*request })?;
+            if spec.is_none() && reader.format() != Format::Lines {
+                return Err(Error::usage(
+                    "--words needs --by COL, the column of the result before it that has the text",
+                ));
+            }
             reader.ignores_order();
-            column = Some((reader.key(spec, Type::Text)?, reader.open(Rows::None)?));
+            let key = spec.map(|spec| reader.key(spec, Type::Text)).transpose()?;
+            column = Some((key, reader.open(if spec.is_some() { Rows::None } else { Rows::Split })?));
         }
         let sources: Vec<_> = column.iter().map(|(_, source)| source.clone()).collect();
         let shape = request.wanted.as_ref().map(shape).transpose()?;
@@ -164,9 +170,11 @@ struct Splitter {
 }
 
 impl Splitter {
-    fn of_column(self, key: Key, source: &Source, run: &Arc<Run>) -> Result<Job<'static, [u8], u64>> {
-        let splitter = Self { is_folded: self.is_folded || key.kind == Type::Fold, ..self };
+    fn of_column(self, key: Option<Key>, source: &Source, run: &Arc<Run>) -> Result<Job<'static, [u8], u64>> {
+        let splitter =
+            Self { is_folded: self.is_folded || key.as_ref().is_some_and(|key| key.kind == Type::Fold), ..self };
         source.job(run, move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], u64>| {
+            let Some(key) = &key else { return each_row(frame, |row| splitter.split(frame.record(row), out)) };
             let cells = &frame.text(key.column).values;
             let cells = if key.kind == Type::Norm { &crate::value::norm::norms(cells) } else { cells };
             each_row(frame, |row| {

@@ -224,7 +224,15 @@ impl Batch {
             return series.text(kind, rows);
         }
         let mut cells = self.fields(rows, field);
-        if self.layout().decoding > Decoding::Literal
+        // Most columns of a file with quotes have none themselves.
+        let may_be_quoted = match (&self.schema.syntax, self.layout().decoding) {
+            (Some(syntax), Decoding::Stripped | Decoding::Unescaped) if !syntax.padded => {
+                let bytes = &*cells.bytes;
+                cells.spans.iter().fold(false, |any, [start, _]| any | (bytes.get(*start as usize) == Some(&b'"')))
+            }
+            (_, decoding) => decoding > Decoding::Literal,
+        };
+        if may_be_quoted
             && !cells
                 .spans
                 .iter_mut()

@@ -5,13 +5,15 @@
 
 use std::ops::Range;
 
+#[cfg(feature = "ops")]
+use super::Format;
+use super::Table;
 use super::column::loosely;
 #[cfg(feature = "ops")]
 use super::header_row::is_decimal_with_comma;
 use super::header_row::is_numeric;
 use super::read::is_blank;
 use super::syntax::{SEPARATORS, Syntax};
-use super::{Format, Table};
 use crate::error::Error;
 use crate::input::{BYTE_ORDER_MARK, Footer};
 use crate::scan;

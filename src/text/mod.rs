@@ -18,5 +18,7 @@ pub(crate) fn as_text(bytes: &[u8]) -> Cow<'_, str> {
 pub(crate) fn is_missing_mark(cell: &[u8]) -> bool {
     const MARKS: [&str; 10] = ["", "NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "NaN", "NaT", "None"];
     let cell = cell.trim_ascii();
-    cell.len() <= 4 && MARKS.iter().any(|mark| mark.as_bytes().eq_ignore_ascii_case(cell))
+    cell.len() <= 4
+        && !cell.first().is_some_and(u8::is_ascii_digit)
+        && MARKS.iter().any(|mark| mark.as_bytes().eq_ignore_ascii_case(cell))
 }

@@ -1,5 +1,6 @@
 //! Typed values: their spellings, their arithmetic, and their encodings as keys.
 
+pub(crate) mod dates;
 pub(crate) mod decimal;
 pub(crate) mod float;
 mod integer;

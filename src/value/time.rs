@@ -54,6 +54,15 @@ pub(crate) struct Instant {
     pub(crate) nanos: u32,
 }
 
+impl Instant {
+    /// [`Ord::cmp`], with no branch.
+    #[inline(always)]
+    pub(crate) fn order(self, other: Self) -> std::cmp::Ordering {
+        let whole = |time: Self| i128::from(time.seconds) << 32 | i128::from(time.nanos);
+        whole(self).cmp(&whole(other))
+    }
+}
+
 /// A time as it was written.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct ParsedTime {

@@ -89,7 +89,7 @@ fn random_step(rng: &mut Rng, columns: &mut Vec<Column>, number: usize, right: &
 fn a_random_chain_gives_what_its_commands_do_one_after_another() {
     let (dir, mut rng) = (Dir::new(), Rng::with_seed(28));
     let formats = ["csv", "tsv", "jsonl", if cfg!(feature = "parquet") { "parquet" } else { "csv" }];
-    for round in 0..std::env::var("ROUNDS").map_or(100, |rounds| rounds.parse().unwrap()) {
+    for round in 0..100 {
         if round % 20 == 0 {
             let sizes = pick(&mut rng, &[[300, 60], [2500, 50], [60, 400]]);
             dir.write("left.txt", random_table(&mut rng, ["k", "id", "x", "s"], sizes[0]));
@@ -281,4 +281,33 @@ fn a_long_list_means_what_its_tests_do() {
         assert!(expected.lines().count() > 2, "{column}");
         case.gives(&format!("select a.csv --where '{column} in ({values})'"), expected);
     }
+}
+
+#[test]
+fn members_of_json_are_what_the_records_have() {
+    given("a.jsonl", "{\"k\":\"b\",\"v\":1}\n{\"k\":\"a\"}\n")
+        .and("b.jsonl", "{\"k\":\"a\",\"v\":5}\n{\"k\":\"b\",\"v\":6}\n")
+        .gives("join --by k a.jsonl b.jsonl then select --where 'v = 5'", "{\"k\":\"a\",\"v\":5}\n")
+        .refuses("select --drop v a.jsonl then agg --sum v", &["no record has column 'v'"]);
+}
+
+#[test]
+fn a_cell_that_is_only_picked_stays_text() {
+    given("a.csv", "k,z\na,007\nb,7\n")
+        .gives("agg --by k --first z a.csv then count --by first_z", "first_z,count\n007,1\n7,1\n");
+    given("a.csv", "k,z\na,x\n").and("b.csv", "count\nnone\n").gives(
+        "count --by k a.csv then join --kind full --by count b.csv then count --by 1",
+        "count,count_\n1,1\nnone,1\n",
+    );
+}
+
+#[test]
+fn an_empty_side_hides_no_column() {
+    given("a.txt", "a 1\n")
+        .and("a.jsonl", "{\"k\":1}\n")
+        .and("none.txt", "")
+        .and("none.jsonl", "")
+        .gives("join --by 1 --columns 1,3 a.txt none.txt", "")
+        .gives("join --by k a.jsonl none.jsonl then agg --by w --count", "")
+        .gives("dedup a.txt then count --words", "1\t1\na\t1\n");
 }

@@ -65,6 +65,20 @@ fn many_keys_and_one_huge_group() {
 }
 
 #[test]
+fn a_long_chain_and_a_long_list() {
+    let dir = Dir::new();
+    printed(&dir, "(echo k,n; seq 600000 | sed 's/.*/&,&/') > in.csv; head -n 60001 in.csv > some.csv");
+    let round = "then join --kind left --by k some.csv --drop n_right then sort --by n:num:desc then dedup --by k";
+    let chain = format!("millrace select in.csv {} then agg --by k --median n @", [round; 4].join(" "));
+    assert_eq!(within(&dir, 32, &chain)["output_records"], 600_000);
+    let joins = ["then join --kind left --by k some.csv"; 12].join(" ");
+    within(&dir, 32, &format!("millrace select in.csv {joins} then agg --sum n_right_right @"));
+    assert_eq!(dir.read("out"), "sum_n_right_right\n1800030000\n");
+    let list = (1..=2500).map(|number| (3 * number).to_string()).collect::<Vec<_>>().join(",");
+    assert_eq!(within(&dir, 32, &format!("millrace select --where 'n in ({list})' in.csv @"))["output_records"], 2500);
+}
+
+#[test]
 fn records_of_an_eighth_of_the_budget() {
     let dir = Dir::new();
     let line = |number: usize| format!("{} {:02}\nshort {number}\n", "x".repeat((16 << 20) - 3), number * 7 % 10);

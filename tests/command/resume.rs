@@ -43,6 +43,7 @@ fn each_command_goes_on_after_each_of_several_failures() {
         "dedup --by amount events.csv",
         "join --by 1 events.txt events.txt.gz",
         "shuf --seed 3 events.csv",
+        "select --skip-bad --where 'amount > 0' events.csv then count --by user then sort --by count:desc",
     ] {
         let expected = shell(&dir, &format!("millrace {job} --stats stats"));
         let records = stat(&dir, "input_records");

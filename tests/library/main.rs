@@ -19,6 +19,8 @@ mod key_types;
 mod keys;
 mod model;
 mod outputs;
+#[cfg(feature = "ops")]
+mod plans;
 mod pushers;
 #[cfg(feature = "tables")]
 mod rows;

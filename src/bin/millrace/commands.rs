@@ -86,6 +86,9 @@ impl Count {
             };
             match &self.by[..] {
                 [column] => job.column = Some((self.input.tables(self.files, place), column.clone())),
+                [] if place == Place::Later && !self.files.is_empty() => {
+                    return Err(Error::usage("after `then`, count reads the result before it, and names no file"));
+                }
                 [] if !self.input.describes_table() => {
                     (job.paths, job.commands) = (or_stdin(self.files), self.input.commands())
                 }

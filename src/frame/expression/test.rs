@@ -10,6 +10,7 @@ use crate::frame::columns::Node;
 use crate::frame::profile::Looks;
 use crate::frame::{ColumnId, Fault, Frame, Key, KeyEncoder, MISSING, Type, Vector};
 use crate::text::as_text;
+use crate::value::time::Instant;
 use crate::value::{ValueError, is_missing_mark, number, time};
 
 #[derive(Clone)]
@@ -172,16 +173,29 @@ impl Comparison {
             descending: false,
             type_name: None,
         });
-        let mut faults = merged(keys.iter().flat_map(|key| frame.faults(key)));
+        // A constant is not repeated for each row.
+        let (number, time) = match frame.columns.node(self.columns[1]) {
+            Node::Constant(constant) => (constant.number.as_ref(), constant.time),
+            _ => (None, None),
+        };
+        let is_constant = (self.kind == Type::Num && number.is_some()) || (self.kind == Type::Time && time.is_some());
+        let mut faults = merged(keys[..2 - usize::from(is_constant)].iter().flat_map(|key| frame.faults(key)));
         let mut values: Vec<bool> = match self.kind {
             Type::Num => {
-                let [left, right] = self.columns.map(|column| &frame.numbers(column).values);
-                rows.map(|row| passing.admits(left.compare(right, row))).collect()
+                let left = &frame.numbers(self.columns[0]).values;
+                let (right, step) = number.map_or_else(|| (&frame.numbers(self.columns[1]).values, 1), |own| (own, 0));
+                rows.map(|row| passing.admits(left.compare(row, right, row * step))).collect()
+            }
+            Type::Time if let Some(right) = time => {
+                let left = frame.times(self.columns[0]).values.iter();
+                left.map(|left| passing.admits(left.map(|left| left.order(right)))).collect()
             }
             Type::Time => {
                 let [left, right] = self.columns.map(|column| &frame.times(column).values);
-                let order =
-                    |(one, two): (&Option<_>, &Option<_>)| (one.is_some() == two.is_some()).then(|| one.cmp(two));
+                let order = |pair: (&Option<Instant>, &Option<Instant>)| match pair {
+                    (Some(one), Some(two)) => Some(one.order(*two)),
+                    (one, two) => (one == two).then_some(Ordering::Equal),
+                };
                 left.iter().zip(right).map(|pair| passing.admits(order(pair))).collect()
             }
             Type::Text

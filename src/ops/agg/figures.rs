@@ -7,7 +7,7 @@ use super::lists::List;
 use super::picks::Pick;
 use super::sums::Summed;
 use crate::frame::{Columns, Key, Keys, Type};
-use crate::ops::reader::Reader;
+use crate::ops::source::Reader;
 use crate::table::Label;
 use crate::typed::{Field, Kind};
 use crate::value::decimal::Decimal;

@@ -27,7 +27,7 @@ use super::deliver::Destination;
 use super::plan::handover::Rows;
 use super::plan::pipeline::Feed;
 use super::plan::step::{Request, Step, summary};
-use super::reader::Reader;
+use super::source::Reader;
 use super::tables::Tables;
 use crate::memory::MIB;
 use crate::table::Need;

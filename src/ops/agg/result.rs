@@ -94,14 +94,18 @@ impl Figures {
         let names = plan.unique_names(record, |key| columns.name_in(key.column, schema));
         let (first_figure, width) = (names.len() - plan.outputs.len(), names.len());
         let (has_commas, decimals) = (self.has_commas()?, self.decimals()?);
-        let like = |key: &Key, kind| columns.profile_in(key, writer.format(), schema).as_key(kind);
+        let like = |key: &Key, kind| columns.profile_in(key, writer.format(), schema).keyed_as(kind);
+        // A first or a last cell is ranked by what it looks like, but to another command `007` is not `7`.
+        let picked = |key: &Key| {
+            if wanted.refines { key.typed_by_looks(columns).kind_in(columns) } else { key.kind_in(columns) }
+        };
         let offer = |field: usize| {
             // Where rows are split, the first figure is also a cell past their end.
             let figure = if field == width { Some(0) } else { field.checked_sub(first_figure) };
             let profile =
                 match (figure.map(|figure| (&plan.outputs[figure], decimals[figure])), plan.keys.parts.get(field)) {
                     (Some((output, decimals)), _) => match (&output.formula, &output.key) {
-                        (Formula::Pick(_), Some(key)) => match key.typed_by_looks(columns).kind_in(columns) {
+                        (Formula::Pick(_), Some(key)) => match picked(key) {
                             Type::Period(_) => like(&Key { kind: Type::Time, ..key.clone() }, Type::Time),
                             kind => like(key, kind),
                         },

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::JoinKind;
 use super::sides::{Bound, LEFT, RIGHT, Sides};
-use crate::frame::{Frame, Key, Mention};
+use crate::frame::{Frame, Key, Mention, Type};
 use crate::ops::plan::handover::{Offer, Shape, Slot, Wanted};
 use crate::ops::projection::offer;
 use crate::table::escapes::unescape;
@@ -59,7 +59,9 @@ impl Sides {
             let offer = offer(&key, side, format, (source.columns().ok()?, source.schema().unwrap_or(&nothing)));
             // A part of the key can come from either side.
             let origin = offer.origin.filter(|_| !is_key || !matches!(self.kind, JoinKind::Right | JoinKind::Full));
-            Some(if is_key { Offer { profile: offer.profile.rounded(), origin } } else { offer })
+            let is_mixed = origin.is_none() && key.kind == Type::Json && format != Format::JsonLines;
+            let profile = if is_mixed { Default::default() } else { offer.profile.clone().rounded() };
+            Some(if is_key { Offer { profile, origin } } else { offer })
         };
         let has_header =
             self.sources.iter().find_map(|source| source.schema()).is_some_and(|own| own.header().is_some());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::UNMATCHED;
+use super::bloom::Bloom;
 use super::cells::SideWriter;
 use super::sides::Sides;
 use crate::frame::{Dictionary, Frame};
@@ -18,11 +19,15 @@ use crate::{Emitter, Encoder, Error, Report, Result, Tally, Task, memory};
 #[derive(Default)]
 pub(super) struct Lookup {
     pub(super) side: usize,
+    /// It is empty if this is only a filter.
     keys: Dictionary,
+    bloom: Bloom,
+    /// Whether most of the last rows that were looked up had no match, so that it pays to ask the Bloom filter first.
+    is_selective: AtomicBool,
     /// For each key and then the end, how many rows have an earlier key. It is empty if each key has one row.
     firsts: Vec<u32>,
-    /// The numbers of the rows by their keys, if a key has several.
-    order: Vec<u32>,
+    /// Where the rows lie, by their keys, if a key has several.
+    order: Vec<Span>,
     /// What the rows give the result, end to end, and where each starts.
     pub(super) rows: Vec<u8>,
     starts: Vec<u32>,
@@ -32,6 +37,35 @@ pub(super) struct Lookup {
 }
 
 impl Lookup {
+    /// A filter of the keys of a `side`, which `pipeline` reads, unless it takes more than `limit`. It lets a few others pass.
+    pub(super) fn filter(
+        (sides, side): (&Arc<Sides>, usize),
+        pipeline: Pipeline,
+        limit: usize,
+        run: &Run,
+    ) -> Result<Option<Self>> {
+        let (mut lookup, sides, mut hashes) = (Self::default(), sides.clone(), Vec::<u32>::new());
+        let hasher = lookup.keys.clone();
+        let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
+            let mut hashes = hasher.hashes(&sides.bound()?.keys[side].encoder(frame).identities());
+            hashes.dedup();
+            out.emit(bytemuck::cast_slice::<_, u8>(&hashes), ())
+        });
+        let mut is_full = false;
+        let report = run.collect((job, run.config()), |block, _| {
+            is_full = (hashes.len() + block.len() / 4) * (4 + Bloom::BYTES) > limit;
+            if is_full {
+                return Err(too_large());
+            }
+            memory::reserve(&mut hashes, block.len() / 4);
+            hashes
+                .extend(packed::framed(block).flat_map(|own| own.as_chunks().0).map(|&hash| u32::from_ne_bytes(hash)));
+            Ok(())
+        });
+        (lookup.side, lookup.bloom) = (side, Bloom::new(hashes.into_iter()));
+        if is_full { Ok(None) } else { report.map(|_| Some(lookup)) }
+    }
+
     /// Reads a `side` from `pipeline`, but for the rows whose keys are not in `filter`, unless it takes more than `limit`.
     pub(super) fn build(
         (sides, side): (&Arc<Sides>, usize),
@@ -71,10 +105,11 @@ impl Lookup {
         (lookup.side, lookup.starts) = (side, vec![0]);
         let report = run.collect((job, run.config()), |block, count| {
             // Each row may yet take its place in `order`, and each key its entry in `firsts` and its flag.
-            let others = lookup.memory() - lookup.keys.memory() + 8 * codes.len() + 5 * lookup.keys.len();
+            let others =
+                lookup.memory() - lookup.keys.memory() + 12 * codes.len() + (5 + Bloom::BYTES) * lookup.keys.len();
             is_full = !lookup.keys.has_room(limit.saturating_sub(others + block.len() + 32 * count));
             if is_full {
-                return Err(Error::data("the side of a join does not fit in memory"));
+                return Err(too_large());
             }
             let mut rows: Vec<_> = packed::frames(block).collect();
             rows.chunks_mut(BATCH_ROWS).for_each(|rows| lookup.add(block, rows, has_rows.then_some(&mut codes)));
@@ -113,6 +148,7 @@ impl Lookup {
 
     /// Sorts the rows by their `codes`.
     fn finish(&mut self, codes: &[u32]) {
+        (self.bloom, self.is_selective) = (Bloom::new(self.keys.own_hashes()), true.into());
         self.matched = (0..self.keys.len()).map(|_| AtomicBool::new(false)).collect();
         if self.firsts.is_empty() {
             return;
@@ -126,21 +162,44 @@ impl Lookup {
             *count = if has_rows { total } else { start };
         }
         self.firsts.push(total);
-        self.order = vec![0; codes.len()];
+        memory::grow(&mut self.order, codes.len(), [0; 2]);
         for (row, &code) in codes.iter().enumerate().rev() {
             self.firsts[code as usize] -= 1;
-            self.order[self.firsts[code as usize] as usize] = row as u32;
+            self.order[self.firsts[code as usize] as usize] = [self.starts[row], self.starts[row + 1]];
         }
+        self.starts = Vec::new();
     }
 
     pub(super) fn memory(&self) -> usize {
-        let numbers = [&self.firsts, &self.order, &self.starts].into_iter().map(memory::footprint);
-        self.keys.memory() + numbers.sum::<usize>() + memory::footprint(&self.rows) + self.matched.len()
+        let numbers = [&self.firsts, &self.starts].into_iter().map(memory::footprint);
+        self.keys.memory()
+            + self.bloom.memory()
+            + numbers.sum::<usize>()
+            + memory::footprint(&self.order)
+            + memory::footprint(&self.rows)
+            + self.matched.len()
     }
 
-    /// The code of the key of each row of the other side. A key with a missing part is never in the table.
-    pub(super) fn find(&self, sides: &Sides, frame: &Frame<'_>) -> Result<Vec<u32>> {
-        Ok(self.keys.find(&sides.bound()?.keys[1 - self.side].encoder(frame).identities()))
+    /// For each row of the other side, whether it may have a match.
+    pub(super) fn may_match(&self, sides: &Sides, frame: &Frame<'_>) -> Result<Vec<bool>> {
+        Ok(self.bloom.may_have(&self.keys.hashes(&sides.bound()?.keys[1 - self.side].encoder(frame).identities())))
+    }
+
+    /// The rows of the other side that may have a match, and the code of the key of each. A key with a missing part has none.
+    fn find(&self, sides: &Sides, frame: &Frame<'_>) -> Result<(Vec<u32>, Vec<u32>)> {
+        let encoder = sides.bound()?.keys[1 - self.side].encoder(frame);
+        let (keys, mut rows) = (encoder.identities(), (0..frame.len() as u32).collect::<Vec<_>>());
+        if !self.is_selective.load(Relaxed) {
+            return Ok((rows, self.keys.find(&keys)));
+        }
+        let mut len = 0;
+        for (row, may_match) in (0..).zip(self.bloom.may_have(&self.keys.hashes(&keys))) {
+            rows[len] = row;
+            len += usize::from(may_match);
+        }
+        rows.truncate(len);
+        let codes = self.keys.find(&keys.gather(rows.iter().map(|&row| row as usize)));
+        Ok((rows, codes))
     }
 
     #[inline(always)]
@@ -148,26 +207,31 @@ impl Lookup {
         code != Dictionary::ABSENT
     }
 
-    /// The rows of the other side that have a match. It counts the others in `task`.
+    /// The rows of the other side that may have a match. It counts the others in `task`.
     pub(super) fn sift<'a>(&self, sides: &Sides, frame: &Frame<'a>, task: &mut Task) -> Result<Frame<'a>> {
-        let kept = frame.filter(&self.find(sides, frame)?.into_iter().map(|code| self.has(code)).collect::<Vec<_>>());
+        let kept = frame.filter(&self.may_match(sides, frame)?);
         task.count("join", UNMATCHED[1 - self.side], (frame.len() - kept.len()) as i64);
         Ok(kept)
     }
 
-    /// [`find`](Self::find), which also notes the rows of both sides that have a match.
+    /// The code of the key of each row of the other side. It notes the rows of both sides that have a match.
     pub(super) fn probe(&self, sides: &Sides, frame: &Frame<'_>) -> Result<Vec<u32>> {
-        let (codes, mut unmatched) = (self.find(sides, frame)?, 0);
-        for &code in &codes {
+        let ((rows, found), mut codes) = (self.find(sides, frame)?, vec![Dictionary::ABSENT; frame.len()]);
+        let mut unmatched = frame.len();
+        for (row, code) in rows.into_iter().zip(found) {
             memory::prefetch(if self.firsts.is_empty() { &self.starts } else { &self.firsts }, code as usize);
-            match self.matched.get(code as usize) {
-                // Threads share the flags, so each is written only once.
-                Some(flag) if !flag.load(Relaxed) => flag.store(true, Relaxed),
-                Some(_) => {}
-                None => unmatched += 1,
+            let Some(flag) = self.matched.get(code as usize) else { continue };
+            // Threads share the flags, so each is written only when it changes.
+            if !flag.load(Relaxed) {
+                flag.store(true, Relaxed);
             }
+            (codes[row as usize], unmatched) = (code, unmatched - 1);
         }
-        self.unmatched[1 - self.side].add(unmatched);
+        let is_selective = 3 * unmatched > frame.len();
+        if self.is_selective.load(Relaxed) != is_selective {
+            self.is_selective.store(is_selective, Relaxed);
+        }
+        self.unmatched[1 - self.side].add(unmatched as u64);
         Ok(codes)
     }
 
@@ -183,8 +247,9 @@ impl Lookup {
     /// Where in `rows` the rows lie that have a key, in input order.
     #[inline(always)]
     pub(super) fn matches(&self, code: u32) -> impl Iterator<Item = Span> {
-        let rows = self.places(code).map(|place| self.order.get(place as usize).map_or(place, |&row| row) as usize);
-        rows.map(|row| [self.starts[row], self.starts[row + 1]])
+        let places = self.places(code).map(|place| place as usize);
+        places
+            .map(|place| self.order.get(place).copied().unwrap_or_else(|| [self.starts[place], self.starts[place + 1]]))
     }
 
     /// Has the report of `run` count the rows that have no match.
@@ -197,6 +262,11 @@ impl Lookup {
                 .for_each(|(name, tally)| report.counters.add("join", name, tally.get() as i64));
         });
     }
+}
+
+/// What stops the job that reads a side.
+fn too_large() -> Error {
+    Error::data("the side of a join does not fit in memory")
 }
 
 impl Drop for Lookup {

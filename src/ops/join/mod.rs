@@ -1,6 +1,7 @@
 //! `join`. A side that fits in memory is a hash table, if the order of the result allows. Otherwise both inputs are shuffled,
 //! the right one first, so that each key's right rows reach the reducer before its left rows.
 
+mod bloom;
 mod cells;
 mod handover;
 mod lookup;
@@ -85,11 +86,15 @@ impl Join {
         let outcome: Arc<dyn Outcome> =
             if kind.keeps_records() { Arc::new(sides.sources[LEFT].clone()) } else { sides.clone() };
         let name = format!("{kind:?} join").to_lowercase();
+        // A record of JSON has the right one's member under its own name where the left one lacks that.
+        let is_fixed = !sides.writes_rows() || sides.sources[LEFT].format() != Format::JsonLines;
         let (sources, to) = (sides.sources.clone(), request.to.clone());
         let strategy = Strategy { sides, kind, is_ordered, input_order: self.input_order && is_ordered, to };
         let step = Step::new(summary(&name, self.by.as_deref()), &sources, outcome, move |run| strategy.start(run));
         let passes_tests = [matches!(kind, Inner | Left | Semi | Anti), matches!(kind, Inner | Right)];
-        Ok(Step { passes_tests, drops_order: !is_ordered, ..step })
+        let passes_tests = passes_tests.map(|passes| passes && is_fixed);
+        let needs_match = [matches!(kind, Inner | Right | Semi), matches!(kind, Inner | Left | Semi | Anti)];
+        Ok(Step { passes_tests, needs_match, drops_order: !is_ordered, ..step })
     }
 }
 

@@ -9,7 +9,7 @@ use super::cells::{Half, Joiner, SideWriter};
 use super::lookup::Lookup;
 use super::sides::{LEFT, Sides};
 use super::{INCOMPLETE, IS_LEFT, JoinKind, UNMATCHED, Unmatched, flags};
-use crate::frame::{Dictionary, Frame};
+use crate::frame::Frame;
 use crate::ops::deliver::EncodeWith;
 use crate::ops::source::{FrameMapper, PerTask, each_row};
 use crate::table::RowWriter;
@@ -80,7 +80,7 @@ impl Pairs {
             let (sieve, filter) = if bound.writes_rows() { (None, filter.as_ref()) } else { (filter.as_ref(), None) };
             let kept = sieve.map(|lookup| lookup.sift(&sides, frame, out.task())).transpose()?;
             let frame = kept.as_ref().unwrap_or(frame);
-            let codes = filter.map(|lookup| lookup.find(&sides, frame)).transpose()?;
+            let may_match = filter.map(|lookup| lookup.may_match(&sides, frame)).transpose()?;
             let (encoder, mut writer) = (bound.keys[side].encoder(frame), SideWriter::new(bound, side, frame));
             let has_key = bound.writes_rows() && !bound.keys_tell_spelling;
             each_row(
@@ -90,7 +90,7 @@ impl Pairs {
                     if let Err(error) = writer.write(row, has_key) {
                         return Ok(sides.sources[side].skip(error)?);
                     }
-                    if codes.as_ref().is_some_and(|codes| codes[row] == Dictionary::ABSENT) {
+                    if may_match.as_ref().is_some_and(|may_match| !may_match[row]) {
                         unmatched += 1;
                         return Ok(());
                     }

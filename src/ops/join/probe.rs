@@ -42,6 +42,9 @@ pub(super) fn by_columns(sides: Arc<Sides>, lookup: Arc<Lookup>, keeps_all: bool
     Arc::new(move |frame, each| {
         let (bound, mut codes) = (sides.bound()?, lookup.probe(&sides, frame)?);
         let keep: Vec<_> = codes.iter().map(|&code| keeps_all || lookup.has(code)).collect();
+        if !keep.contains(&true) {
+            return Ok(());
+        }
         let kept = keep.contains(&false).then(|| frame.filter(&keep));
         codes.retain(|&code| keeps_all || lookup.has(code));
         let frame = kept.as_ref().unwrap_or(frame);

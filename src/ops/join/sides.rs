@@ -10,8 +10,7 @@ use super::{Join, JoinKind};
 use crate::frame::{Columns, Frame, Key, Keys, Type, Whole, packed_text};
 use crate::ops::plan::handover::{Rows, Shape, Slot, Wanted};
 use crate::ops::plan::step::{Outcome, Request};
-use crate::ops::reader::Reader;
-use crate::ops::source::Source;
+use crate::ops::source::{Reader, Source};
 use crate::ops::tables::Tables;
 use crate::table::escapes::split_unescaped;
 use crate::table::{Label, Need, RowWriter, loosely};
@@ -173,6 +172,18 @@ impl Sides {
         !self.kind.keeps_records() && self.wanted.as_ref().is_none_or(|wanted| wanted.rows != Rows::None)
     }
 
+    /// Whether the result has a header, or can have rows.
+    fn has_columns(&self) -> bool {
+        let [left, right] = self.sources.each_ref().map(Source::schema);
+        let has_rows = match self.kind {
+            JoinKind::Left => left.is_some(),
+            JoinKind::Right => right.is_some(),
+            JoinKind::Full => left.or(right).is_some(),
+            _ => left.and(right).is_some(),
+        };
+        has_rows || left.or(right).is_some_and(|first| first.header().is_some())
+    }
+
     fn bind(&self) -> Result<Bound> {
         let ([left, right], mut keys) = (&self.sources, self.keys.clone());
         let columns = [left.columns()?, right.columns()?];
@@ -217,7 +228,10 @@ impl Sides {
             handed,
             right_keys,
         };
-        self.wanted.iter().try_for_each(|wanted| self.bind_handover(wanted, &mut bound))?;
+        self.wanted
+            .iter()
+            .filter(|_| self.has_columns())
+            .try_for_each(|wanted| self.bind_handover(wanted, &mut bound))?;
         Ok(bound)
     }
 
@@ -268,8 +282,7 @@ impl Sides {
 
 impl Outcome for Sides {
     fn shape(&self) -> Result<Option<&Shape>> {
-        let has_rows = self.sources.iter().any(|source| source.schema().is_some());
-        Ok(if has_rows { self.bound()?.shape.as_ref() } else { None })
+        Ok(if self.has_columns() { self.bound()?.shape.as_ref() } else { None })
     }
 
     /// There is a header if the input that the result takes its dialect from has one.

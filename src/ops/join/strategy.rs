@@ -42,22 +42,19 @@ impl Strategy {
             return self.shuffled(None, run);
         }
         sources.iter().try_for_each(|source| source.open(&config))?;
-        let sizes = sources.each_ref().map(|source| source.size().unwrap_or(u64::MAX));
-        let [small, large] = if !self.is_ordered && sizes[LEFT] < sizes[RIGHT] { [LEFT, RIGHT] } else { [RIGHT, LEFT] };
-        if self.looks_up(small)
-            && let Some(lookup) = self.build(small, true, None, run)?
-        {
-            return self.probed(lookup, run);
-        }
+        sources.iter().for_each(|source| source.sample(&config));
+        let sizes = sources.each_ref().map(|source| source.estimate().unwrap_or(f64::MAX));
+        let [small, large] = if sizes[LEFT] < sizes[RIGHT] { [LEFT, RIGHT] } else { [RIGHT, LEFT] };
         // A filter is worth a second read of its side only if that is much the smaller.
-        let is_worthwhile = sizes[small] <= sizes[large] / if self.is_ordered { 16 } else { 2 };
-        let filter = if self.filters_by(small) && is_worthwhile { self.build(small, false, None, run)? } else { None };
-        if self.looks_up(large)
-            && let Some(lookup) = self.build(large, true, filter.clone(), run)?
-        {
+        let is_worthwhile = sizes[small] <= sizes[large] / if self.is_ordered { 16.0 } else { 2.0 };
+        if let Some(lookup) = self.build(small, None, run)? {
             return self.probed(lookup, run);
         }
-        self.shuffled(filter, run)
+        let filter = if self.filters_by(small) && is_worthwhile { self.filter(small, run)? } else { None };
+        match self.build(large, filter.clone(), run)? {
+            Some(lookup) => self.probed(lookup, run),
+            None => self.shuffled(filter, run),
+        }
     }
 
     /// Whether the result can be made by looking up the other side's rows in a table of `side`. The rows of that which have no
@@ -76,43 +73,58 @@ impl Strategy {
     fn filters_by(&self, side: usize) -> bool {
         let is_possible = match side {
             RIGHT => matches!(self.kind, Inner | Right),
-            _ => matches!(self.kind, Inner | Left | Semi | Anti) && !self.is_ordered,
+            _ => matches!(self.kind, Inner | Left | Semi | Anti),
         };
         // Where parts are cut must not depend on whether a filter fits.
         is_possible && self.to.parts.is_none()
     }
 
-    /// The table of a side's keys, and its rows if it `is_probed`; unless that does not fit, or the side cannot be read again.
-    fn build(
+    /// Whether the rest of the job needs most of the budget, for whole rows or for an order.
+    fn is_wide(&self) -> bool {
+        self.is_ordered || self.sides.writes_rows()
+    }
+
+    /// Makes a side ready to be read into memory, unless it cannot be read again or has more than `most` bytes. Gives its
+    /// pipeline, and the memory that is left for it.
+    fn reading(
         &self,
         side: usize,
-        is_probed: bool,
-        filter: Option<Arc<Lookup>>,
+        most: impl Fn(u64) -> u64,
+        held: usize,
         run: &Arc<Run>,
-    ) -> Result<Option<Arc<Lookup>>> {
+    ) -> Result<Option<(Pipeline, usize)>> {
         let (source, budget) = (&self.sides.sources[side], run.config().budget());
-        let (has_rows, is_wide) =
-            (is_probed && !self.kind.keeps_records(), self.is_ordered || self.sides.writes_rows());
-        let all =
-            (if is_wide { budget / 4 } else { (budget / 2).saturating_sub(8 * MIB).max(budget / 4) }).min(1 << 31);
-        // Keys alone, or a few columns, can be a small part of their file.
-        let most = match (is_wide, has_rows && self.sides.writes_rows()) {
-            (true, true) => all as u64,
-            (true, false) => 4 * all as u64,
-            (false, _) => u64::MAX,
-        };
-        if source.step().is_none() && source.size().is_none_or(|bytes| bytes > most) {
+        let all = if self.is_wide() { budget / 4 } else { (budget / 2).saturating_sub(8 * MIB).max(budget / 4) };
+        let all = all.min(1 << 31);
+        if source.step().is_none() && source.tables().local_size().is_none_or(|bytes| bytes > most(all as u64)) {
             return Ok(None);
         }
         source.store(run)?;
-        let held = self.sides.sources[1 - side].reserved() + filter.as_ref().map_or(0, |filter| filter.memory());
-        let Some(limit) = all.checked_sub(held) else { return Ok(None) };
-        let pipeline = self.pipeline(side, run)?.reserving(all);
-        let built = Lookup::build((&self.sides, side), pipeline, (has_rows, filter), limit, run)?;
+        let limit = all.checked_sub(held + self.sides.sources[1 - side].reserved());
+        limit.map(|limit| Ok((self.pipeline(side, run)?.reserving(all), limit))).transpose()
+    }
+
+    fn filter(&self, side: usize, run: &Arc<Run>) -> Result<Option<Arc<Lookup>>> {
+        let Some((pipeline, limit)) = self.reading(side, |_| u64::MAX, 0, run)? else { return Ok(None) };
+        Ok(Lookup::filter((&self.sides, side), pipeline, limit, run)?.map(Arc::new))
+    }
+
+    /// The table of a side's rows whose keys pass `filter`, if that is of use and fits.
+    fn build(&self, side: usize, filter: Option<Arc<Lookup>>, run: &Arc<Run>) -> Result<Option<Arc<Lookup>>> {
+        // A whole row is written even if it has no match, so that a bad one is an error at any budget.
+        let filter = filter.filter(|_| !self.sides.writes_rows());
+        // Keys alone, or a few columns, can be a small part of their file.
+        let most = |limit| match self.sides.writes_rows() {
+            true => limit,
+            false if self.is_ordered && filter.is_none() => 4 * limit,
+            false => u64::MAX,
+        };
+        let held = filter.as_ref().map_or(0, |filter| filter.memory());
+        let reading = if self.looks_up(side) { self.reading(side, most, held, run)? } else { None };
+        let Some((pipeline, limit)) = reading else { return Ok(None) };
+        let built = Lookup::build((&self.sides, side), pipeline, (!self.kind.keeps_records(), filter), limit, run)?;
         Ok(built.map(|(lookup, report)| {
-            if is_probed {
-                run.add_earlier(report);
-            }
+            run.add_earlier(report);
             Arc::new(lookup)
         }))
     }

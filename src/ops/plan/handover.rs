@@ -31,6 +31,8 @@ pub(crate) struct Wanted {
     pub(crate) columns: Vec<(String, Mention)>,
     pub(crate) rows: Rows,
     pub(crate) sees_order: bool,
+    /// Whether it stands for options of the step before, such as `--order-by`.
+    pub(crate) refines: bool,
 }
 
 impl Wanted {
@@ -139,6 +141,11 @@ impl Shape {
             self.labels = Some((labels, starts_verbatim));
         }
         self
+    }
+
+    /// Whether a field comes as a cell of its own.
+    pub(crate) fn hands(&self, field: usize) -> bool {
+        self.slots.iter().any(|slot| slot.field == field && !slot.is_digits)
     }
 
     pub(crate) fn has_records(&self) -> bool {

@@ -82,11 +82,10 @@ impl Plan {
         let reads_files = self.inputs[0].is_none() || (has_two_inputs && self.inputs[1].is_none());
         match self.command.clone().tables() {
             _ if reads_files => Ok(()),
-            None => Err(Error::usage("--words needs --by COL, the column of the result before it that has the text")),
             Some(tables) if tables.describes_files() => Err(Error::usage(
                 "it reads the result of the step before it; files, and the options that describe them, go to the first step",
             )),
-            Some(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 }

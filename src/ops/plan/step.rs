@@ -69,6 +69,8 @@ pub(crate) struct Step {
     pub(crate) outcome: Arc<dyn Outcome>,
     /// For each source, whether a row that a later test would drop may as well be dropped there.
     pub(crate) passes_tests: [bool; 2],
+    /// For each source, whether it drops the rows of that which have no match in the other.
+    pub(crate) needs_match: [bool; 2],
     /// Whether it gives its rows in another order than it would write them in.
     pub(crate) drops_order: bool,
     /// Whether its job has to read on one thread, so as to stop at a limit.
@@ -89,8 +91,19 @@ impl Step {
         start: impl FnOnce(&Arc<Run>) -> Result<Feed> + Send + 'static,
     ) -> Self {
         let (start, sources) = (Mutex::new(Some(Box::new(start) as Start)), sources.into());
-        let (passes_tests, drops_order, stops_early, is_plain_text, memory) = Default::default();
-        Self { summary, sources, outcome, passes_tests, drops_order, stops_early, is_plain_text, memory, start }
+        let (passes_tests, needs_match, drops_order, stops_early, is_plain_text, memory) = Default::default();
+        Self {
+            summary,
+            sources,
+            outcome,
+            passes_tests,
+            needs_match,
+            drops_order,
+            stops_early,
+            is_plain_text,
+            memory,
+            start,
+        }
     }
 
     /// A step whose rows are those of `source`, as that [projects](Source::project) them.

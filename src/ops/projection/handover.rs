@@ -39,7 +39,8 @@ impl Handover {
         let (result, fields, keys) = match &source.projection {
             None => (schema.of_moved(), reads.iter().map(field_of).collect(), None),
             Some(projection) => {
-                let (names, mut keys) = projection.result(columns, schema, key_of)?;
+                let (names, mut keys): (Vec<_>, Vec<_>) =
+                    projection.result(columns, schema, key_of)?.into_iter().unzip();
                 let is_open = schema.format == Format::JsonLines && projection.keeps_others();
                 let mut result =
                     Schema::of_written(&source.writer(), &names, schema.header().is_some(), &source.types()?);
@@ -83,7 +84,7 @@ impl Projection {
         columns: &Columns,
         schema: &Schema,
         key_of: impl Fn(usize) -> Option<Key>,
-    ) -> Result<(Vec<Vec<u8>>, Vec<Option<Key>>)> {
+    ) -> Result<Vec<(Vec<u8>, Option<Key>)>> {
         let (mut result, dropped) = (Vec::new(), self.dropped_fields(columns, schema));
         for origin in self.origins(columns, schema)? {
             match origin {
@@ -96,7 +97,7 @@ impl Projection {
                 }
             }
         }
-        Ok(result.into_iter().unzip())
+        Ok(result)
     }
 }
 

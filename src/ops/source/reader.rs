@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use super::deliver::Destination;
-use super::plan::Plan;
-use super::plan::handover::{Receiver, Rows, Wanted};
-use super::plan::run::Run;
-use super::plan::step::Request;
-use super::projection::{Handover, Projection};
-use super::source::{Checks, Origin, Source};
-use super::tables::{Named, Tables};
+use super::{Checks, Origin, Source};
 #[cfg(feature = "parquet")]
 use crate::columnar::parquet::Dataset;
 use crate::frame::{Columns, Key, Keys, Mention, Type};
+use crate::ops::deliver::Destination;
+use crate::ops::plan::Plan;
+use crate::ops::plan::handover::{Receiver, Rows, Wanted};
+use crate::ops::plan::run::Run;
+use crate::ops::plan::step::Request;
+use crate::ops::projection::{Handover, Projection};
+use crate::ops::tables::{Named, Tables};
 use crate::table::Need;
 use crate::typed::Field;
 use crate::{Error, Format, Result, Table};
 
-pub(super) struct Reader {
+pub(crate) struct Reader {
     tables: Tables,
     table: Table,
     format: Format,
@@ -38,19 +38,19 @@ pub(super) struct Reader {
 
 impl Reader {
     /// The reader of a step's only input.
-    pub(super) fn new(tables: &Tables, request: &Request<'_>) -> Result<Self> {
+    pub(crate) fn new(tables: &Tables, request: &Request<'_>) -> Result<Self> {
         Self::of_side(tables, Self::named(tables, request, 0)?, request, 0)
     }
 
     /// What the names of the files on one `side` of a step say.
-    pub(super) fn named(tables: &Tables, request: &Request<'_>, side: usize) -> Result<Named> {
+    pub(crate) fn named(tables: &Tables, request: &Request<'_>, side: usize) -> Result<Named> {
         match &request.inputs[side] {
             Some(plan) => plan.format(request.run).map(Named::of_format),
             None => request.run.named(tables),
         }
     }
 
-    pub(super) fn of_side(tables: &Tables, mut named: Named, request: &Request<'_>, side: usize) -> Result<Self> {
+    pub(crate) fn of_side(tables: &Tables, mut named: Named, request: &Request<'_>, side: usize) -> Result<Self> {
         let (config, nowhere) = (&request.run.config(), Destination::default());
         let to = if side == 0 { request.to } else { &nowhere };
         let test_option = if request.options.is_some() { "--having" } else { "--where" };
@@ -92,7 +92,7 @@ impl Reader {
         }
         #[cfg(not(feature = "parquet"))]
         if reader.format == Format::Parquet {
-            return Err(super::tables::lacks_parquet());
+            return Err(crate::ops::tables::lacks_parquet());
         }
         Ok(reader)
     }
@@ -110,7 +110,7 @@ impl Reader {
     }
 
     /// [`keys`](Self::keys) for a job whose result is in their order. A whole typed record is its columns, each by its type.
-    pub(super) fn ordered_keys(&mut self, specs: Option<&str>) -> Result<Keys> {
+    pub(crate) fn ordered_keys(&mut self, specs: Option<&str>) -> Result<Keys> {
         if specs.is_none() && self.input.is_some() && self.format == Format::Parquet {
             return Err(Error::usage("typed rows that come from another step need --by"));
         }
@@ -120,58 +120,58 @@ impl Reader {
     }
 
     /// The format that the options and the extensions name. The input may turn out to be another if that is `Lines`.
-    pub(super) fn format(&self) -> Format {
+    pub(crate) fn format(&self) -> Format {
         self.format
     }
 
     /// Changes how the table is read.
-    pub(super) fn with_table(self, change: impl FnOnce(Table) -> Table) -> Self {
+    pub(crate) fn with_table(self, change: impl FnOnce(Table) -> Table) -> Self {
         Self { table: change(self.table), ..self }
     }
 
     /// Selects `COL[:TYPE][:desc]`, which is of type `kind` unless it says otherwise.
-    pub(super) fn key(&mut self, spec: &str, kind: Type) -> Result<Key> {
+    pub(crate) fn key(&mut self, spec: &str, kind: Type) -> Result<Key> {
         self.columns.key(spec, kind).inspect(|key| self.checks.keys.push(key.clone()))
     }
 
     /// Selects a list of keys. None stands for the whole record.
-    pub(super) fn keys(&mut self, specs: Option<&str>) -> Result<Keys> {
+    pub(crate) fn keys(&mut self, specs: Option<&str>) -> Result<Keys> {
         self.columns.keys(specs).inspect(|keys| self.checks.keys.extend_from_slice(&keys.parts))
     }
 
     /// Says that the numbers of a key will be computed with.
-    pub(super) fn computes_with(&mut self, key: &Key) {
+    pub(crate) fn computes_with(&mut self, key: &Key) {
         self.checks.operands.push(key.column);
     }
 
     /// Says that the step needs the text of each record, or all its fields.
-    pub(super) fn needs_records(&mut self, rows: Rows) {
+    pub(crate) fn needs_records(&mut self, rows: Rows) {
         self.rows = if rows > self.rows { rows } else { self.rows };
     }
 
     /// Says that the step's result is the same for any order of its input.
-    pub(super) fn ignores_order(&mut self) {
+    pub(crate) fn ignores_order(&mut self) {
         self.sees_order = false;
     }
 
     /// Has the step before it cut its result into the parts that `to` asks for.
-    pub(super) fn pass_on_parts(&mut self, to: &Destination) {
+    pub(crate) fn pass_on_parts(&mut self, to: &Destination) {
         self.input.iter_mut().for_each(|(_, own)| (own.parts, own.part_size) = (to.parts, to.part_size));
     }
 
     /// Reads those of these columns that the input has, for a later step.
-    pub(super) fn read_for_next(&mut self, columns: Vec<(String, Mention)>) -> Result<()> {
+    pub(crate) fn read_for_next(&mut self, columns: Vec<(String, Mention)>) -> Result<()> {
         columns.iter().try_for_each(|(spelt, mention)| self.columns.read(spelt, *mention).map(drop))
     }
 
     /// Whether blanks may split its fields. A time then spans several, so no field can be handed over by itself.
-    pub(super) fn is_split_at_blanks(&self) -> bool {
+    pub(crate) fn is_split_at_blanks(&self) -> bool {
         self.format == Format::Lines && self.tables.separator.is_none_or(|separator| separator == b' ')
     }
 
     /// The source of a step whose rows are its records, with the columns that `request` names. It `adds` the computed ones
     /// to those, if it names none. Unless it `chooses` among the records, it takes all that pass the tests.
-    pub(super) fn open_for_moving(mut self, request: &Request<'_>, adds: bool, chooses: bool) -> Result<Source> {
+    pub(crate) fn open_for_moving(mut self, request: &Request<'_>, adds: bool, chooses: bool) -> Result<Source> {
         let (to, added) = (request.to, if adds { self.columns.computed_names() } else { Vec::new() });
         let projection = Projection::new(to, &added, |spec, kind| self.key(spec, kind))?;
         let wanted = request.wanted.clone().map(|wanted| {
@@ -207,7 +207,7 @@ impl Reader {
     }
 
     /// The source of a step that needs so much of whole `rows`.
-    pub(super) fn open(mut self, rows: Rows) -> Result<Source> {
+    pub(crate) fn open(mut self, rows: Rows) -> Result<Source> {
         self.needs_records(rows);
         let table = self.fields().into_iter().fold(self.columns.select_in(self.table.clone()), Table::with_fields);
         let (mut target, mut origin) = (self.target, Origin::Files);
@@ -216,7 +216,8 @@ impl Reader {
             origin = Origin::Dataset(dataset);
         }
         if let Some((plan, to)) = &self.input {
-            let wanted = Wanted { columns: self.columns.mentions(), rows: self.rows, sees_order: self.sees_order };
+            let (columns, refines) = (self.columns.mentions(), self.options.is_some());
+            let wanted = Wanted { columns, rows: self.rows, sees_order: self.sees_order, refines };
             let step = plan.prepare(to, Some(wanted), &self.run)?;
             target = step.sources.first().filter(|_| !step.is_plain_text).map_or(to.target(), |source| source.target);
             origin = Origin::Step(Receiver::new(step, &table, self.label.clone(), self.options));
