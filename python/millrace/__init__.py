@@ -11,8 +11,8 @@ Every function takes these keywords:
     let: New columns, such as "net = price * (1 - discount)".
     skip_bad: Drops rows that are malformed, or have a value that is not of its type.
     tz: The zone of periods, and of times that name none. The default is UTC.
-    format, separator, header, quotes, comment, skip_lines, skip_footer, no_hive, decimal_mark, dates: How to read files,
-        where their names and first rows do not show that.
+    format, separator, header, quotes, comment, skip_lines, skip_footer, no_hive, decimal_mark, dates: How to read
+        files, where their names and first rows do not show that.
     output: A file or folder to write, at once, in the format of its extension or of `to`.
     parts, part_size, partition_by, hive: How to divide that folder.
     types: The types of columns of the result, such as "id:int64".
