@@ -100,7 +100,10 @@ def query(
 
 
 def revenue(pl: Any) -> Any:
-    return pl.col("l_extendedprice") * (1 - pl.col("l_discount"))
+    """Polars rounds a product of decimals to the scale of its factors, so these are floats."""
+    return pl.col("l_extendedprice").cast(pl.Float64) * (
+        1 - pl.col("l_discount").cast(pl.Float64)
+    )
 
 
 def during(pl: Any, column: str, start: date, end: date) -> Any:
@@ -165,7 +168,9 @@ def polars_9(pl: Any, *tables: Any) -> Any:
         "n_nationkey",
     )
     rows = on(rows, orders, "l_orderkey", "o_orderkey")
-    profit = revenue(pl) - pl.col("ps_supplycost") * pl.col("l_quantity")
+    profit = revenue(pl) - pl.col("ps_supplycost").cast(pl.Float64) * pl.col(
+        "l_quantity"
+    ).cast(pl.Float64)
     sums = rows.group_by("n_name", year=pl.col("o_orderdate").dt.year()).agg(
         p=profit.sum()
     )
