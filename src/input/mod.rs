@@ -24,7 +24,7 @@ use std::path::Path;
 pub(crate) use binary::check_text_output;
 pub use command::InputCommand;
 pub use files::Files;
-#[cfg(all(feature = "parquet", feature = "yarn"))]
+#[cfg(all(feature = "yarn", feature = "ops"))]
 pub(crate) use files::shares::refuse;
 #[cfg(feature = "yarn")]
 pub(crate) use files::shares::{Divisible, InputFile, Share};
