@@ -130,6 +130,12 @@ impl Error {
         Self::new(self.kind(), self.0.message.clone()).at(self.0.place.clone()).in_step(self.0.step.as_deref())
     }
 
+    /// A copy of one that binding a step has met, which no record is to blame for.
+    #[cfg(feature = "ops")]
+    pub(crate) fn unplaced_copy(&self) -> Self {
+        self.copy().at(Place::default())
+    }
+
     /// Names the step of a chain that it comes from, unless it has one.
     #[cold]
     pub(crate) fn in_step(mut self, step: Option<&str>) -> Self {

@@ -276,8 +276,7 @@ impl Columns {
     /// The first column that is read whose spelling and number among the selected ones pass `test`.
     pub(crate) fn find_read(&self, test: impl Fn(&str, usize) -> bool) -> Option<Key> {
         let (read, _) = self.reads.iter().zip(0..).find(|(read, selected)| test(&read.spelt, *selected))?;
-        let (spelt, column) = (read.spelt.clone(), read.column);
-        Some(Key { spelt, column, kind: Type::Natural, descending: false, type_name: None })
+        Some(Key { spelt: read.spelt.clone(), ..Key::of(read.column, Type::Natural) })
     }
 
     /// Asks `table` for the columns that are read.

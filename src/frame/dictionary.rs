@@ -133,8 +133,7 @@ impl Dictionary {
 
     /// The same for each of its own strings.
     pub(crate) fn own_hashes(&self) -> impl ExactSizeIterator<Item = u32> {
-        let unplaced = |head: Head| if head < LONG { head } else { head & !PLACE };
-        self.heads.iter().map(move |head| (self.hash(unplaced(Head::from_le_bytes(*head))) >> 32) as u32)
+        self.heads.iter().map(move |head| (self.hash(unplaced(head)) >> 32) as u32)
     }
 
     /// The code of `string`, which has `head`; or else the empty slot for it and the bits that go there.
@@ -274,10 +273,7 @@ impl Dictionary {
         }
         self.slots = Vec::new();
         memory::grow(&mut self.slots, wanted, 0);
-        let home = |this: &Self, head: &[u8; 16]| {
-            let head = Head::from_le_bytes(*head);
-            this.home(if head < LONG { head } else { head & !PLACE })
-        };
+        let home = |this: &Self, head: &[u8; 16]| this.home(unplaced(head));
         for code in 0..self.len() {
             self.heads.get(code + 16).into_iter().for_each(|later| prefetch(&self.slots, home(self, later).0));
             let (mut at, tag) = home(self, &self.heads[code]);
@@ -287,6 +283,13 @@ impl Dictionary {
             self.slots[at] = tag | (code as u32 + 1);
         }
     }
+}
+
+/// The head that a string was looked up by, from the one that is kept for it.
+#[inline(always)]
+fn unplaced(kept: &[u8; 16]) -> Head {
+    let head = Head::from_le_bytes(*kept);
+    if head < LONG { head } else { head & !PLACE }
 }
 
 /// The head of a short string that has too few bytes after it to be read as a word.

@@ -60,13 +60,18 @@ pub(crate) struct Key {
 }
 
 impl Key {
+    /// An ascending key that the user has not spelt.
+    pub(super) fn of(column: ColumnId, kind: Type) -> Self {
+        Self { spelt: String::new(), column, kind, descending: false, type_name: None }
+    }
+
     /// Reads `COL[:TYPE][:desc]`. The column has yet to be selected.
     pub(crate) fn parse(spec: &str, kind: Type) -> Result<Self> {
         let mut words = split_unescaped(spec, b':');
         let spelt = words.next().filter(|column| !column.is_empty());
         let spelt =
             spelt.ok_or_else(|| Error::usage(format!("'{spec}' names no column; expected COL[:TYPE][:desc]")))?.into();
-        let mut key = Self { spelt, column: 0, kind, descending: false, type_name: None };
+        let mut key = Self { spelt, ..Self::of(0, kind) };
         for word in words.map(str::trim) {
             let named = TYPES.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).map(|(_, kind)| *kind);
             match named.or_else(|| Period::parse(word).map(Type::Period)) {

@@ -29,8 +29,7 @@ impl List {
             let cells = &frame.text(column).values;
             return Cells::written(cells.len(), |row, out| out.extend_from_slice(&in_utf8(cells.get(row))));
         }
-        let key = Key { spelt: String::new(), column, kind: self.kind, descending: false, type_name: None };
-        KeyEncoder::of(&key, frame).cells()
+        KeyEncoder::of(&Key::of(column, self.kind), frame).cells()
     }
 
     /// `frame` has a row.

@@ -166,13 +166,7 @@ fn until(answer: bool, tests: &[Test], frame: &Frame<'_>) -> Vector<Vec<bool>> {
 impl Comparison {
     fn evaluate(&self, frame: &Frame<'_>) -> Vector<Vec<bool>> {
         let (passing, rows) = (self.passing, 0..frame.len());
-        let keys = self.columns.map(|column| Key {
-            spelt: String::new(),
-            column,
-            kind: self.kind,
-            descending: false,
-            type_name: None,
-        });
+        let keys = self.columns.map(|column| Key::of(column, self.kind));
         // A constant is not repeated for each row.
         let (number, time) = match frame.columns.node(self.columns[1]) {
             Node::Constant(constant) => (constant.number.as_ref(), constant.time),

@@ -136,11 +136,7 @@ impl Outcome for Figures {
         // With no groups there is a row even of no input.
         let has_rows = self.source.schema().is_some() || self.plan.is_one_group();
         let Some(wanted) = self.wanted.as_ref().filter(|_| has_rows) else { return Ok(None) };
-        self.shape
-            .get_or_init(|| self.bind(wanted))
-            .as_ref()
-            .map(Some)
-            .map_err(|error| error.copy().at(Default::default()))
+        self.shape.get_or_init(|| self.bind(wanted)).as_ref().map(Some).map_err(crate::Error::unplaced_copy)
     }
 
     fn top(&self) -> Result<Vec<u8>> {

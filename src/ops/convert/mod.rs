@@ -72,7 +72,7 @@ impl Conversion {
 
     /// It may be asked for once the job has opened its inputs; or, if the rows are staged, once they have all been seen.
     fn plan(&self) -> Result<&Plan> {
-        self.plan.get_or_init(|| Plan::new(self, None)).as_ref().map_err(|error| error.copy().at(Default::default()))
+        self.plan.get_or_init(|| Plan::new(self, None)).as_ref().map_err(Error::unplaced_copy)
     }
 
     /// Runs `job`, and writes its rows.

@@ -77,7 +77,7 @@ impl Sides {
     /// It may be asked for once the job has opened both inputs.
     fn alignment(&self) -> Result<&Alignment> {
         let alignment = self.alignment.get_or_init(|| Alignment::new(&self.sources, self.keys.clone()));
-        alignment.as_ref().map_err(|error| error.copy().at(Default::default()))
+        alignment.as_ref().map_err(Error::unplaced_copy)
     }
 
     fn mapper(self: &Arc<Self>, side: usize) -> impl FrameMapper<[u8], [u8]> + use<> {
@@ -131,7 +131,7 @@ impl Outcome for Sides {
             };
             Ok(Shape::new(schema, wanted, &fields, offer))
         };
-        self.shape.get_or_init(bind).as_ref().map(Some).map_err(|error| error.copy().at(Default::default()))
+        self.shape.get_or_init(bind).as_ref().map(Some).map_err(Error::unplaced_copy)
     }
 
     fn top(&self) -> Result<Vec<u8>> {

@@ -164,7 +164,7 @@ impl Join {
 impl Sides {
     /// It may be asked for once the job has opened both inputs.
     pub(super) fn bound(&self) -> Result<&Bound> {
-        self.bound.get_or_init(|| self.bind()).as_ref().map_err(|error| error.copy().at(Default::default()))
+        self.bound.get_or_init(|| self.bind()).as_ref().map_err(Error::unplaced_copy)
     }
 
     /// Whether whole rows are put together.

@@ -96,7 +96,7 @@ impl Strategy {
         let (source, budget) = (&self.sides.sources[side], run.config().budget());
         let all = if self.is_wide() { budget / 4 } else { (budget / 2).saturating_sub(8 * MIB).max(budget / 4) };
         let all = all.min(1 << 31);
-        if source.step().is_none() && source.tables().local_size().is_none_or(|bytes| bytes > most(all as u64)) {
+        if source.step().is_none() && source.local_size().is_none_or(|bytes| bytes > most(all as u64)) {
             return Ok(None);
         }
         source.store(run)?;

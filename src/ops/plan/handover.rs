@@ -16,7 +16,7 @@ use crate::typed::{pack_texts, packed};
 use crate::{Batch, Cells, Error, Format, Result, Schema, Table, TaskResult};
 
 /// What a step needs of whole rows.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rows {
     None,
     /// It passes them on, and never looks into them.

@@ -25,7 +25,7 @@ impl Handover {
     fn bound(&self, source: &Source) -> Result<Option<&(Shape, Vec<Key>)>> {
         let (columns, Some(schema)) = (source.columns()?, source.schema()) else { return Ok(None) };
         let bound = self.bound.get_or_init(|| self.bind(source, columns, schema));
-        bound.as_ref().map(Some).map_err(|error| error.copy().at(Default::default()))
+        bound.as_ref().map(Some).map_err(crate::Error::unplaced_copy)
     }
 
     fn bind(&self, source: &Source, columns: &Columns, schema: &Schema) -> Result<(Shape, Vec<Key>)> {

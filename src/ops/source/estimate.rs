@@ -8,6 +8,11 @@ use crate::sync::Locked;
 use crate::{Config, Error, Input, Split, Tally};
 
 impl Source {
+    /// The bytes of its files, if they can be read again. Their folders are listed only once.
+    pub(crate) fn local_size(&self) -> Option<u64> {
+        *self.shared.local_size.get_or_init(|| self.tables().local_size())
+    }
+
     fn stored_size(&self) -> Option<u64> {
         if let Some(Ready::Stored(stored)) = &*self.shared.ready.locked() { Some(stored.size()) } else { None }
     }
@@ -23,10 +28,7 @@ impl Source {
         if let Some(step) = self.step() {
             return step.sources.iter().for_each(|source| source.sample(config));
         }
-        if !self.has_tests()
-            || self.share().is_some()
-            || self.tables().local_size().is_none_or(|bytes| bytes < MIB as u64)
-        {
+        if !self.has_tests() || self.share().is_some() || self.local_size().is_none_or(|bytes| bytes < MIB as u64) {
             return;
         }
         let (mut scan, mut rows) = (self.scan(self.files()), 0);
@@ -52,7 +54,7 @@ impl Source {
     pub(crate) fn estimate(&self) -> Option<f64> {
         let bytes = match (self.stored_size(), self.step()) {
             (Some(bytes), _) => bytes as f64,
-            (None, None) => self.tables().local_size()? as f64,
+            (None, None) => self.local_size()? as f64,
             (None, Some(step)) => step.sources.iter().enumerate().try_fold(0.0, |most: f64, (side, source)| {
                 let other = step.sources.get(1 - side).filter(|_| step.needs_match[side]);
                 Some(most.max(source.estimate()? * other.map_or(1.0, Self::selectivity)))

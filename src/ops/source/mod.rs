@@ -80,6 +80,7 @@ struct SourceState {
     /// What a first reading has skipped, if there is a second.
     skipped_once: OnceLock<u64>,
     is_open: Arc<AtomicBool>,
+    local_size: OnceLock<Option<u64>>,
     /// What its step reads, if that has been made ready ahead of the job.
     ready: Mutex<Option<Ready>>,
 }
@@ -91,7 +92,7 @@ impl Source {
         (draft, checks): (Columns, Checks),
         label: Option<String>,
     ) -> Self {
-        let (bound, early, tested, skipped, skipped_once, is_open, ready) = Default::default();
+        let (bound, early, tested, skipped, skipped_once, is_open, local_size, ready) = Default::default();
         let shared = SourceState {
             tables,
             format,
@@ -105,6 +106,7 @@ impl Source {
             skipped,
             skipped_once,
             is_open,
+            local_size,
             ready,
         };
         let (target, partition_keys, projection, handover, order, result) = Default::default();
@@ -194,7 +196,7 @@ impl Source {
                 offers.map(|own| own.clone().map(|(_, offer)| offer.profile).unwrap_or_default()).collect();
             self.shared.draft.bind(&self.table, schema, &profiles).map_err(|error| self.blame_columns(error))
         };
-        self.shared.bound.get_or_init(bind).as_ref().map_err(|error| error.copy().at(Default::default()))
+        self.shared.bound.get_or_init(bind).as_ref().map_err(Error::unplaced_copy)
     }
 
     fn blame_columns(&self, error: Error) -> Error {

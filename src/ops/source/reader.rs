@@ -146,7 +146,7 @@ impl Reader {
 
     /// Says that the step needs the text of each record, or all its fields.
     pub(crate) fn needs_records(&mut self, rows: Rows) {
-        self.rows = if rows > self.rows { rows } else { self.rows };
+        self.rows = self.rows.max(rows);
     }
 
     /// Says that the step's result is the same for any order of its input.
