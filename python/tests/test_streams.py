@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import uuid
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -36,6 +37,7 @@ VALUES = [
     *[(kind, NOON.date()) for kind in (pa.date32(), pa.date64())],
     *[(kind, NOON.time()) for kind in (pa.time32("s"), pa.time32("ms"), pa.time64("ns"))],
     *[(kind, NOON) for kind in (pa.timestamp("s"), pa.timestamp("ns"), pa.timestamp("us", "Europe/Oslo"))],
+    (pa.uuid(), uuid.UUID(int=2**100 + 7)),
     (pa.duration("us"), dt.timedelta(days=-2)),
     *[(kind, ["a", None]) for kind in (pa.list_(pa.string()), pa.large_list(pa.string()), pa.list_(pa.string(), 2))],
     (pa.struct({"a": pa.large_list(pa.int8()), "b": pa.timestamp("s")}), {"a": [1], "b": NOON}),

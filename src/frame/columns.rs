@@ -308,6 +308,9 @@ impl Columns {
         }
         bound.parse()?;
         bound.used_reads().try_for_each(|selected| table.check_named(selected))?;
+        let mut fields = bound.used_reads().filter_map(|selected| schema.fields().get(schema.selected[selected]));
+        fields.try_for_each(Field::refuse_variant)?;
+        drop(fields);
         Ok(bound)
     }
 

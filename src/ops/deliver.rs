@@ -54,16 +54,21 @@ pub(super) struct Rows {
     pub(super) top: Heading,
 }
 
-/// Writes computed rows, with the quotes that a row needs to be read back as a record.
+/// Writes rows of CSV or TSV, with the quotes that a row needs to be read back as a record.
 #[derive(Clone)]
-struct ComputedRows {
+struct ProtectedRows {
     rows: Rows,
     source: Source,
+    /// A row that is only moved keeps its bytes, unless it is the last of a file.
+    computed: bool,
     /// It is known once the first row comes.
     header: Option<Arc<Option<Header>>>,
+    /// The length of the last row, if that can be taken back; and else the row, if it may need quotes.
+    last_len: usize,
+    held: Vec<u8>,
 }
 
-impl<V: Pair + ?Sized> OutputFormat<[u8], V> for ComputedRows {
+impl<V: Pair + ?Sized> OutputFormat<[u8], V> for ProtectedRows {
     fn begin(&mut self, out: &mut PartWriter<'_>) -> TaskResult {
         OutputFormat::<[u8], ()>::begin(&mut self.rows, out)
     }
@@ -73,12 +78,32 @@ impl<V: Pair + ?Sized> OutputFormat<[u8], V> for ComputedRows {
         let (row, header) = match &self.header {
             Some(header) => (V::split(key, value).1, header),
             None => {
-                let header = Header::written(&(self.rows.top)()?, &self.source.writer());
+                let line = if self.computed { (self.rows.top)()? } else { self.source.table.header_line() };
+                let header = Header::written(&line, &self.source.writer());
                 (V::split(key, value).1, &*self.header.insert(Arc::new(header)))
             }
         };
-        let protected = header.as_ref().as_ref().and_then(|header| header.protect(row));
-        Ok(out.put(protected.as_deref().unwrap_or(row))?)
+        let Some(header) = &**header else { return Ok(out.put(row)?) };
+        if !self.held.is_empty() {
+            out.put(&std::mem::take(&mut self.held))?;
+        }
+        let protected = if self.computed { header.protect(row) } else { None };
+        let row = protected.as_deref().unwrap_or(row);
+        self.last_len = if row.len() <= out.room() { row.len() } else { 0 };
+        if self.last_len == 0 && header.protect_last(row).is_some() {
+            self.held = row.into();
+            return Ok(());
+        }
+        Ok(out.put(row)?)
+    }
+
+    fn flush(&mut self, out: &mut PartWriter<'_>) -> TaskResult {
+        let row = [out.take_back(std::mem::take(&mut self.last_len)), std::mem::take(&mut self.held)].concat();
+        match self.header.as_deref().and_then(|header| header.as_ref()?.protect_last(&row)) {
+            Some(protected) => out.put_last(row, protected),
+            None => out.put(&row)?,
+        }
+        Ok(())
     }
 
     fn end(&mut self, out: &mut PartWriter<'_>) -> TaskResult {
@@ -332,8 +357,16 @@ impl Destination {
         let is_converted = target != own || own == Format::Parquet || self.types.is_some();
         let conversion = |told| Conversion::new(result.clone(), target, self, told);
         let namer = self.partition_by.is_some().then(|| Namer::new(result.clone(), self, config)).transpose()?;
-        let is_protected = computed && matches!(own, Format::Csv | Format::Tsv);
-        let protected = |rows| ComputedRows { rows, source: source.clone(), header: None };
+        let is_protected =
+            matches!(own, Format::Csv | Format::Tsv) && (computed || source.tables().skip_footer != Some(0));
+        let protected = |rows| ProtectedRows {
+            rows,
+            source: source.clone(),
+            computed,
+            header: None,
+            last_len: 0,
+            held: Vec::new(),
+        };
         if self.parquet_v1 && target != Format::Parquet {
             return Err(Error::usage("--parquet-v1 needs a result in Parquet"));
         }

@@ -29,6 +29,8 @@ pub(super) struct OrderedFile<'a> {
     by_offset: Option<Arc<dyn WriteAt>>,
     /// A stream's header waits for the bytes after it, so that `head -n 1` cannot leave between two small writes.
     held: Mutex<Vec<u8>>,
+    /// The last bytes so far, if they [depend on what follows](PartWriter::put_last).
+    last: Mutex<Option<LastBytes>>,
     /// The bytes that have their place.
     reserved: AtomicU64,
     /// Held by each task that writes after its turn.
@@ -42,11 +44,14 @@ pub(super) struct OrderedFile<'a> {
     passed: Condvar,
 }
 
+/// Some bytes as they are if more follow them, and as they are at the end of their file.
+type LastBytes = [Vec<u8>; 2];
+
 impl<'a> OrderedFile<'a> {
     pub(super) fn new(name: PathBuf, out: Box<dyn Finish + 'a>) -> Arc<Self> {
-        let (held, reserved, writing, turn, pairs, idle, waiting, passed) = Default::default();
+        let (held, last, reserved, writing, turn, pairs, idle, waiting, passed) = Default::default();
         let (by_offset, out) = (out.by_offset(), Mutex::new(Some(out)));
-        Arc::new(Self { name, out, by_offset, held, reserved, writing, turn, pairs, idle, waiting, passed })
+        Arc::new(Self { name, out, by_offset, held, last, reserved, writing, turn, pairs, idle, waiting, passed })
     }
 
     /// The turn after those that are done.
@@ -76,7 +81,15 @@ impl<'a> OrderedFile<'a> {
         written.map_err(|cause| Error::io("write", &self.name, cause))
     }
 
+    /// Writes the bytes that have waited to learn whether the file ends with them.
+    fn write_last(&self, is_end: bool) -> Result<()> {
+        let Some(last) = self.last.locked().take() else { return Ok(()) };
+        let bytes = &last[usize::from(is_end)];
+        self.write(bytes, self.reserve(bytes.len() as u64).start)
+    }
+
     pub(super) fn close(&self) -> Result<()> {
+        self.write_last(true)?;
         let _written = unpoisoned(self.writing.write());
         if self.by_offset.is_none() {
             self.write(&[], u64::MAX)?;
@@ -100,19 +113,32 @@ pub struct PartWriter<'a> {
     places: VecDeque<Range<u64>>,
     unplaced: u64,
     written: u64,
+    last: Option<LastBytes>,
 }
 
 impl<'a> PartWriter<'a> {
     /// `memory` is that for bytes that have to wait for their turn.
     pub(super) fn new(runtime: &Arc<Runtime>, memory: usize) -> Result<Self> {
         let (buffer, spool) = (Pages::new(WRITE_SIZE)?, Spool::new(runtime, memory)?);
-        let (runtime, places) = (runtime.clone(), VecDeque::new());
-        Ok(Self { buffer, used: 0, runtime, file: None, turn: 0, task: 0, spool, places, unplaced: 0, written: 0 })
+        let (runtime, places, last) = (runtime.clone(), VecDeque::new(), None);
+        Ok(Self {
+            buffer,
+            used: 0,
+            runtime,
+            file: None,
+            turn: 0,
+            task: 0,
+            spool,
+            places,
+            unplaced: 0,
+            written: 0,
+            last,
+        })
     }
 
     pub(super) fn start(&mut self, file: Arc<OrderedFile<'a>>, turn: u64, task: u64) {
         (self.file, self.turn, self.task) = (Some(file), turn, task);
-        (self.used, self.written, self.unplaced) = (0, 0, 0);
+        (self.used, self.written, self.unplaced, self.last) = (0, 0, 0, None);
         self.places.clear();
         self.spool.clear();
     }
@@ -139,6 +165,27 @@ impl<'a> PartWriter<'a> {
             }
             None => self.put_after_send(bytes),
         }
+    }
+
+    /// How many more bytes can be put, and still be [taken back](Self::take_back).
+    #[cfg(feature = "ops")]
+    #[inline(always)]
+    pub(crate) fn room(&self) -> usize {
+        WRITE_SIZE - self.used
+    }
+
+    /// Takes back the last `len` bytes, for which there was [room](Self::room).
+    #[cfg(feature = "ops")]
+    pub(crate) fn take_back(&mut self, len: usize) -> Vec<u8> {
+        self.used -= len;
+        self.buffer[self.used..][..len].into()
+    }
+
+    /// Ends the task with `bytes`; or with `at_end` in their place, if no later task writes anything to the file.
+    #[cfg(feature = "ops")]
+    pub(crate) fn put_last(&mut self, bytes: Vec<u8>, at_end: Vec<u8>) {
+        self.written += bytes.len() as u64;
+        self.last = Some([bytes, at_end]);
     }
 
     #[cold]
@@ -171,7 +218,7 @@ impl<'a> PartWriter<'a> {
     }
 
     fn write_in_turn(&mut self, file: &OrderedFile<'_>) -> Result<()> {
-        let offset = self.reserve(file);
+        let offset = self.reserve(file)?;
         if file.by_offset.is_none() {
             self.write_spool(file)?;
         }
@@ -179,12 +226,15 @@ impl<'a> PartWriter<'a> {
     }
 
     /// Gives all the bytes so far their places, and tells that of the buffer.
-    fn reserve(&mut self, file: &OrderedFile<'_>) -> u64 {
+    fn reserve(&mut self, file: &OrderedFile<'_>) -> Result<u64> {
+        if self.unplaced > 0 || self.used > 0 || self.last.is_some() {
+            file.write_last(false)?;
+        }
         if self.unplaced > 0 {
             self.places.push_back(file.reserve(std::mem::take(&mut self.unplaced)));
         }
         self.written += self.used as u64;
-        file.reserve(self.used as u64).start
+        Ok(file.reserve(self.used as u64).start)
     }
 
     fn write_spool(&mut self, file: &OrderedFile<'_>) -> Result<()> {
@@ -216,7 +266,7 @@ impl<'a> PartWriter<'a> {
             self.pass_turn(&file, pairs);
         } else {
             self.runtime.check_task(self.task)?;
-            let (_writing, offset) = (unpoisoned(file.writing.read()), self.reserve(&file));
+            let (_writing, offset) = (unpoisoned(file.writing.read()), self.reserve(&file)?);
             self.pass_turn(&file, pairs);
             self.write_spool(&file)?;
             file.write(&self.buffer[..std::mem::take(&mut self.used)], offset)?;
@@ -224,8 +274,9 @@ impl<'a> PartWriter<'a> {
         Ok(self.file.take())
     }
 
-    fn pass_turn(&self, file: &OrderedFile<'_>, pairs: u64) {
+    fn pass_turn(&mut self, file: &OrderedFile<'_>, pairs: u64) {
         debug_assert_eq!(file.turn(), self.turn, "only the task whose turn it is passes it on");
+        self.last.take().into_iter().for_each(|last| *file.last.locked() = Some(last));
         file.pairs.fetch_add(pairs, SeqCst);
         self.runtime.record(|report| {
             report.output_bytes += self.written;

@@ -18,12 +18,14 @@ const MOST_EXTRAS: usize = 64;
 pub(super) struct Shape {
     extras: usize,
     has_vhost: bool,
+    /// Whether all the columns are written, so that a line which has more would lose those.
+    is_complete: bool,
 }
 
 impl Shape {
     /// It has the columns that its first `lines` have, and those that are `wanted`.
-    pub(super) fn of<'a>(lines: impl Iterator<Item = &'a [u8]>, wanted: &[Column]) -> Self {
-        let mut shape = Self::default();
+    pub(super) fn of<'a>(lines: impl Iterator<Item = &'a [u8]>, wanted: &[Column], is_complete: bool) -> Self {
+        let mut shape = Self { is_complete, ..Self::default() };
         for (line, entry) in lines.take(100).filter_map(|line| Some((line, Entry::parse(line)?))) {
             shape.extras = shape.extras.max(extras(line, entry.end).take(MOST_EXTRAS).count());
             shape.has_vhost |= !entry.vhost.is_empty();
@@ -42,14 +44,20 @@ impl Shape {
         COLUMNS.map(Vec::from).into_iter().chain(extras).chain(self.has_vhost.then(|| b"vhost".into())).collect()
     }
 
-    /// Adds the fields of the `line` at `start`. It gives `None`, and adds nothing, if that is no entry of a log.
-    pub(super) fn split(self, line: &[u8], start: usize, layout: &mut Layout) -> Option<()> {
-        let Entry { fields, vhost, end } = Entry::parse(line)?;
+    /// Adds the fields of the `line` at `start`. It adds nothing, and gives the reason, if that does not fit.
+    pub(super) fn split(self, line: &[u8], start: usize, layout: &mut Layout) -> Result<(), String> {
+        let entry = Entry::parse(line).ok_or("the line is not in the common or the combined log format");
+        let Entry { fields, vhost, end } = entry?;
+        let has_more = || extras(line, end).skip(self.extras).any(|extra| !extra.is_empty());
+        if self.is_complete && ((!self.has_vhost && !vhost.is_empty()) || has_more()) {
+            let advice = "name all the columns with --columns, such as vhost or extra1";
+            return Err(format!("the line has a field that the first lines lack; {advice}"));
+        }
         let mut push = |field: Range<usize>| layout.push_field(start + field.start, start + field.end);
         fields.into_iter().for_each(&mut push);
         extras(line, end).chain(std::iter::repeat(0..0)).take(self.extras).for_each(&mut push);
         self.has_vhost.then_some(vhost).into_iter().for_each(push);
-        Some(())
+        Ok(())
     }
 }
 

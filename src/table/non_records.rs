@@ -42,17 +42,6 @@ const TOTALS: [&str; 17] = [
     "合計",
 ];
 
-/// Whether one of the [`TOTALS`] starts with a byte, once its bit of letter case is set.
-#[cfg(feature = "ops")]
-const STARTS_TOTAL: [bool; 256] = {
-    let (mut starts, mut index) = ([false; 256], 0);
-    while index < TOTALS.len() {
-        starts[(TOTALS[index].as_bytes()[0] | 0x20) as usize] = true;
-        index += 1;
-    }
-    starts
-};
-
 /// The header of a file as it is spelt.
 #[derive(Debug)]
 pub(crate) struct Header {
@@ -192,7 +181,8 @@ fn is_total(label: &[u8]) -> bool {
         true => total.as_bytes().eq_ignore_ascii_case(label),
         false => total.len() == label.len() && loosely(label) == *total,
     };
-    TOTALS.iter().any(is_it)
+    // That is how pandas labels the margin of a pivot table.
+    label == b"All" || TOTALS.iter().any(is_it)
 }
 
 /// Whether a row is the dashes that sqlcmd and SQL*Plus print under each name.
@@ -204,11 +194,13 @@ pub(super) fn is_underlining(text: &[u8], separator: u8) -> bool {
 
 /// Whether a row may stand under a total: an average, or a line after an empty one, with which the rows `above` then end.
 fn is_remark(text: &[u8], above: &[u8]) -> bool {
-    let starts_with = |word: &&[u8]| text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    [&b"average"[..], b"mean"].iter().any(starts_with) || above.ends_with(b"\n\n") || above.ends_with(b"\n\r\n")
+    let word = text.split(|byte| !byte.is_ascii_alphabetic()).next().unwrap_or(text);
+    [&b"average"[..], b"averages", b"mean"].iter().any(|known| word.eq_ignore_ascii_case(known))
+        || above.ends_with(b"\n\n")
+        || above.ends_with(b"\n\r\n")
 }
 
-fn is_row_count(text: &[u8]) -> bool {
+pub(super) fn is_row_count(text: &[u8]) -> bool {
     let (text, endings): (_, &[&[u8]]) = match text.trim_ascii() {
         [b'(', inner @ .., b')'] => {
             (inner, &[b" row", b" rows", b" row affected", b" rows affected", b" row(s) affected"])
@@ -307,13 +299,9 @@ impl Header {
     #[inline(always)]
     pub(crate) fn protect(&self, row: &[u8]) -> Option<Vec<u8>> {
         let (Some(syntax), Some((_, text @ [first, ..]))) = (&self.syntax, row.split_last()) else { return None };
-        let may_be_total =
-            |text: &[u8]| is_total(text.split(|&byte| byte == syntax.separator).next().unwrap_or(text).trim_ascii());
         let is_suspect = syntax.width == 1
             || self.may_repeat(*first, text.len())
-            || (*first <= b' ') | (*first == syntax.separator) | (text[text.len() - 1] == syntax.separator)
-            || (STARTS_TOTAL[usize::from(first | 0x20)] && may_be_total(text))
-            || text.starts_with(b"\"\"")
+            || (*first <= b' ') | (*first == syntax.separator)
             || text.starts_with(b"--")
             || (syntax.lenient && memchr::memchr(b'"', text).is_some());
         if is_suspect { self.requoted(syntax, text) } else { None }
@@ -324,8 +312,8 @@ impl Header {
         let is_number = || syntax.separator == b';' && is_decimal_with_comma(text);
         let has_separators = || !syntax.lenient && text.iter().any(|byte| SEPARATORS.contains(byte)) && !is_number();
         let is_misread = match syntax.width {
-            1 => has_separators() || is_row_count(text),
-            _ => is_blank(text, Some(syntax.separator), 2) || (may_end(text, syntax) && self.ending(text).is_some()),
+            1 => has_separators(),
+            _ => is_blank(text, Some(syntax.separator), 2),
         };
         let is_misread = is_misread
             || self.repetition(text).is_some()
@@ -337,24 +325,27 @@ impl Header {
                 let (mut width, syntax) = (1, Syntax { scarce, ..*syntax });
                 syntax.row(text, 0, true, |_| width += 1) != Ok(text.len()) || width != syntax.width
             });
-        if !is_misread && !is_split_otherwise {
-            return None;
-        }
+        (is_misread || is_split_otherwise)
+            .then(|| [self.quoted(syntax, text, is_split_otherwise), b"\n".into()].concat())
+    }
+
+    /// A `row` with its line end, with more quotes if it needs them to be read back as a record at the end of a file.
+    pub(crate) fn protect_last(&self, row: &[u8]) -> Option<Vec<u8>> {
+        let (text, end) = row.split_at(row.iter().rposition(|byte| !b"\r\n".contains(byte))? + 1);
+        let syntax = self.syntax.as_ref().filter(|_| !self.quotes_all)?;
+        (self.ending(text).is_some() || is_remark(text, &[])).then(|| [&self.quoted(syntax, text, false), end].concat())
+    }
+
+    /// A row with quotes round its first value, or round `all` its fields.
+    fn quoted(&self, syntax: &Syntax, text: &[u8], all: bool) -> Vec<u8> {
         let fields = self.fields(text);
         let first = fields.iter().position(|field| !field.starts_with(b"\"") && !field.trim_ascii().is_empty());
         let quoted = fields.iter().enumerate().map(|(index, field)| {
-            match (is_split_otherwise || index == first.unwrap_or(0)) && !syntax.is_well_quoted(field) {
+            match (all || index == first.unwrap_or(0)) && !syntax.is_well_quoted(field) {
                 true => super::writer::in_quotes(field),
                 false => field.to_vec(),
             }
         });
-        Some([&quoted.collect::<Vec<_>>().join(&syntax.separator)[..], b"\n"].concat())
+        quoted.collect::<Vec<_>>().join(&syntax.separator)
     }
-}
-
-/// Whether a row is worth splitting, to see if it looks like the [last](Header::ending) of a report.
-#[cfg(feature = "ops")]
-fn may_end(text: &[u8], syntax: &Syntax) -> bool {
-    let label = text.split(|&byte| byte == syntax.separator).map(<[u8]>::trim_ascii).find(|field| !field.is_empty());
-    label.is_some_and(|label| is_total(label) || label.contains(&b':') || label == b"\"\"")
 }

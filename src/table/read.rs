@@ -2,7 +2,7 @@
 
 use super::batch::{Batch, Decoding, Layout, MAX_BYTES, MAX_FIELDS};
 use super::delimited::{Delimited, reorder};
-use super::non_records::{Header, Repetition};
+use super::non_records::{Header, Repetition, is_row_count};
 use super::survey::lists_fields;
 use super::{Format, Schema, Table, json};
 use crate::error::{Error, Result, TaskResult};
@@ -133,11 +133,7 @@ impl Table {
                 (Format::JsonLines | Format::AccessLog, _) if line.trim_ascii_start().is_empty() => None,
                 (_, Some(finder)) => finder.split(data, start..start + line.len(), layout).err().map(not_json),
                 (Format::JsonLines, None) => None,
-                (Format::AccessLog, _) => schema
-                    .log
-                    .split(line, start, layout)
-                    .is_none()
-                    .then(|| "the line is not in the common or the combined log format".into()),
+                (Format::AccessLog, _) => schema.log.split(line, start, layout).err(),
                 _ => {
                     split_at_blanks(line, start, wanted, layout);
                     None
@@ -174,6 +170,7 @@ impl Table {
             (first > b' ')
                 & (first != separator)
                 & (row.fields <= widest)
+                & ((first != b'(') | (row.fields > 1))
                 & !header.is_some_and(|header| header.may_repeat(first, (row.end - row.start) as usize))
         };
         if !has_comments && layout.rows.iter().all(is_ordinary) {
@@ -215,12 +212,19 @@ impl Table {
             return Err(Error::data(format!("{why}; cut the file at this line")).at_offset(offset));
         }
         match self.repeatable_header().and_then(|header| header.repetition(text)) {
+            Some(Repetition::Certain) if self.skip_footer.is_some_and(|rows| rows > 0) => {
+                let why = "the header comes again, so a footer may stand above it; give each file by itself";
+                return Err(Error::data(why).at_offset(offset));
+            }
             Some(Repetition::Certain) => return Ok(false),
             Some(Repetition::Doubtful) => {
                 let advice = "if files were put end to end, give each by itself; if it is a record, say --skip-lines 0";
                 return Err(Error::data(format!("the row looks like the header again; {advice}")).at_offset(offset));
             }
             None => {}
+        }
+        if schema.header_row.is_some() && schema.width > 1 && self.skip_footer != Some(0) && is_row_count(text) {
+            return Ok(false);
         }
         if is_blank(text, schema.separator, schema.width) && !self.keeps_blank_rows {
             return Ok(schema.format == Format::Lines && self.takes_whole_records() && !self.has_comments_anywhere());

@@ -159,7 +159,11 @@ fn read_fields(table: &Table, body: Body<'_>, has_header: bool, mut start: Start
         // The first row may itself be the one that an escape has cut short.
         let hides_escapes = |row: &&SampleRow| {
             let (text, widths) = (row.range.start..row.range.end - 1, records.iter().map(|row| row.cells.len()));
-            widths.into_iter().any(|width| Syntax { width, ..syntax }.hides_escapes(body.bytes, text.clone()))
+            // If an escaped line end divides the only row, neither of its lines has the table's width.
+            let is_torn = body.bytes[..text.end].ends_with(b"\\") && records.len() == 2 && syntax.separator == b'\t';
+            widths
+                .chain(is_torn.then_some(usize::MAX))
+                .any(|width| Syntax { width, ..syntax }.hides_escapes(body.bytes, text.clone()))
         };
         if let Some(row) =
             records.iter().filter(|row| body.bytes[row.range.clone()].contains(&b'\\')).find(hides_escapes)
@@ -339,7 +343,9 @@ fn log_schema(table: &Table, schema: Schema, body: &[u8]) -> Result<Schema> {
         return Err(Error::usage("an access log has no header and no separator"));
     }
     let lines = body[..body.len().min(SAMPLE_BYTES)].split(|&byte| byte == schema.end()).map(<[u8]>::trim_ascii_end);
-    let log = table.schema().map_or_else(|| access_log::Shape::of(lines, &table.columns), |first| first.log);
+    let log = table
+        .schema()
+        .map_or_else(|| access_log::Shape::of(lines, &table.columns, table.all_fields), |first| first.log);
     let names = log.names();
     Ok(Schema { log, selected: resolve(table, Some(&names))?, width: names.len(), names: Some(names), ..schema })
 }

@@ -198,6 +198,15 @@ impl Field {
         Ok(())
     }
 
+    /// Fails if it is a VARIANT, whose bytes are no value to compare, to compute with or to print.
+    pub(crate) fn refuse_variant(&self) -> Result<()> {
+        #[cfg(feature = "parquet")]
+        if self.declared.as_ref().is_some_and(|own| own.has_variant()) {
+            return Err(self.blame("a VARIANT can only be moved to Parquet; leave it out with --drop".into()));
+        }
+        Ok(())
+    }
+
     /// Names the column in an error about one of its values.
     #[cold]
     pub(crate) fn blame(&self, why: String) -> Error {

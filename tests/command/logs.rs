@@ -55,3 +55,22 @@ fn a_dump_with_escapes_is_refused_until_they_are_named() {
         .gives("select --quotes escaped --to jsonl a.tsv", "{\"k\":\"\\\"a\\\"\\n\\tb\\\\\",\"v\":null}\n");
     given("a.tsv", "n\tdir\n1\tC:\\\n2\tD:\\x\\\n").gives("agg --sum n a.tsv", "sum_n\n3\n");
 }
+
+#[test]
+fn a_field_that_the_first_lines_lack_is_never_lost() {
+    let line = "1.2.3.4 - - [14/Mar/2026:08:09:26 +0000] \"GET / HTTP/1.1\" 200 5";
+    given("a.log", format!("{line}\n"))
+        .and("b.log", format!("example.org:80 {line}\n"))
+        .refuses("select --format access-log --to csv a.log b.log", &["b.log", "vhost"])
+        .gives(
+            "select --format access-log --columns vhost,bytes a.log b.log",
+            "vhost\tbytes\n\t5\nexample.org:80\t5\n",
+        );
+}
+
+#[test]
+fn a_dump_of_one_row_with_an_escaped_line_end_is_not_two_rows() {
+    given("a.tsv", "1\tone\\\ntwo\t5\n")
+        .refuses("agg --count --no-header a.tsv", &["--quotes escaped"])
+        .gives("agg --count --no-header --quotes escaped a.tsv", "1\n");
+}

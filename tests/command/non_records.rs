@@ -133,3 +133,12 @@ fn a_comment_can_be_the_header_of_csv_or_tsv() {
     }
     given("a.csv", "# by Al, in May\nk,n\nx,5\n").gives("agg --comment '#' --sum n a.csv", "sum_n\n5\n");
 }
+
+#[test]
+fn the_footers_of_files_that_were_put_end_to_end_are_no_records() {
+    given("a.csv", "k,n\na,1\n(1 row)\nk,n\nb,2\n(1 row)\n").gives("agg --count a.csv", "count\n2\n");
+    given("a.csv", "k,n\na,1\nTotal,1\nk,n\nb,2\nTotal,2\n")
+        .refuses("agg --sum n a.csv", &["--skip-footer 1"])
+        .refuses("agg --sum n --skip-footer 1 a.csv", &["line 4", "footer"]);
+    given("a.csv", "k,n\na,1\nb,2\nAll,3\n").refuses("agg --sum n a.csv", &["a total"]);
+}

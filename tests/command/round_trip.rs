@@ -58,15 +58,43 @@ fn written_text_reads_back_the_same() {
         let columns: String = (1..=width).rev().map(|column| format!(" --columns {column}")).collect();
         printed(&dir, &format!("millrace select --header a.{format}{columns} -o b.{format}"));
         check(&format!("b.{format}"));
+        printed(&dir, &format!("millrace shuf --header a.{format} --seed 1 -o c.{format}"));
+        let moved = read(&dir, &format!("c.{format}"), width, engine);
+        assert!(moved.len() == records.len() && records.iter().all(|record| moved.contains(record)), "{table:?}");
     }
 }
 
 #[test]
 fn a_computed_row_is_quoted_where_it_would_be_taken_for_no_record() {
     given("a.csv", "k,n\nTotal,1\n\"k\",n\na,2\n")
-        .gives("count --by k a.csv", "k,count\n\"Total\",1\na,1\nk,1\n")
+        .gives("count --by k a.csv", "k,count\nTotal,1\na,1\nk,1\n")
+        .gives("count --by k:desc a.csv", "k,count\nk,1\na,1\n\"Total\",1\n")
         .gives("agg --by k --first n --order-by k:desc --top 1 a.csv", "k,first_n\nk,n\n");
     given("a.tsv", "k\tn\n\"\"\t\n").gives("select --columns n,k a.tsv", "n\tk\n\t\"\"\n");
+}
+
+#[test]
+fn a_moved_record_is_quoted_only_where_it_would_be_taken_for_a_footer() {
+    for (rows, last) in [
+        ("total,3\r\n", "\"total\",3\r\n"),
+        ("t: disk full,\n", "\"t: disk full\",\n"),
+        ("two words\n", "\"two words\"\n"),
+        ("gesamt,3\nmean,4\n", "gesamt,3\n\"mean\",4\n"),
+    ] {
+        let case = given("a.csv", format!("word,n\n{rows}and,5\n"));
+        case.gives("sort --by word a.csv", format!("word,n\nand,5\n{last}"))
+            .gives("sort --by word --skip-footer 0 a.csv", format!("word,n\nand,5\n{rows}"))
+            .gives("select a.csv", format!("word,n\n{rows}and,5\n"));
+        let again = "millrace sort --by word a.csv -o b.csv; millrace agg --count b.csv";
+        assert_eq!(printed(&case.0, again), format!("count\n{}\n", 1 + rows.lines().count()));
+    }
+    // Any of these rows can end a task, or a writer's buffer.
+    let rows = "total,1\n".repeat(100_000);
+    let case = given("a.csv", format!("word,n\n{rows}and,5\n"));
+    for output in ["-o b.csv; cat b.csv", "| cat"] {
+        let select = format!("millrace select --where 'n = 1' --split-size 300K --parallel 3 a.csv {output}");
+        assert!(printed(&case.0, &select) == format!("word,n\n{}\"total\",1\n", &rows[8..]));
+    }
 }
 
 #[test]

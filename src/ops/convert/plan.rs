@@ -116,12 +116,7 @@ impl Plan {
                 "two columns are named '{name}', which {target} cannot tell apart; --columns can rename them"
             )));
         }
-        #[cfg(feature = "parquet")]
-        if let Some(field) = written.iter().find(|field| field.declared.as_ref().is_some_and(|own| own.has_variant()))
-            && *target != Format::Parquet
-        {
-            return Err(field.blame("a VARIANT can be written only as Parquet; leave it out with --drop".into()));
-        }
+        written.iter().filter(|_| *target != Format::Parquet).try_for_each(Field::refuse_variant)?;
         let names: Vec<_> = written.iter().map(|field| field.name.clone().into_bytes()).collect();
         let has_header = is_delimited && has_names && !names.is_empty();
         let header = if has_header { RowWriter::new(*target, None).header(&names) } else { Vec::new() };
@@ -242,7 +237,11 @@ impl RowEncoder {
             return Ok(b"{}\n");
         }
         writer.end();
-        if let Some(protected) = plan.header_row.as_ref().and_then(|header| header.protect(&writer.bytes)) {
+        if let Some(protected) = plan
+            .header_row
+            .as_ref()
+            .and_then(|header| header.protect(&writer.bytes).or_else(|| header.protect_last(&writer.bytes)))
+        {
             writer.bytes = protected;
         }
         Ok(&writer.bytes)

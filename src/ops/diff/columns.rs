@@ -85,6 +85,7 @@ impl Alignment {
         let (mut typed, mut numbers) = (HashMap::new(), HashSet::new());
         for (field, &column) in [OLD, NEW].into_iter().flat_map(|side| schemas[side].fields().iter().zip(&places[side]))
         {
+            field.refuse_variant()?;
             typed.insert(column, field).map_or(Ok(()), |old| old.check_unit(field))?;
             numbers.extend(field.kind.is_number().then_some(column));
         }

@@ -188,7 +188,8 @@ impl Reader {
             (self.table, rows) = (self.table.all_fields(), Rows::Split);
         } else if writes_rows && projection.is_none() {
             // Lines whose fields nothing else asks for have to be split for a conversion.
-            if self.format == Format::Lines && self.tables.separator.is_some() && self.target.is_some() {
+            let is_split = self.format == Format::Lines && self.tables.separator.is_some();
+            if (is_split || self.format == Format::AccessLog) && self.target.is_some() {
                 self.table = self.table.all_fields();
             }
             (rows, partition_keys) = (Rows::Moved, to.partition_keys(|spec, kind| self.key(spec, kind))?);

@@ -81,6 +81,8 @@ written("sort --by n variant.parquet")
 for query in ["describe from '{}'", "select columns(*)::text from '{}'"]:
     assert duckdb.sql(query.format("out.parquet")).fetchall() == duckdb.sql(query.format("variant.parquet")).fetchall()
 refused("select variant.parquet", "column v", "VARIANT")
+refused("diff --by n variant.parquet variant.parquet", "column v", "VARIANT")
+refused("select --let t=concat(v) --columns t variant.parquet", "column v", "VARIANT")
 
 # Older versions of Arrow note a UUID only in their own schema.
 one = uuid.UUID(int=7)
