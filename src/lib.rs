@@ -19,34 +19,18 @@
 //!
 //! The library never prints or exits, and installs no signal handler unless [`Config::map_input`] asks.
 
+mod base;
 mod codec;
-#[cfg(feature = "parquet")]
-mod columnar;
-mod compression;
-mod config;
-mod error;
+#[cfg(feature = "tables")]
+mod format;
 #[cfg(feature = "ops")]
 mod frame;
-mod input;
+mod io;
 mod job;
-mod memory;
-mod notice;
-mod output;
-mod pipeline;
-mod scan;
+#[cfg(feature = "ops")]
+mod plan;
 mod shuffle;
-mod signature;
-mod spelling;
-mod store;
-mod sync;
 #[cfg(feature = "tables")]
-mod table;
-mod tally;
-#[cfg(feature = "tables")]
-mod text;
-#[cfg(feature = "ops")]
-mod typed;
-#[cfg(feature = "ops")]
 mod value;
 
 #[cfg(feature = "parquet")]
@@ -60,27 +44,27 @@ pub mod program;
 pub mod streaming;
 pub mod testing;
 
+pub use base::config::{Cancel, Config};
+pub use base::error::{BoxError, Error, ErrorKind, Place, Result, TaskResult};
+pub use base::memory::Budget;
+pub use base::notice::{Notice, Phase, Plan, Progress};
+pub use base::scan::words;
+pub use base::signature::Signature;
+pub use base::tally::Tally;
 use cluster::SCHEMES;
 pub use codec::{AsSerde, Data, Decoder, Encode, Encoder, Part, Serde, descending};
-pub use compression::Compression;
-pub use config::{Cancel, Config};
-pub use error::{BoxError, Error, ErrorKind, Place, Result, TaskResult};
-pub use input::{
+#[cfg(feature = "tables")]
+pub use format::text::{Batch, Batches, Format, Quotes, Row, Schema, Table};
+pub use io::compression::Compression;
+pub use io::input::{
     Channel, FileSplit, Files, Footer, Input, InputCommand, InputFormat, InputSize, Lines, Records, Split, Words,
 };
+pub use io::output::{Output, OutputFormat, PartWriter, Text, ToText};
+#[doc(hidden)]
+pub use io::store::Dialect;
 pub use job::{Balance, Combiner, Emitter, Inputs, Job, Mapper, PairStream, Pairs, Partitioner, Reducer, Task, Values};
 pub use job::{Identity, Max, Min, Sum, Summable};
 pub use job::{Pusher, Sorted, Sorter, sort};
-pub use memory::Budget;
-pub use notice::{Notice, Phase, Plan, Progress};
-pub use output::{Output, OutputFormat, PartWriter, Text, ToText};
-pub use scan::words;
 pub use shuffle::{Counters, Report, Spool};
-pub use signature::Signature;
-#[doc(hidden)]
-pub use store::Dialect;
 #[cfg(feature = "tables")]
-pub use table::{Batch, Batches, Format, Quotes, Row, Schema, Table};
-pub use tally::Tally;
-#[cfg(feature = "tables")]
-pub use text::Cells;
+pub use value::text::Cells;

@@ -2,7 +2,7 @@
 
 There is a function for each table command of `millrace`, with its options as keywords. An input is a path, a list of
 paths, or any object with `__arrow_c_stream__`. With no `output`, the `Result` is such an object, and is computed as it
-is read. Failures raise `Error`.
+is read. Given unread to another function, it becomes part of that one's plan, in one budget. Failures raise `Error`.
 
 A key is `COL[:TYPE][:desc]`. Where the command lets an option be repeated, its keyword takes a list too.
 

@@ -1,4 +1,4 @@
-//! The job of each command.
+//! The plan of each command.
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
@@ -7,16 +7,13 @@ use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_schema::ArrowError;
 use millrace::arrow::ArrowInput;
-use millrace::ops::{self, Destination, Figure, JoinKind, Refinement, Tables};
-use millrace::{Config, Report};
+use millrace::ops::{self, Figure, JoinKind, Plan, Refinement, Tables};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::Error;
 use crate::keywords::{Keywords, one_or_many};
-
-pub type Job = Box<dyn FnOnce(&Destination, &Config) -> millrace::Result<Report> + Send>;
 
 /// The stream of an object that has `__arrow_c_stream__`.
 fn stream(input: &Bound<'_, PyAny>) -> PyResult<ArrowInput> {
@@ -93,14 +90,6 @@ fn random_seed() -> u64 {
     RandomState::new().hash_one(())
 }
 
-/// Makes a [`Job`] of anything that has such a `run`.
-macro_rules! boxed {
-    ($job:expr) => {{
-        let job = $job;
-        Box::new(move |to, config| job.run(to, config))
-    }};
-}
-
 fn word_count(tables: Tables, by: Option<String>, given: &mut Keywords<'_>) -> PyResult<ops::WordCount> {
     if by.is_none() && !(tables.streams.is_empty() && tables.filters.is_empty() && tables.format.is_none()) {
         return Err(Error::new_err("words counts all of a text, or with by one column of a table"));
@@ -117,31 +106,49 @@ fn word_count(tables: Tables, by: Option<String>, given: &mut Keywords<'_>) -> P
     })
 }
 
-pub fn job(command: &str, inputs: &[Bound<'_, PyAny>], given: &mut Keywords<'_>) -> PyResult<Job> {
+/// The plan of `command`. Each of `inputs` that is no table is the result of that one of the `earlier` plans.
+pub fn plan(
+    command: &str,
+    inputs: &[Bound<'_, PyAny>],
+    earlier: [Option<Plan>; 2],
+    given: &mut Keywords<'_>,
+) -> PyResult<Plan> {
     let mut tables = given.tables()?;
-    inputs.iter().try_for_each(|input| add(input, inputs.len() > 1, &mut tables))?;
+    for (input, _) in inputs.iter().zip(&earlier).filter(|(_, plan)| plan.is_none()) {
+        add(input, inputs.len() > 1, &mut tables)?;
+    }
+    let mut plan = step(command, tables, given)?;
+    if matches!(command, "select" | "sort" | "dedup" | "join" | "shuf") {
+        plan = given.joined("columns")?.into_iter().fold(plan, Plan::columns);
+        plan = given.joined("drop")?.into_iter().fold(plan, Plan::drop);
+    }
+    let [left, right] = earlier;
+    Ok(left.into_iter().fold(right.into_iter().fold(plan, Plan::with_right), |plan, left| left.then(plan)))
+}
+
+fn step(command: &str, tables: Tables, given: &mut Keywords<'_>) -> PyResult<Plan> {
     let by = if command == "shuf" { None } else { given.joined("by")? };
     Ok(match command {
         "select" => {
             let seed = given.get("seed")?.unwrap_or_else(|| if by.is_some() { 0 } else { random_seed() });
-            boxed!(ops::Select { tables, by, seed, limit: given.get("limit")?, sample: given.get("sample")? })
+            Plan::from(ops::Select { tables, by, seed, limit: given.get("limit")?, sample: given.get("sample")? })
         }
-        "sort" => boxed!(ops::TableSort {
+        "sort" => Plan::from(ops::TableSort {
             tables,
             by,
             unique: given.flag("unique")?,
             limit: given.get("limit")?,
             per: given.joined("per")?,
         }),
-        "count" if given.flag("words")? => boxed!(word_count(tables, by, given)?),
-        "count" => boxed!(ops::Aggregate {
+        "count" if given.flag("words")? => Plan::from(word_count(tables, by, given)?),
+        "count" => Plan::from(ops::Aggregate {
             top: given.get("top")?,
             refinement: refinement(given)?,
             ..ops::Aggregate::count(tables, by)
         }),
         "agg" => {
             let counting = ops::Aggregate::count(tables, by);
-            boxed!(ops::Aggregate {
+            Plan::from(ops::Aggregate {
                 whole_records: false,
                 figures: figures(given)?,
                 decimals: given.get("decimals")?.unwrap_or(counting.decimals),
@@ -150,7 +157,7 @@ pub fn job(command: &str, inputs: &[Bound<'_, PyAny>], given: &mut Keywords<'_>)
                 ..counting
             })
         }
-        "dedup" => boxed!(ops::Dedup {
+        "dedup" => Plan::from(ops::Dedup {
             tables,
             by,
             keep: given.get("keep")?,
@@ -161,7 +168,7 @@ pub fn job(command: &str, inputs: &[Bound<'_, PyAny>], given: &mut Keywords<'_>)
             use JoinKind::{Anti, Full, Inner, Left, Right, Semi};
             let kinds =
                 [("inner", Inner), ("left", Left), ("right", Right), ("full", Full), ("semi", Semi), ("anti", Anti)];
-            boxed!(ops::Join {
+            Plan::from(ops::Join {
                 tables,
                 by,
                 right_by: given.joined("right_by")?,
@@ -172,28 +179,18 @@ pub fn job(command: &str, inputs: &[Bound<'_, PyAny>], given: &mut Keywords<'_>)
                 input_order: given.flag("input_order")?,
             })
         }
-        "diff" => {
-            let job = ops::Diff {
-                tables,
-                by,
-                right_format: given.format("right_format")?,
-                right_header: given.get("right_header")?,
-                right_filters: given.list("right_where")?,
-            };
-            Box::new(move |to, config| {
-                let mut found = job.run(to, config)?;
-                found.report.counters.add("diff", "added_columns", found.added_columns.len() as i64);
-                found.report.counters.add("diff", "removed_columns", found.removed_columns.len() as i64);
-                Ok(found.report)
-            })
-        }
-        "shuf" => {
-            let (seed, limit) = (given.get("seed")?.unwrap_or_else(random_seed), given.get("limit")?);
-            Box::new(move |to, config| match limit {
-                Some(count) => ops::shuffle_first(&tables, seed, count, to, config),
-                None => ops::shuffle(&tables, seed, to, config),
-            })
-        }
+        "diff" => Plan::from(ops::Diff {
+            tables,
+            by,
+            right_format: given.format("right_format")?,
+            right_header: given.get("right_header")?,
+            right_filters: given.list("right_where")?,
+        }),
+        "shuf" => Plan::from(ops::Shuffle {
+            tables,
+            seed: given.get("seed")?.unwrap_or_else(random_seed),
+            limit: given.get("limit")?,
+        }),
         _ => return Err(Error::new_err(format!("there is no command {command}"))),
     })
 }

@@ -116,15 +116,15 @@ impl<'py> Keywords<'py> {
         Ok(self.get::<std::num::NonZeroU16>(name)?.map(|count| count.get().into()))
     }
 
-    pub fn config(&mut self) -> PyResult<Config> {
-        let config = self.size("memory", parse_memory)?.into_iter().fold(Config::new(), Config::memory);
+    /// `config`, with the keywords of resources.
+    pub fn config(&mut self, config: Config) -> PyResult<Config> {
+        let config = self.size("memory", parse_memory)?.into_iter().fold(config, Config::memory);
         let config = self.positive("threads")?.into_iter().fold(config, Config::threads);
         Ok(self.list::<PathBuf>("temp_dir")?.into_iter().fold(config, Config::temp_dir))
     }
 
     /// Where the result goes, with all its columns.
     pub fn destination(&mut self) -> PyResult<Destination> {
-        let moves_records = matches!(&*self.command, "select" | "sort" | "dedup" | "join" | "shuf");
         Ok(Destination {
             path: self.get("output")?,
             parts: self.positive("parts")?,
@@ -134,8 +134,6 @@ impl<'py> Keywords<'py> {
             format: self.format("to")?,
             types: self.joined("types")?,
             parquet_v1: self.flag("parquet_v1")?,
-            columns: if moves_records { self.joined("columns")? } else { None },
-            drop: if moves_records { self.joined("drop")? } else { None },
             ..Destination::default()
         })
     }

@@ -6,12 +6,13 @@ mod keywords;
 mod result;
 mod signals;
 
+use millrace::Config;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use self::keywords::Keywords;
-use self::result::JobResult;
+use self::result::{Job, JobResult};
 
 pyo3::create_exception!(millrace, Error, PyException, "A job has failed, or was set up in a way that cannot work.");
 
@@ -27,12 +28,21 @@ fn raise(error: millrace::Error) -> PyErr {
 #[pyfunction]
 fn run(command: &str, inputs: Vec<Bound<'_, PyAny>>, options: Bound<'_, PyDict>) -> PyResult<JobResult> {
     let (py, mut keywords) = (options.py(), Keywords::new(command, options.copy()?));
-    let (config, to) = (keywords.config()?, keywords.destination()?);
-    let job = commands::job(command, &inputs, &mut keywords)?;
+    // A result that has not been read becomes part of this plan, which has its resources unless it names others.
+    let unread: Vec<_> = inputs.iter().map(|input| input.cast::<JobResult>().ok()?.get().unread(py)).collect();
+    let config = keywords.config(unread.iter().flatten().next().map_or_else(Config::new, |job| job.config.clone()))?;
+    let earlier = [0, 1].map(|side| Some(unread.get(side)?.as_ref()?.plan.clone()));
+    let (to, plan) = (keywords.destination()?, commands::plan(command, &inputs, earlier, &mut keywords)?);
     keywords.finish()?;
-    match to.path {
-        Some(_) => Ok(JobResult::written(signals::run(py, config, move |config| job(&to, config))?)),
-        None => Ok(JobResult::pending(job, to, config)),
+    for (input, _) in inputs.iter().zip(unread).filter(|(_, job)| job.is_some()) {
+        input.cast::<JobResult>()?.get().hand_over(py)?;
+    }
+    let job = Job { plan, to, config, is_diff: command == "diff" };
+    match job.to.path {
+        Some(_) => {
+            Ok(JobResult::written(signals::run(py, job.config.clone(), move |config| job.run(&job.to, config))?))
+        }
+        None => Ok(JobResult::pending(job)),
     }
 }
 

@@ -10,13 +10,12 @@ use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use millrace::arrow::ArrowOutput;
-use millrace::ops::Destination;
+use millrace::ops::{Destination, Plan};
 use millrace::{Config, Report};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use crate::commands::Job;
 use crate::{Error, raise, signals};
 
 /// The result of a command. Pass it to anything that takes an Arrow stream, such as `pyarrow.table`, `polars.DataFrame`
@@ -29,8 +28,28 @@ struct Shared {
     report: OnceLock<Report>,
 }
 
+/// What a call has asked for.
+#[derive(Clone)]
+pub struct Job {
+    pub plan: Plan,
+    pub to: Destination,
+    pub config: Config,
+    pub is_diff: bool,
+}
+
+impl Job {
+    pub fn run(&self, to: &Destination, config: &Config) -> millrace::Result<Report> {
+        let mut found = self.plan.compare(to, config)?;
+        if self.is_diff {
+            found.report.counters.add("diff", "added_columns", found.added_columns.len() as i64);
+            found.report.counters.add("diff", "removed_columns", found.removed_columns.len() as i64);
+        }
+        Ok(found.report)
+    }
+}
+
 enum State {
-    Pending(Box<(Job, Destination, Config)>),
+    Pending(Box<Job>),
     Started(SchemaRef, Running),
     /// With why there is nothing to read.
     Gone(String),
@@ -83,10 +102,17 @@ impl Shared {
     fn start(&self) -> PyResult<SchemaRef> {
         let mut state = locked(&self.state);
         *state = match std::mem::replace(&mut *state, State::Gone("its job has failed".into())) {
-            State::Pending(pending) => {
-                let (job, to, config) = *pending;
+            State::Pending(job) => {
+                let config = job.config.clone();
                 let job = move |stream: &Destination, config: &Config| {
-                    job(&Destination { sink: stream.sink.clone(), format: to.format.or(stream.format), ..to }, config)
+                    job.run(
+                        &Destination {
+                            sink: stream.sink.clone(),
+                            format: job.to.format.or(stream.format),
+                            ..job.to.clone()
+                        },
+                        config,
+                    )
                 };
                 let output = ArrowOutput::watching(&config, job, signals::watch()).map_err(raise)?;
                 State::Started(output.schema(), Running::new(output))
@@ -102,9 +128,26 @@ impl Shared {
 }
 
 impl JobResult {
-    pub fn pending(job: Job, to: Destination, config: Config) -> Self {
-        let state = Mutex::new(State::Pending(Box::new((job, to, config))));
+    pub fn pending(job: Job) -> Self {
+        let state = Mutex::new(State::Pending(Box::new(job)));
         Self(Arc::new(Shared { state, report: OnceLock::new() }))
+    }
+
+    /// Its job, if that has not started and is no more than its plan. The types that it names apply only to its stream.
+    pub fn unread(&self, py: Python<'_>) -> Option<Job> {
+        py.detach(|| match &*locked(&self.0.state) {
+            State::Pending(job) if job.to.types.is_none() => Some(Job::clone(job)),
+            _ => None,
+        })
+    }
+
+    /// Notes that its plan has become part of another.
+    pub fn hand_over(&self, py: Python<'_>) -> PyResult<()> {
+        let gone = State::Gone("it has been read already, by a later call".into());
+        match py.detach(|| std::mem::replace(&mut *locked(&self.0.state), gone)) {
+            State::Pending(_) => Ok(()),
+            _ => Err(Error::new_err("the result cannot be read: it has been read already")),
+        }
     }
 
     pub fn written(report: Report) -> Self {

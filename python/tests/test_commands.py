@@ -128,3 +128,23 @@ def test_bad_inputs(tmp_path: Path) -> None:
     with pytest.raises(TypeError, match="an input is"):
         millrace.sort(3)  # type: ignore[arg-type]
     assert not list(tmp_path.iterdir())
+
+
+def test_an_unread_result_is_part_of_the_next_plan(table: Any) -> None:
+    small = millrace.select(table, where="n < 100", memory="32M")
+    users = millrace.dedup(pa.table({"user": ["u1", "u2", "u1"], "rank": [1, 2, 3]}), by="user")
+    totals = millrace.agg(millrace.join(small, users, by="user"), by="rank", sum="n")
+    expected = [sum(row["n"] for row in ROWS[:100] if row["user"] == user) for user in ("u1", "u2")]
+    assert rows(totals) == [{"rank": 1, "sum_n": expected[0]}, {"rank": 2, "sum_n": expected[1]}]
+    # The one report has the counters of every step.
+    assert totals.counters is not None and totals.counters["dedup"]["dropped"] == 1
+    with pytest.raises(millrace.Error, match="read already"):
+        rows(small)
+
+
+def test_an_error_names_its_step_and_leaves_the_result_before_it() -> None:
+    first = millrace.sort(TABLE, by="n")
+    with pytest.raises(TypeError):
+        millrace.count(first, nothing=1)
+    with pytest.raises(millrace.Error, match=r"step 2 \(agg\).*no column 'm'"):
+        rows(millrace.agg(first, sum="m"))

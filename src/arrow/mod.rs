@@ -16,6 +16,21 @@
 //! assert_eq!(**sorted.next().unwrap()?.column(0), Int64Array::from(vec![3, 2, 1]));
 //! # Ok::<(), millrace::BoxError>(())
 //! ```
+//!
+//! Several builders share one budget as the steps of a [`Plan`]:
+//!
+//! ```
+//! # use std::sync::Arc;
+//! # use millrace::arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchIterator};
+//! use millrace::arrow::{Aggregate, ArrowInput, Dedup};
+//! use millrace::ops::Plan;
+//!
+//! let batch = RecordBatch::try_from_iter([("n", Arc::new(Int64Array::from(vec![7, 3, 7])) as ArrayRef)])?;
+//! let input = ArrowInput::new(RecordBatchIterator::new([Ok(batch.clone())], batch.schema()));
+//! let plan = Plan::from(input).then(Dedup::by(["n"])).then(Aggregate::by([""; 0]).sum("n"));
+//! assert_eq!(**plan.stream(&millrace::Config::new())?.next().unwrap()?.column(0), Int64Array::from(vec![10]));
+//! # Ok::<(), millrace::BoxError>(())
+//! ```
 
 mod key;
 mod output;
@@ -26,10 +41,37 @@ pub use {arrow_array as array, arrow_schema as schema};
 use self::key::spelt;
 pub use self::key::{Key, KeyType};
 pub use self::output::ArrowOutput;
-pub use crate::columnar::stream::{ArrowInput, ArrowSink};
+pub use crate::format::arrow::{ArrowInput, ArrowSink};
 pub use crate::ops::JoinKind;
-use crate::ops::{self, Figure, Tables};
+use crate::ops::{self, Figure, Plan, Tables};
 use crate::{Config, Result};
+
+/// Makes each builder a step of a [`Plan`].
+macro_rules! steps {
+    ($($builder:ident),*) => {$(
+        impl From<$builder> for Plan {
+            fn from(builder: $builder) -> Self {
+                builder.0.into()
+            }
+        }
+    )*};
+}
+
+steps!(Sort, Aggregate, Dedup, Join, Diff);
+
+/// The plan that gives the rows of a stream.
+impl From<ArrowInput> for Plan {
+    fn from(stream: ArrowInput) -> Self {
+        ops::Select { tables: tables([stream]), ..Default::default() }.into()
+    }
+}
+
+impl Plan {
+    /// Starts it, and gives its result as a stream once the first rows are ready.
+    pub fn stream(self, config: &Config) -> Result<ArrowOutput> {
+        ArrowOutput::of(config, move |to, config| self.run(to, config))
+    }
+}
 
 fn tables<const N: usize>(streams: [ArrowInput; N]) -> Tables {
     Tables { paths: vec!["-".into(); N], streams: streams.into(), ..Tables::default() }
@@ -63,8 +105,7 @@ impl Sort {
 
     /// Sorts `input`.
     pub fn run(self, input: impl RecordBatchReader + Send + 'static, config: &Config) -> Result<ArrowOutput> {
-        let job = ops::TableSort { tables: tables([ArrowInput::new(input)]), ..self.0 };
-        ArrowOutput::of(config, move |to, config| job.run(to, config))
+        Plan::from(ops::TableSort { tables: tables([ArrowInput::new(input)]), ..self.0 }).stream(config)
     }
 }
 
@@ -145,8 +186,7 @@ impl Aggregate {
 
     /// Aggregates `input`.
     pub fn run(self, input: impl RecordBatchReader + Send + 'static, config: &Config) -> Result<ArrowOutput> {
-        let job = ops::Aggregate { tables: tables([ArrowInput::new(input)]), ..self.0 };
-        ArrowOutput::of(config, move |to, config| job.run(to, config))
+        Plan::from(ops::Aggregate { tables: tables([ArrowInput::new(input)]), ..self.0 }).stream(config)
     }
 }
 
@@ -184,8 +224,7 @@ impl Dedup {
 
     /// Removes the duplicates of `input`.
     pub fn run(self, input: impl RecordBatchReader + Send + 'static, config: &Config) -> Result<ArrowOutput> {
-        let job = ops::Dedup { tables: tables([ArrowInput::new(input)]), ..self.0 };
-        ArrowOutput::of(config, move |to, config| job.run(to, config))
+        Plan::from(ops::Dedup { tables: tables([ArrowInput::new(input)]), ..self.0 }).stream(config)
     }
 }
 
@@ -222,8 +261,8 @@ impl Join {
         right: impl RecordBatchReader + Send + 'static,
         config: &Config,
     ) -> Result<ArrowOutput> {
-        let job = ops::Join { tables: tables([ArrowInput::new(left), ArrowInput::new(right)]), ..self.0 };
-        ArrowOutput::of(config, move |to, config| job.run(to, config))
+        Plan::from(ops::Join { tables: tables([ArrowInput::new(left), ArrowInput::new(right)]), ..self.0 })
+            .stream(config)
     }
 }
 
@@ -245,7 +284,6 @@ impl Diff {
         new: impl RecordBatchReader + Send + 'static,
         config: &Config,
     ) -> Result<ArrowOutput> {
-        let job = ops::Diff { tables: tables([ArrowInput::new(old), ArrowInput::new(new)]), ..self.0 };
-        ArrowOutput::of(config, move |to, config| Ok(job.run(to, config)?.report))
+        Plan::from(ops::Diff { tables: tables([ArrowInput::new(old), ArrowInput::new(new)]), ..self.0 }).stream(config)
     }
 }

@@ -9,12 +9,12 @@ use std::sync::{Arc, OnceLock};
 use arrow_array::{RecordBatch, RecordBatchOptions, RecordBatchReader, new_empty_array};
 use arrow_schema::{ArrowError, DataType, FieldRef, Schema, SchemaRef};
 
-use crate::columnar::stream::{ArrowSink, Describe};
-use crate::columnar::{cast, export};
+use crate::base::memory::MIB;
+use crate::format::arrow::ArrowSink;
+use crate::format::arrow::{cast, export};
 use crate::job::stream::BackgroundJob;
-use crate::memory::MIB;
 use crate::ops::Destination;
-use crate::typed::{Field, Series, packed};
+use crate::value::typed::{Field, Series, packed};
 use crate::{Config, Error, Format, Report, Result, TaskResult};
 
 /// A batch ends with the row that brings it to either of these.
@@ -52,17 +52,17 @@ impl ArrowOutput {
         job: impl FnOnce(&Destination, &Config) -> Result<Report> + Send + 'static,
         watch: impl FnMut() -> TaskResult + Send + 'static,
     ) -> Result<Self> {
-        let described = Arc::new(OnceLock::<Describe>::new());
-        let describe = described.clone();
+        let described = Arc::new(OnceLock::new());
+        let fields = described.clone();
         let mut source = BackgroundJob::new(config, move |config, pipe| {
-            let sink = Some(ArrowSink { pipe, describe });
+            let sink = Some(ArrowSink { pipe, fields });
             job(&Destination { format: Some(Format::Parquet), sink, ..Destination::default() }, config)
         });
         source.watch = Some(Box::new(watch));
         let mut rows = Vec::new();
         while source.read(&mut rows)? && rows.is_empty() {}
         let fields =
-            described.get().ok_or_else(|| Error::usage("the job has not written a table to its destination"))?()?;
+            described.get().ok_or_else(|| Error::usage("the job has not written a table to its destination"))?.clone();
         let schema = Arc::new(Schema::new(fields.iter().map(outward).collect::<Vec<_>>()));
         let fields = fields.into_iter().map(|field| (field.stored().0.data_type().clone(), field));
         Ok(Self { source, fields: fields.map(|(stored, field)| (field, stored)).collect(), schema, rows, given: 0 })

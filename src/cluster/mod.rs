@@ -9,7 +9,7 @@ mod s3;
 #[cfg(feature = "yarn")]
 pub mod yarn;
 
-use crate::store::{Scheme, Store};
+use crate::io::store::{Scheme, Store};
 
 /// What URLs lead to in this build.
 pub(crate) const SCHEMES: &[Scheme] = &[

@@ -1,6 +1,6 @@
 //! The writer and the reader of encoded bytes.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// Writes a pair straight into the buffer that will be sorted.
 ///

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::bytes::{Decoder, Encoder, malformed};
 use super::describe::{Description, SQUARE};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// Something that can be written where a `T` is expected: a `T`, or a borrowed form of one.
 ///

@@ -4,7 +4,7 @@ use serde::de::{self, DeserializeSeed, IntoDeserializer, Visitor};
 
 use super::bytes::Decoder;
 use super::data::Part;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 pub(super) struct Deserializer<'d, 'a>(pub(super) &'d mut Decoder<'a>);
 

@@ -7,7 +7,7 @@ use std::fmt::{self, Debug, Write};
 use serde::{Serialize, ser};
 
 use super::data::{Data, encode_to_vec};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// An error shows this many bytes of a key.
 const SHOWN_IN_ERRORS: usize = 200;

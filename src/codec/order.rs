@@ -11,7 +11,7 @@ use std::hash::{Hash, Hasher};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// Parts of the names of types that cannot be in a key, each with the reason and the remedy.
 const REFUSED: [(&str, &str); 5] = [

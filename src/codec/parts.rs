@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::bytes::{Decoder, Encoder, malformed};
 use super::data::{Encode, Part};
 use super::describe::{Description, ROUND};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// Implements `Encode<$target>` for each source type, and for a reference to it.
 macro_rules! encode {

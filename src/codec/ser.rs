@@ -4,7 +4,7 @@ use serde::{Serialize, ser};
 
 use super::bytes::Encoder;
 use super::data::Encode;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 pub(super) struct Serializer<'s, 'a>(pub(super) &'s mut Encoder<'a>);
 

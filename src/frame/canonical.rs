@@ -6,8 +6,8 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use crate::Cells;
-use crate::text::json::{self, Child};
 use crate::value::number::{Marks, Number};
+use crate::value::text::json::{self, Child};
 
 /// The `values` of a column that is `spelt` so, with its arrays and objects in their canonical form.
 pub(super) fn of_column<'a>(spelt: &Cells<'_>, values: Cells<'a>) -> Cells<'a> {

@@ -5,17 +5,17 @@
 
 use std::borrow::Cow;
 
-use super::key::{Key, Keys, Type, Whole};
+use super::key::{Key, Keys, Type};
 use super::numbers::Numbers;
 use super::times::Times;
 use super::{Frame, canonical};
-use crate::text::RowSpan;
-use crate::value::norm::norms;
+use crate::base::scan;
 use crate::value::number::{Marks, Number};
 use crate::value::small::Small;
 use crate::value::text::fold;
-use crate::value::version;
-use crate::{Batch, Cells, Encoder, Format, scan};
+use crate::value::text::norm::norms;
+use crate::value::text::version;
+use crate::{Cells, Encoder};
 
 pub(crate) const MISSING: u8 = 0xff;
 /// Added to the seconds since 1970, this makes those of any date a positive number of five bytes.
@@ -34,26 +34,24 @@ enum Part<'f> {
     Time(&'f Times),
     /// The start of each period.
     Period(Vec<Option<i64>>),
-    /// The fields of a ragged row beyond those of the first.
-    ExtraFields,
 }
 
 impl<'f> Part<'f> {
     fn of(key: &Key, frame: &'f Frame<'_>) -> Self {
         let text = || &frame.text(key.column).values;
-        match key.kind_in(frame.columns) {
+        match key.kind {
             Type::Fold => Self::Fold(text()),
             Type::Norm => Self::Text(Cow::Owned(norms(text()))),
             Type::Version => Self::Version(text()),
-            Type::Json => Self::Json(
-                text(),
-                (frame.is_json() || frame.field(key.column).is_none() || frame.series(key.column).is_some())
-                    .then(|| frame.json(key.column)),
-            ),
+            Type::Json => {
+                let own = &frame.columns[key.column];
+                Self::Json(text(), (own.form != super::Form::Text || !own.is_leaf()).then(|| frame.json(key.column)))
+            }
             Type::Num => Self::Num(&frame.numbers(key.column).values),
             Type::Time => Self::Time(&frame.times(key.column).values),
             Type::Period(period) => {
-                let (times, zone) = (&frame.times(key.column).values, frame.columns.zone());
+                let (times, zone) =
+                    (&frame.times(key.column).values, frame.columns[key.column].conventions.zone.as_ref());
                 Self::Period(times.iter().map(|time| time.map(|time| period.start(time.seconds, zone))).collect())
             }
             _ => Self::Text(frame.key_text(key.column)),
@@ -65,60 +63,37 @@ impl<'f> Part<'f> {
 pub(crate) struct KeyEncoder<'f> {
     /// Each with whether it is descending.
     parts: Vec<(Part<'f>, bool)>,
-    batch: &'f Batch,
-    rows: &'f [RowSpan],
+    /// The bytes that most cells lie in, and the number of rows.
+    source: &'f [u8],
+    len: usize,
     /// A whole record has no missing part, even if it is empty.
     is_whole: bool,
 }
 
 impl Keys {
     pub(crate) fn encoder<'f>(&self, frame: &'f Frame<'_>) -> KeyEncoder<'f> {
-        let mut parts: Vec<_> = self.parts.iter().map(|key| (Part::of(key, frame), key.descending)).collect();
+        let part = |key: &Key| match self.is_whole {
+            true => Part::Text(Cow::Borrowed(&frame.text(key.column).values)),
+            false => Part::of(key, frame),
+        };
+        let mut parts: Vec<_> = self.parts.iter().map(|key| (part(key), key.descending)).collect();
         if let Some((part @ Part::Text(_), false)) = parts.last_mut()
             && let Part::Text(cells) = part
         {
             *part = Part::Bare(std::mem::take(cells));
         }
-        let (batch, schema) = (frame.batch, frame.batch.schema());
-        let values = |field: usize| Cow::Owned(batch.values(&frame.rows, field));
-        match (&self.whole, schema.format) {
-            _ if !parts.is_empty() => return KeyEncoder { parts, batch, rows: &frame.rows, is_whole: false },
-            // A last field with nothing after it is the same as a line of a plain list.
-            (Whole::Fields(fields), _) => parts.extend(fields.iter().zip(1..).map(|(&field, number)| {
-                (if number == fields.len() { Part::Bare(values(field)) } else { Part::Text(values(field)) }, false)
-            })),
-            (_, format) if format.is_compared_by_fields() => {
-                parts.extend((0..schema.width).map(|field| (Part::Text(values(field)), false)));
-                parts.extend(
-                    frame
-                        .rows
-                        .iter()
-                        .any(|row| row.fields as usize > schema.width)
-                        .then_some((Part::ExtraFields, false)),
-                );
-            }
-            (Whole::Value, Format::JsonLines) => {
-                parts
-                    .push((Part::Bare(Cow::Owned(canonical::of_records(frame.len(), |row| frame.record(row)))), false));
-            }
-            _ => {
-                let spans = frame.rows.iter().map(|row| [row.start, row.end]).collect();
-                parts.push((Part::Bare(Cow::Owned(Cells::within(batch.data(), spans))), false));
-            }
-        }
-        KeyEncoder { parts, batch, rows: &frame.rows, is_whole: true }
+        KeyEncoder::new(parts, frame, self.is_whole)
     }
 }
 
 impl<'f> KeyEncoder<'f> {
+    fn new(parts: Vec<(Part<'f>, bool)>, frame: &'f Frame<'_>, is_whole: bool) -> Self {
+        Self { parts, source: frame.text_rows().map_or(&[], |(batch, _)| batch.data()), len: frame.len(), is_whole }
+    }
+
     /// The encoder of one key, which marks its own end.
     pub(crate) fn of(key: &Key, frame: &'f Frame<'_>) -> Self {
-        Self {
-            parts: vec![(Part::of(key, frame), key.descending)],
-            batch: frame.batch,
-            rows: &frame.rows,
-            is_whole: false,
-        }
+        Self::new(vec![(Part::of(key, frame), key.descending)], frame, false)
     }
 
     /// Writes a row's key, and tells whether no part of it is missing.
@@ -176,7 +151,7 @@ impl<'f> KeyEncoder<'f> {
 
     /// For each row, whether no part of its key is missing.
     pub(crate) fn completeness(&self) -> Vec<bool> {
-        let mut is_complete = vec![true; self.rows.len()];
+        let mut is_complete = vec![true; self.len];
         for (part, _) in self.parts.iter().filter(|_| !self.is_whole) {
             let has_value = |row: usize| match part {
                 Part::Bare(cells) | Part::Text(cells) => !cells.get(row).is_empty(),
@@ -185,7 +160,6 @@ impl<'f> KeyEncoder<'f> {
                 Part::Num(numbers) => !numbers.is_missing(row),
                 Part::Time(times) => times[row].is_some(),
                 Part::Period(starts) => starts[row].is_some(),
-                Part::ExtraFields => true,
             };
             is_complete.iter_mut().enumerate().for_each(|(row, is_complete)| *is_complete &= has_value(row));
         }
@@ -225,15 +199,6 @@ impl<'f> KeyEncoder<'f> {
                     }
                 });
             }
-            Part::ExtraFields => {
-                let (row, width) = (&self.rows[row], self.batch.schema().width);
-                let last = (width..row.fields as usize).rfind(|&field| !self.batch.value(row, field).is_empty());
-                for field in width..last.map_or(0, |last| last + 1) {
-                    if !encode_text(&self.batch.value(row, field), false, out) {
-                        out.byte(MISSING);
-                    }
-                }
-            }
             _ => return false,
         }
         true
@@ -262,14 +227,14 @@ impl<'f> KeyEncoder<'f> {
     pub(crate) fn cells(&self) -> Cells<'static> {
         /// A cell is read a word at a time, also at the end.
         const SLACK: usize = 32;
-        let (mut bytes, mut spans) = (Vec::new(), vec![[0; 2]; self.rows.len()]);
+        let (mut bytes, mut spans) = (Vec::new(), vec![[0; 2]; self.len]);
         let mut len = 16 * self.parts.len().min(8) * spans.len();
         while bytes.len() < len + SLACK {
             bytes = vec![0; len + SLACK];
             len = scan::widest(
                 #[inline(always)]
                 || {
-                    let mut out = Encoder::new(&mut bytes, self.batch.data());
+                    let mut out = Encoder::new(&mut bytes, self.source);
                     for (row, span) in spans.iter_mut().enumerate() {
                         let start = out.written() as u32;
                         self.encode(row, &mut out);

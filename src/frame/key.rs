@@ -1,20 +1,20 @@
 //! Typed columns as keys: `COL[:TYPE][:desc],...`.
 
-use std::borrow::Cow;
+use jiff::tz::TimeZone;
 
-use super::Frame;
-use super::columns::{ColumnId, Columns};
+use super::column::{ColumnId, Columns, Form, Node};
 use super::encoder::{KeyEncoder, MISSING, SECONDS_BIAS};
-use super::profile::Looks;
-use crate::table::RowWriter;
-use crate::table::escapes::{split_unescaped, unescape};
-use crate::typed::packed::Cell;
+use super::{Frame, Named};
+use crate::format::text::escapes::split_unescaped;
 use crate::value::number::read_integer;
 use crate::value::period::Period;
-use crate::{Cells, Decoder, Error, Format, Result};
+use crate::value::typed::Kind;
+use crate::value::typed::packed::{self, Cell};
+use crate::{Cells, Decoder, Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Type {
+    #[default]
     Text,
     Fold,
     Norm,
@@ -25,17 +25,10 @@ pub(crate) enum Type {
     /// JSON's numbers by their value, and after them all else as text. A string that spells a number in the shortest
     /// way is that number.
     Json,
-    /// The type that the column's format or its expression gives it.
+    /// Until the key is bound: the type that the column's format or its expression gives it.
     Natural,
-    /// A time if the column's first values are times, else a number.
+    /// Until then: a time if the column's first values are times, else a number.
     Magnitude,
-}
-
-impl Type {
-    /// Whether a key of this type is read as text, if it is no number of JSON.
-    pub(crate) fn is_text(self) -> bool {
-        matches!(self, Self::Natural | Self::Text | Self::Fold | Self::Norm)
-    }
 }
 
 const TYPES: [(&str, Type); 6] = [
@@ -52,6 +45,8 @@ const TYPES: [(&str, Type); 6] = [
 pub(crate) struct Key {
     /// As the user spelt it, escapes and all.
     pub(crate) spelt: String,
+    /// As a result has it: the header's, without spaces round it; else the user's.
+    pub(crate) name: Vec<u8>,
     pub(crate) column: ColumnId,
     pub(crate) kind: Type,
     pub(crate) descending: bool,
@@ -61,8 +56,8 @@ pub(crate) struct Key {
 
 impl Key {
     /// An ascending key that the user has not spelt.
-    pub(super) fn of(column: ColumnId, kind: Type) -> Self {
-        Self { spelt: String::new(), column, kind, descending: false, type_name: None }
+    pub(crate) fn of(column: ColumnId, kind: Type) -> Self {
+        Self { spelt: String::new(), name: Vec::new(), column, kind, descending: false, type_name: None }
     }
 
     /// Reads `COL[:TYPE][:desc]`. The column has yet to be selected.
@@ -91,47 +86,14 @@ impl Key {
         Ok(key)
     }
 
-    /// The column's name without its escapes.
-    pub(crate) fn name(&self) -> String {
-        unescape(&self.spelt)
+    /// The column of the input that it reads, under conventions of its own or not.
+    pub(crate) fn origin(&self, columns: &Columns) -> ColumnId {
+        if let Node::Same = columns[self.column].node { columns[self.column].operands[0] } else { self.column }
     }
 
-    /// Its type, with what the input has shown in place of one that the user has not named.
-    pub(crate) fn kind_in(&self, columns: &Columns) -> Type {
-        match self.kind {
-            Type::Natural => columns.natural_type(self.column),
-            Type::Magnitude if let Some(given @ (Type::Num | Type::Time)) = columns.profile(self.column).key_type => {
-                given
-            }
-            Type::Magnitude if let Some(natural) = columns.profile(self.column).natural => natural,
-            Type::Magnitude if columns.looks(self.column) == Looks::Time => Type::Time,
-            Type::Magnitude => Type::Num,
-            kind => kind,
-        }
-    }
-
-    /// The same key; but if it names no type and its column's first values are numbers or times, with that type.
-    pub(crate) fn typed_by_looks(&self, columns: &Columns) -> Self {
-        let is_magnitude =
-            self.kind == Type::Natural && matches!(columns.looks(self.column), Looks::Number | Looks::Time);
-        Self { kind: if is_magnitude { Type::Magnitude } else { self.kind }, ..self.clone() }
-    }
-
-    /// What stands for each row's value in a result of `format`: a period in ISO form, and all else as it is spelt.
-    pub(crate) fn cells<'f, 'a>(&self, frame: &'f Frame<'a>, format: Format) -> Cow<'f, Cells<'a>> {
-        match (self.kind_in(frame.columns), format) {
-            (Type::Period(period), Format::JsonLines) => {
-                Cow::Owned(crate::table::json_strings(&periods(frame, self.column, period)))
-            }
-            (Type::Period(period), Format::Parquet) => {
-                Cow::Owned(super::packed_text(&periods(frame, self.column, period)))
-            }
-            (Type::Period(period), _) => Cow::Owned(periods(frame, self.column, period)),
-            (Type::Time, format) if !matches!(format, Format::JsonLines | Format::Parquet) => {
-                super::times::cells(frame, self.column)
-            }
-            _ => Cow::Borrowed(frame.cells(self.column, format)),
-        }
+    /// Whether it is this column of its input. One column can stand there twice, under two names.
+    pub(crate) fn is(&self, named: &Named, columns: &Columns) -> bool {
+        self.origin(columns) == named.column && (named.name.is_empty() || self.name == named.name.trim_ascii())
     }
 
     /// For each row, whether it has a value.
@@ -144,10 +106,10 @@ impl Key {
     pub(crate) fn ranks(&self, frame: &Frame<'_>) -> Vec<u64> {
         let flip = if self.descending { !1 } else { 0 };
         let finish = |rank: Option<u64>| rank.map_or(u64::MAX, |rank| (rank ^ flip).min(u64::MAX - 2));
-        match self.kind_in(frame.columns) {
+        match self.kind {
             Type::Num => {
                 let mut ranks = frame.ranks(self.column).to_vec();
-                crate::scan::widest(
+                crate::base::scan::widest(
                     #[inline(always)]
                     || ranks.iter_mut().for_each(|rank| *rank = finish((*rank != u64::MAX).then_some(*rank))),
                 );
@@ -178,118 +140,95 @@ impl Key {
 
 /// The period of each row's time, as ISO 8601 spells it.
 pub(super) fn periods(frame: &Frame<'_>, column: ColumnId, period: Period) -> Cells<'static> {
-    let (times, zone) = (&frame.times(column).values, frame.columns.zone());
+    let (times, zone) = (&frame.times(column).values, frame.columns[column].conventions.zone.as_ref());
     Cells::written(frame.len(), |row, out| {
         times[row].iter().for_each(|time| period.write(period.start(time.seconds, zone), zone, out))
     })
 }
 
-/// What is compared of a whole record.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Whole {
-    /// What suits its format: the values of CSV, the value of JSON, and else its text.
-    #[default]
-    Value,
-    /// The same, but the text of JSON.
-    Spelling,
-    /// The values of these fields.
-    Fields(Vec<usize>),
-}
-
-/// Several keys, or the whole record if there are none.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Keys {
     pub(crate) parts: Vec<Key>,
-    pub(crate) whole: Whole,
+    /// Whether they stand for a whole row, which has no missing part even if it is empty.
+    pub(crate) is_whole: bool,
 }
 
 impl Keys {
     pub(crate) fn new(parts: Vec<Key>) -> Self {
-        Self { parts, whole: Whole::default() }
+        Self { parts, is_whole: false }
     }
 
-    pub(crate) fn is_whole_record(&self) -> bool {
-        self.parts.is_empty()
+    /// The key of a whole row that is the text of `columns`.
+    pub(crate) fn whole(columns: impl IntoIterator<Item = ColumnId>) -> Self {
+        Self { parts: columns.into_iter().map(|column| Key::of(column, Type::Text)).collect(), is_whole: true }
     }
 
-    /// The [cells](Key::cells) of each part; or the text of the whole record, as JSON spells a value that is one.
-    pub(crate) fn cells<'f, 'a>(&self, frame: &'f Frame<'a>, format: Format) -> Vec<Cow<'f, Cells<'a>>> {
-        let records = || Cells::within(frame.batch.data(), frame.rows.iter().map(|row| [row.start, row.end]).collect());
-        let parts = self.parts.iter().map(|key| key.cells(frame, format));
-        parts.chain(self.is_whole_record().then(|| Cow::Owned(records()))).collect()
+    pub(crate) fn columns(&self) -> impl Iterator<Item = ColumnId> {
+        self.parts.iter().map(|key| key.column)
     }
+}
 
-    /// The fields of a whole record that are compared one by one, if it is not compared as a whole.
-    pub(crate) fn fields(&self, schema: &crate::Schema) -> Option<Cow<'_, [usize]>> {
-        match (&self.whole, schema.format) {
-            (Whole::Fields(fields), _) => Some(fields.into()),
-            (_, format) if format.is_compared_by_fields() => Some((0..schema.width).collect()),
-            _ => None,
-        }
-    }
+/// How the cell of a part follows from an encoded key.
+enum Decoding {
+    /// It is [padded](Frame::key_text) if it is typed.
+    Text {
+        is_padded: bool,
+    },
+    Integer,
+    Period(Period, Option<TimeZone>),
+}
 
-    /// Whether an encoded key tells how its values are written in a result of `format`.
-    pub(crate) fn tell_spelling(&self, columns: &Columns, format: Format) -> bool {
-        let tells = |key: &Key| match key.kind_in(columns) {
-            Type::Text => format != Format::JsonLines,
-            Type::Num => format == Format::Parquet && columns.profile(key.column).is_integer,
-            kind => matches!(kind, Type::Period(_)),
+/// Makes the cells of encoded keys. It has each part with whether that is descending.
+pub(crate) struct KeyDecoder(Vec<(Decoding, bool)>);
+
+impl KeyDecoder {
+    /// `None` if equal keys can be spelt in several ways.
+    pub(crate) fn of(keys: &Keys, columns: &Columns) -> Option<Self> {
+        let part = |key: &Key| {
+            let column = &columns[key.column];
+            let decoding = match (key.kind, column.form) {
+                (Type::Text, Form::Text | Form::Written) => Decoding::Text { is_padded: false },
+                (Type::Text, Form::Typed) => Decoding::Text { is_padded: true },
+                (Type::Num, _) if matches!(column.kind(), Some(Kind::Int { .. })) => Decoding::Integer,
+                (Type::Period(period), _) => Decoding::Period(period, column.conventions.zone.clone()),
+                _ => return None,
+            };
+            Some((decoding, key.descending))
         };
-        if self.is_whole_record() {
-            format != Format::JsonLines && !matches!(self.whole, Whole::Fields(_))
-        } else {
-            self.parts.iter().all(tells)
-        }
+        keys.parts.iter().map(part).collect::<Option<_>>().map(Self)
     }
 
-    /// Writes the cells of an encoded key that [tells their spelling](Self::tell_spelling). `cell` is scratch space.
+    /// Adds the packed cells of `key` to `out`. `text` is scratch space.
     #[inline]
-    pub(crate) fn write_decoded(
-        &self,
-        key: &[u8],
-        (columns, input_format, labels): (&Columns, Format, &[crate::table::Label]),
-        cell: &mut Vec<u8>,
-        writer: &mut RowWriter,
-    ) -> Result<()> {
-        if self.is_whole_record() && !input_format.is_compared_by_fields() {
-            writer.verbatim(&key[1..]);
-            return Ok(());
-        }
-        let write = |writer: &mut RowWriter, label: &[u8], text: &[u8]| match input_format {
-            Format::Parquet => writer.typed(super::typed::unpadded(text)),
-            _ => writer.text(label, text),
-        };
-        let (mut input, mut parts) = (Decoder::new(key), self.parts.iter().zip(labels));
-        while let Some(&first) = input.rest().first() {
-            let part = parts.next();
-            if let Some((key, _)) = part.filter(|(key, _)| first != MISSING && key.kind_in(columns) == Type::Num) {
-                let word = if key.descending { input.reversed(read_integer)? } else { read_integer(&mut input)? };
-                writer.typed(Cell::Word(word));
+    pub(crate) fn decode(&self, key: &[u8], text: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<()> {
+        let (mut input, cell) = (Decoder::new(key), |text: &[u8], is_padded: bool, out: &mut Vec<u8>| {
+            if is_padded { super::typed::unpadded(text).push(out) } else { Cell::of_text(text).push(out) }
+        });
+        for (index, (decoding, descending)) in self.0.iter().enumerate() {
+            if input.rest().first().is_none_or(|&first| first == MISSING) {
+                input.byte()?;
+                out.push(packed::NULL);
                 continue;
             }
-            let (period, descending, label) = part.map_or((None, false, &[][..]), |(key, label)| {
-                (if let Type::Period(period) = key.kind { Some(period) } else { None }, key.descending, &label.0)
-            });
-            if period.is_none() && !descending && parts.len() == 0 && !self.is_whole_record() {
-                write(writer, label, &input.rest()[1..]);
-                break;
+            if !matches!(decoding, Decoding::Integer) {
+                input.byte()?;
             }
-            cell.clear();
-            input.byte()?;
-            let mut read = |input: &mut Decoder<'_>| match period {
-                _ if first == MISSING => Ok(()),
-                Some(period) => input.array::<5>().map(|seconds| {
+            let mut read = |input: &mut Decoder<'_>| match *decoding {
+                Decoding::Integer => read_integer(input).map(|word| Cell::Word(word).push(out)),
+                Decoding::Text { is_padded } if index + 1 == self.0.len() && !descending => {
+                    cell(input.rest(), is_padded, out);
+                    Ok(())
+                }
+                Decoding::Text { is_padded } => {
+                    text.clear();
+                    input.delimited(text).map(|()| cell(text, is_padded, out))
+                }
+                Decoding::Period(period, ref zone) => input.array::<5>().map(|seconds| {
                     let start = seconds.iter().fold(0, |sum, &byte| sum << 8 | i64::from(byte)) - SECONDS_BIAS;
-                    period.write(start, columns.zone(), cell);
+                    packed::push_written(out, |out| period.write(start, zone.as_ref(), out));
                 }),
-                None => input.delimited(cell),
             };
-            if descending {
-                input.reversed(read)?
-            } else {
-                read(&mut input)?
-            }
-            write(writer, label, cell);
+            if *descending { input.reversed(read)? } else { read(&mut input)? }
         }
         Ok(())
     }

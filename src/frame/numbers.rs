@@ -4,16 +4,17 @@ use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 use std::io::Write;
 
-use super::columns::ColumnId;
+use super::column::{ColumnId, Form};
 use super::profile::{Seen, note};
 use super::{Fault, Frame, Vector};
-use crate::text::slice;
-use crate::value::decimal::{DECIMALS, Decimal};
+use crate::base::scan;
+use crate::value::decimal::Decimal;
 use crate::value::long::Long;
 use crate::value::number::{Marks, Number};
 use crate::value::small::{Small, parse_plain, split_short_exponent};
+use crate::value::text::slice;
 use crate::value::{ValueError, is_missing_mark, spreadsheet};
-use crate::{Cells, Encoder, scan};
+use crate::{Cells, Encoder};
 
 /// No small number has these scales.
 const MISSING: Small = Small::MISSING;
@@ -193,12 +194,12 @@ impl Numbers {
         Some(one.cmp(&two))
     }
 
-    /// The numbers in decimal, with `mark` before their fractions. Approximate ones are rounded.
-    pub(super) fn to_text(&self, mark: u8, are_approximate: bool) -> Cells<'static> {
+    /// The numbers in decimal, with `mark` before their fractions. They are rounded at any `decimals`.
+    pub(super) fn to_text(&self, mark: u8, decimals: Option<u32>) -> Cells<'static> {
         Cells::written(self.small.len(), |row, out| {
             let start = out.len();
             match self.decimal(row) {
-                Some(Ok(decimal)) if are_approximate => decimal.shown(DECIMALS).write(out),
+                Some(Ok(decimal)) if let Some(decimals) = decimals => decimal.shown(decimals).write(out),
                 Some(Ok(decimal)) => decimal.write(out),
                 Some(Err(_)) => out.extend_from_slice(&self.wide[self.small[row].units as usize]),
                 None => {}
@@ -220,14 +221,16 @@ fn leading_digits(number: &Number<'_>) -> Small {
 
 /// Reads a column's text as numbers.
 pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
-    let digits = frame.columns.selected(column).and_then(|selected| frame.batch.digits(&frame.rows, selected));
-    if let Some(small) = digits.is_none().then(|| super::typed::numbers(frame, column, MISSING)).flatten() {
+    let own = &frame.columns[column];
+    if let Some(small) = super::typed::numbers(frame, column, MISSING) {
         return Numbers { small, wide: Vec::new() }.into();
     }
-    let (text, profile) = (frame.text(column), frame.columns.profile(column));
-    let (cells, seen) = (digits.as_ref().unwrap_or(&text.values), frame.columns.seen(column));
-    let marks = profile.marks(frame.batch.schema(), &frame.columns.conventions);
-    let marks = if digits.is_some() { Marks::Given(b'.') } else { marks };
+    let text = if own.form == Form::Number { frame.cells(column) } else { frame.text(column) };
+    let (cells, profile, seen) = (&text.values, &own.profile, own.seen.as_deref());
+    let is_typed = own.form == Form::Number || own.kind().is_some_and(|kind| kind.is_number());
+    let is_of_file = frame.reads(column) || !own.is_leaf();
+    let shows_commas = is_of_file && frame.text_rows().is_some_and(|(batch, _)| batch.schema().shows_decimal_commas);
+    let marks = if is_typed { Marks::Given(b'.') } else { profile.marks(shows_commas, &own.conventions) };
     let point = if matches!(marks, Marks::Given(b',') | Marks::CommaSeen) { b',' } else { b'.' };
     let (mut small, mut is_complete) = parse_plain(&cells.bytes, &cells.spans, point);
     if !is_complete {
@@ -254,11 +257,11 @@ pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
         }
         // An infinite float is beyond every other number.
         let cell: &[u8] = match slice(&cells.bytes, [start, end]) {
-            b"inf" if profile.natural == Some(super::Type::Num) => b"1e9999",
-            b"-inf" if profile.natural == Some(super::Type::Num) => b"-1e9999",
+            b"inf" if is_typed => b"1e9999",
+            b"-inf" if is_typed => b"-1e9999",
             cell => cell,
         };
-        match parse_cell(cell, marks, profile.currency, seen) {
+        match parse_cell(cell, marks, profile.currency.filter(|_| !frame.columns.has_tests), seen) {
             Ok(number) => number.into_iter().for_each(|number| numbers.values.set(row, &Value::Wide(number))),
             Err(why) => numbers.faults.push(Fault { row, column, why }),
         }

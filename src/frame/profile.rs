@@ -4,17 +4,17 @@
 //! a job fails at its end if those disagree.
 
 use super::Type;
-use super::columns::Conventions;
-use crate::typed::{Field, Kind, Typing};
-use crate::value::is_missing_mark;
+use super::column::Conventions;
 use crate::value::number::Marks;
 use crate::value::spreadsheet::{self, CURRENCIES};
+use crate::value::text::is_missing_mark;
 use crate::value::time::{self, Dates};
-use crate::{Error, Format, Result, Schema, Signature, Tally};
+use crate::value::typed::Kind;
+use crate::{Error, Format, Result, Schema, Tally};
 
 /// What most of a column's first values are.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Looks {
+pub(crate) enum Looks {
     /// The first rows have no value.
     #[default]
     Unknown,
@@ -35,15 +35,10 @@ impl Looks {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct ColumnProfile {
-    pub(super) looks: Looks,
-    /// The type that a typed table gives it as a key.
-    pub(super) natural: Option<Type>,
-    /// Whether a typed table has it as integers.
-    pub(super) is_integer: bool,
-    pub(super) is_json: bool,
-    /// Whether it is of JSON, and its first values are not all strings.
-    pub(super) is_typed_json: bool,
+pub(crate) struct Profile {
+    pub(crate) looks: Looks,
+    /// The type of a key that names none.
+    pub(crate) key_type: Type,
     /// Whether the first rows have a number that can only have a decimal point, and one that can only have a comma.
     pub(super) shows_marks: [bool; 2],
     /// Whether they have one such as `1.234,5`, whose point can only group thousands.
@@ -53,55 +48,39 @@ pub(crate) struct ColumnProfile {
     /// Whether its file's separator leaves the decimal mark open, and whether that file shows decimal commas.
     pub(super) has_open_mark: bool,
     pub(super) is_beside_commas: bool,
-    /// The type that an earlier step has given it as a key.
-    pub(super) key_type: Option<Type>,
-    /// The decimal mark of its cells, if an earlier step has computed them.
-    pub(super) written_mark: Option<u8>,
-    /// Whether its numbers come from a division, and so are rounded in its cells.
-    pub(crate) is_approximate: bool,
+    /// The decimals that its numbers are rounded at when they are printed, if they come from a division.
+    pub(crate) decimals: Option<u32>,
+    /// Whether its computed numbers are printed with a decimal comma.
+    pub(crate) prints_comma: bool,
 }
 
-impl ColumnProfile {
-    /// That of computed numbers.
-    pub(crate) fn of_numbers(has_commas: bool, is_approximate: bool) -> Self {
-        let (key_type, written_mark) = (Some(Type::Num), Some(if has_commas { b',' } else { b'.' }));
-        Self { looks: Looks::Number, key_type, written_mark, is_approximate, ..Self::default() }
+impl Profile {
+    pub(super) fn of_numbers() -> Self {
+        Self { looks: Looks::Number, key_type: Type::Num, ..Self::default() }
     }
 
-    /// That of computed text.
-    pub(crate) fn of_text() -> Self {
-        Self { looks: Looks::Text, key_type: Some(Type::Text), ..Self::default() }
+    /// That of JSON values which no sample has shown.
+    pub(super) fn of_json() -> Self {
+        Self { key_type: Type::Json, ..Self::default() }
     }
 
-    /// The same, where only its cells are left, and they are compared as `kind` unless the user names another type.
-    pub(crate) fn keyed_as(self, kind: Type) -> Self {
-        Self { key_type: self.key_type.filter(|_| matches!(kind, Type::Period(_))).or(Some(kind)), ..self.rounded() }
-    }
-
-    /// The same, where only its cells are left.
-    pub(crate) fn rounded(self) -> Self {
-        Self { is_approximate: false, ..self }
-    }
-
-    /// The same, as the column `field` of a typed table.
-    pub(super) fn in_field(self, field: &Field) -> Self {
-        let (looks, natural) = match &field.kind {
-            _ if field.typing == Typing::Open => return Self { natural: None, is_integer: false, ..self },
-            kind if kind.is_number() || field.typing == Typing::Figure => (Looks::Number, Type::Num),
-            kind if kind.is_instant() => (Looks::Time, Type::Time),
+    pub(super) fn of_kind(kind: &Kind) -> Self {
+        let (looks, key_type) = match kind {
+            _ if kind.is_number() => (Looks::Number, Type::Num),
+            _ if kind.is_instant() => (Looks::Time, Type::Time),
             Kind::Null => (Looks::Unknown, Type::Text),
             _ => (Looks::Text, Type::Text),
         };
-        let (is_integer, Self { key_type, is_approximate, .. }) = (matches!(field.kind, Kind::Int { .. }), self);
-        Self { looks, natural: Some(natural), is_integer, key_type, is_approximate, ..Self::default() }
+        Self { looks, key_type, ..Self::default() }
     }
 
-    pub(super) fn of(sample: &[Vec<u8>], schema: &Schema, conventions: &Conventions) -> Self {
+    pub(super) fn of_sample(sample: &[Vec<u8>], schema: &Schema, conventions: &Conventions) -> Self {
         let is_json = schema.format == Format::JsonLines;
         let is_typed_json = is_json && (sample.is_empty() || sample.iter().any(|cell| !cell.starts_with(b"\"")));
         let (has_open_mark, is_beside_commas) =
             (matches!(schema.separator, Some(b';' | b'\t')), schema.shows_decimal_commas);
-        let mut profile = Self { is_json, is_typed_json, has_open_mark, is_beside_commas, ..Self::default() };
+        let key_type = if is_typed_json { Type::Json } else { Type::Text };
+        let mut profile = Self { key_type, has_open_mark, is_beside_commas, ..Self::default() };
         let mut counts = [0; 3];
         for cell in sample {
             let cell = if let (true, [b'"', text @ .., b'"']) = (is_json, &cell[..]) { text } else { cell };
@@ -128,16 +107,15 @@ impl ColumnProfile {
         profile
     }
 
-    /// How the marks in a number of a file with `schema` are read.
-    pub(super) fn marks(&self, schema: &Schema, conventions: &Conventions) -> Marks {
+    /// How the marks in a number are read, in a file that may have shown decimal commas where the first has not.
+    pub(super) fn marks(&self, shows_decimal_commas: bool, conventions: &Conventions) -> Marks {
         let is_open = self.has_open_mark;
-        match (self.written_mark.or(conventions.decimal_mark), self.shows_marks) {
-            _ if self.natural == Some(Type::Num) => Marks::Given(b'.'),
+        match (conventions.decimal_mark, self.shows_marks) {
             (Some(mark), _) => Marks::Given(mark),
             (_, [false, true]) if self.groups_by_points => Marks::Given(b','),
             (_, [false, true]) if is_open || self.currency.is_some() => Marks::CommaSeen,
             (_, [true, false]) => Marks::PointSeen,
-            _ if self.is_beside_commas || schema.shows_decimal_commas => Marks::CommaSeen,
+            _ if self.is_beside_commas || shows_decimal_commas => Marks::CommaSeen,
             _ if is_open => Marks::Either,
             _ => Marks::Point,
         }
@@ -179,8 +157,7 @@ impl Seen {
         Err(Error::data(format!("column {name} has {conflict}")))
     }
 
-    pub(super) fn sign(&self, signature: &mut Signature) {
-        let marks = [&self.decimal_comma, &self.point_before_three];
-        marks.into_iter().chain(&self.orders).chain(&self.currencies).for_each(|tally| signature.keep(tally));
+    pub(super) fn tallies(&self) -> impl Iterator<Item = Tally> {
+        [&self.decimal_comma, &self.point_before_three].into_iter().chain(&self.orders).chain(&self.currencies).cloned()
     }
 }

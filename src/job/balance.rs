@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::groups::{Grouping, Groups};
-use crate::error::Result;
-use crate::notice::Phase;
+use crate::base::error::Result;
+use crate::base::notice::Phase;
 use crate::shuffle::plan::StagePlan;
 use crate::shuffle::{KeyRange, Merger, Run, Runtime, TaskLoop, cut_points, run_tasks};
 

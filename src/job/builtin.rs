@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::groups::Values;
 use super::task::Emitter;
 use super::traits::{Combiner, Mapper, Reducer};
+use crate::base::error::{Error, TaskResult};
 use crate::codec::{Data, Part, for_each_tuple};
-use crate::error::{Error, TaskResult};
 
 /// As a mapper, emits each record as a key with no value. As a reducer, emits each pair as it is.
 #[derive(Clone, Copy, Debug)]

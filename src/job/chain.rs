@@ -7,10 +7,10 @@ use super::map::Resumable;
 use super::stage::{Demand, Stage, Start, Worker};
 use super::task::{Emitter, Task};
 use super::traits::Mapper;
+use crate::base::error::Result;
+use crate::base::notice::Phase;
 use crate::codec::Data;
-use crate::error::Result;
-use crate::notice::Phase;
-use crate::output::Namer;
+use crate::io::output::Namer;
 use crate::shuffle::plan::{StagePlan, WORKER_OVERHEAD};
 use crate::shuffle::{Buffer, Collector, Drain, Intake, Runtime, TaskId};
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::groups::{Reading, Slots, Values};
 use super::task::{Emitter, Task};
 use super::traits::{Combiner, Reducer};
+use crate::base::error::{Error, Result, TaskResult};
 use crate::codec::{Data, Description, Encode, Encoder, encode_to_vec};
-use crate::error::{Error, Result, TaskResult};
 use crate::shuffle::{Buffer, Collector, Drain, Fold, FoldFactory, Intake, Runtime, TaskId};
 
 /// Makes the folds of a shuffle whose keys start with this many bytes of partition number.

@@ -16,16 +16,16 @@ pub(crate) use super::recipe::Rounds;
 use super::recipe::{Reduction, Step, map_stage};
 use super::reduce::Shuffle;
 use super::stage::{Stage, Start, Worker};
-use crate::config::{Config, Coordinator};
-use crate::error::{Error, Result, TaskResult};
-use crate::input::Divisible;
-use crate::memory::Budget;
-use crate::notice::Phase;
-use crate::output::{Output, PartWriter, Settings, Target};
+use crate::base::config::{Config, Coordinator};
+use crate::base::error::{Error, Result, TaskResult};
+use crate::base::memory::Budget;
+use crate::base::notice::Phase;
+use crate::base::sync::Locked;
+use crate::base::tally::Tally;
+use crate::io::input::Divisible;
+use crate::io::output::{Output, PartWriter, Settings, Target};
 use crate::shuffle::plan::StagePlan;
 use crate::shuffle::{Collector, Report, Runtime, TaskId};
-use crate::sync::Locked;
-use crate::tally::Tally;
 
 /// Takes over the jobs of a [`Config`].
 pub(crate) trait Delegate: Send + Sync {

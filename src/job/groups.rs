@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::traits::Combiner;
+use crate::base::error::{Result, TaskResult};
 use crate::codec::Data;
-use crate::error::{Result, TaskResult};
 use crate::shuffle::{KeyBuffer, KeyRange, Merger};
 
 /// The length of the grouping prefix of an encoded key, or `None` if the key ends inside it.

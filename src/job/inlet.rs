@@ -3,12 +3,12 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::memory::Lease;
+use crate::base::sync::Locked;
 use crate::codec::Encode;
-use crate::error::{Error, ErrorKind, Result};
-use crate::memory::Lease;
 use crate::shuffle::plan::{self, WORKER_OVERHEAD};
 use crate::shuffle::{Buffer, Collector, Drain, Intake, RunMaker, Runtime, Store, TaskId};
-use crate::sync::Locked;
 
 /// What the inlets of one sorter share.
 pub(super) struct SorterState {

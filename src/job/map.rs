@@ -8,16 +8,16 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::stage::{Demand, Stage, Worker};
 use super::task::{Emitter, Task};
 use super::traits::Mapper;
+use crate::base::config::Config;
+use crate::base::error::{Error, Result, catch};
+use crate::base::memory::{KIB, Lease};
+use crate::base::notice::Phase;
+use crate::base::signature::Signature;
+use crate::base::sync::Locked;
 use crate::codec::Data;
-use crate::config::Config;
-use crate::error::{Error, Result, catch};
-use crate::input::{Input, InputSize, Split};
-use crate::memory::{KIB, Lease};
-use crate::notice::Phase;
+use crate::io::input::{Input, InputSize, Split};
 use crate::shuffle::plan::{self, Resources, StagePlan};
 use crate::shuffle::{Collector, Runtime, TaskId};
-use crate::signature::Signature;
-use crate::sync::Locked;
 
 /// Several inputs, each with its own format and mapper, for [`Job::map_each`](crate::Job::map_each).
 ///
@@ -53,7 +53,7 @@ impl<'a, K: Data + ?Sized, V: Data + ?Sized> Inputs<'a, K, V> {
     }
 
     #[cfg(feature = "yarn")]
-    pub(super) fn divisible(&mut self) -> Result<Vec<&mut dyn crate::input::Divisible>> {
+    pub(super) fn divisible(&mut self) -> Result<Vec<&mut dyn crate::io::input::Divisible>> {
         self.feeds.iter_mut().map(|feed| feed.divisible()).collect()
     }
 
@@ -126,7 +126,7 @@ trait Feed<'a>: Send {
     fn next_split(&mut self, size: usize) -> Result<Option<Box<dyn Work + 'a>>>;
     fn kept(&self) -> Option<Arc<dyn Cleanup + 'a>>;
     #[cfg(feature = "yarn")]
-    fn divisible(&mut self) -> Result<&mut dyn crate::input::Divisible>;
+    fn divisible(&mut self) -> Result<&mut dyn crate::io::input::Divisible>;
     /// Signs the format and the mapper, but no file.
     #[cfg(feature = "yarn")]
     fn sign_code(&mut self, signature: &mut Signature) -> Result<()>;
@@ -151,7 +151,7 @@ impl<'a, I: Input + 'a, M: Mapper<I::Record, K, V> + 'a, K: Data + ?Sized, V: Da
     }
 
     #[cfg(feature = "yarn")]
-    fn divisible(&mut self) -> Result<&mut dyn crate::input::Divisible> {
+    fn divisible(&mut self) -> Result<&mut dyn crate::io::input::Divisible> {
         self.source.divisible()
     }
 
@@ -184,7 +184,7 @@ impl<S: Split, M: Mapper<S::Record, K, V>, K: Data + ?Sized, V: Data + ?Sized> W
         (task.file, task.base) = (split.file().map(Into::into), split.base());
         let (mut records, mut at) = (0, u64::MAX);
         let mapped = catch(|| {
-            crate::scan::widest(
+            crate::base::scan::widest(
                 #[inline(always)]
                 || {
                     let mut out = Emitter::new(out, task, split.bytes());

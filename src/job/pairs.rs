@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::marker::PhantomData;
 
+use crate::base::error::{Error, Result, TaskResult};
 use crate::codec::Data;
-use crate::error::{Error, Result, TaskResult};
-use crate::output::PartWriter;
+use crate::io::output::PartWriter;
 use crate::shuffle::{Report, Spool};
 
 /// The pairs that a finished job emitted, in order. They wait in memory, and beyond that in a spill file.

@@ -8,12 +8,12 @@ use twox_hash::XxHash3_64;
 use super::balance::{Balance, Shuffled};
 use super::groups::Grouping;
 use super::traits::Partitioner;
+use crate::base::config::Config;
+use crate::base::error::{Error, Result};
+use crate::base::signature::Signature;
+use crate::base::sync::Locked;
 use crate::codec::Data;
-use crate::config::Config;
-use crate::error::{Error, Result};
 use crate::shuffle::Router;
-use crate::signature::Signature;
-use crate::sync::Locked;
 
 /// The bytes of a partition's number at the start of a key.
 pub(super) const NUMBER_LEN: usize = 4;

@@ -7,9 +7,9 @@ use super::map::Inputs;
 use super::reduce::Shuffle;
 use super::stage::Start;
 use super::traits::Reducer;
+use crate::base::error::Result;
 use crate::codec::Data;
-use crate::error::Result;
-use crate::output::Settings;
+use crate::io::output::Settings;
 use crate::shuffle::{Report, Runtime};
 
 /// Makes a stage of the one before it.

@@ -13,14 +13,14 @@ use super::resume::Checkpointer;
 use super::stage::{Demand, Stage, Start, Worker, run_stage};
 use super::task::{Emitter, Task};
 use super::traits::Reducer;
+use crate::base::error::{Error, Result, catch};
+use crate::base::notice::Phase;
+use crate::base::sync::Locked;
 use crate::codec::{Data, Description};
-use crate::error::{Error, Result, catch};
-use crate::notice::Phase;
 use crate::shuffle::plan::{self, Held, Resources, StagePlan};
 use crate::shuffle::{
     Collector, Intake, KeyRange, Merger, Run, RunMaker, Runtime, SpaceWatch, Store, TaskId, cut_points,
 };
-use crate::sync::Locked;
 
 /// How a job's pairs are to be shuffled.
 #[derive(Default)]
@@ -273,7 +273,7 @@ where
             self.groups.seek(&self.ranges.tasks[id.index as usize].0)?;
             reducer.setup(&mut Emitter::new(out, &mut task, &[]))?;
             let reduced = catch(|| {
-                crate::scan::widest(
+                crate::base::scan::widest(
                     #[inline(always)]
                     || {
                         while !task.rerun

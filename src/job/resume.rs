@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use super::map::{Passed, Resumable};
 use super::partition::Partitioning;
-use crate::config::Config;
-use crate::error::Result;
-use crate::notice::Notice;
+use crate::base::config::Config;
+use crate::base::error::Result;
+use crate::base::notice::Notice;
+use crate::base::signature::Signature;
 use crate::shuffle::manifest::{Reader, Writer};
 use crate::shuffle::{Checkpoint, Counters, Runtime, Store};
-use crate::signature::Signature;
 
 /// The most work that a crash may cost, beside the tasks under way.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(300);

@@ -8,14 +8,14 @@ use super::combine::with_combiner;
 use super::groups::{Groups, Values};
 use super::inlet::{Inlet, SorterState};
 use super::traits::Combiner;
+use crate::base::config::Config;
+use crate::base::error::{Error, Result};
+use crate::base::memory::{Budget, Lease};
+use crate::base::notice::Phase;
+use crate::base::sync::unpoisoned;
 use crate::codec::{Data, Description, Encode, Part};
-use crate::config::Config;
-use crate::error::{Error, Result};
-use crate::memory::{Budget, Lease};
-use crate::notice::Phase;
 use crate::shuffle::plan::{self, Held};
 use crate::shuffle::{KeyRange, Merger, Report, Runtime, Store};
-use crate::sync::unpoisoned;
 
 /// Sorts any number of items within the budget of `config`.
 ///

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::map::Resumable;
-use crate::error::Result;
-use crate::notice::Phase;
+use crate::base::error::Result;
+use crate::base::notice::Phase;
 use crate::shuffle::plan::StagePlan;
 use crate::shuffle::{Buffer, Collector, Drain, Intake, Runtime, TaskId, TaskLoop, run_tasks};
 

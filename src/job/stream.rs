@@ -6,9 +6,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use super::pairs::Frames;
+use crate::base::config::{Cancel, Config};
+use crate::base::error::{Error, ErrorKind, Result, TaskResult, catch};
 use crate::codec::Data;
-use crate::config::{Cancel, Config};
-use crate::error::{Error, ErrorKind, Result, TaskResult, catch};
 use crate::shuffle::Report;
 
 /// How many writes of the job can wait for the reader.

@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::base::config::Config;
+use crate::base::error::{Result, TaskResult};
 use crate::codec::{Data, Encode, Encoder};
-use crate::config::Config;
-use crate::error::{Result, TaskResult};
 use crate::shuffle::{Collector, Counters, Runtime, Spool, TaskId};
 
 /// The surroundings of a running mapper or reducer.

@@ -4,10 +4,10 @@
 
 use super::groups::Values;
 use super::task::Emitter;
+use crate::base::config::Config;
+use crate::base::error::TaskResult;
+use crate::base::signature::Signature;
 use crate::codec::Data;
-use crate::config::Config;
-use crate::error::TaskResult;
-use crate::signature::Signature;
 
 /// Turns records of type `R` into pairs.
 pub trait Mapper<R: ?Sized, K: ?Sized, V: ?Sized>: Clone + Send + Sync {

@@ -4,31 +4,30 @@
 //! The value is the rest of the record, then three lengths, then a zero, with which no line ends. The lengths are of
 //! what comes before the text in the record, of what comes before it in the key, and of the text.
 
-use super::source::Source;
-use crate::frame::{Frame, KeyEncoder};
-use crate::{Emitter, Encode, Encoder, Format, Reducer, Result, TaskResult, Values};
+use crate::frame::KeyEncoder;
+use crate::plan::{RowReducer, RowSink};
+use crate::{Emitter, Encode, Encoder, Result, TaskResult, Values};
 
 /// A shorter record fits a block of a run, which takes its memory anyway.
-const LONG: u32 = 32 << 10;
+const LONG: usize = 32 << 10;
 
 pub(super) struct Abridged<'f> {
-    /// The record before the text, the record after it, and the line end.
-    rest: [&'f [u8]; 3],
+    /// The record before the text, and the record after it.
+    rest: [&'f [u8]; 2],
     lengths: [u32; 3],
 }
 
 impl<'f> Abridged<'f> {
-    /// A row, if it is long and a part of its key stands in it as it does in the key.
+    /// The `record` of a row, if it is long and a part of its key stands in it as it does in the key.
     #[inline(always)]
-    pub(super) fn of(frame: &Frame<'f>, row: usize, encoder: &KeyEncoder<'_>) -> Option<Self> {
-        let span = &frame.rows[row];
-        if span.end - span.start < LONG || frame.batch.schema().format == Format::Parquet {
+    pub(super) fn of(record: &'f [u8], row: usize, encoder: &KeyEncoder<'_>) -> Option<Self> {
+        if record.len() < LONG {
             return None;
         }
-        let (record, (in_key, text)) = (frame.record(row), encoder.longest_text(row)?);
+        let (in_key, text) = encoder.longest_text(row)?;
         let in_record = text.as_ptr().addr().wrapping_sub(record.as_ptr().addr());
         let (before, rest) = record.split_at_checked(in_record)?;
-        let rest = [before, rest.get(text.len()..)?, frame.batch.line_end(span)];
+        let rest = [before, rest.get(text.len()..).filter(|end| !end.is_empty())?];
         Some(Self { rest, lengths: [in_record, in_key, text.len()].map(|len| len as u32) })
     }
 
@@ -47,29 +46,19 @@ impl Encode<[u8]> for Abridged<'_> {
     }
 }
 
-/// Emits the records of a source, which may be abridged: all of them, or the first of each key.
+/// Gives records that may be abridged: all of them, or the first of each key.
 #[derive(Clone)]
 pub(super) struct Unabridged {
     pub(super) unique: bool,
-    pub(super) source: Source,
 }
 
-impl Reducer<[u8], [u8], [u8], ()> for Unabridged {
-    fn is_stateless(&self) -> bool {
-        true
-    }
-
+impl RowReducer<[u8], [u8]> for Unabridged {
     #[inline(always)]
-    fn reduce(
-        &mut self,
-        key: &[u8],
-        values: &mut Values<'_, [u8], [u8]>,
-        out: &mut Emitter<'_, [u8], ()>,
-    ) -> TaskResult {
+    fn reduce(&mut self, key: &[u8], values: &mut Values<'_, [u8], [u8]>, out: &mut RowSink<'_, '_, '_>) -> TaskResult {
         while let Some(value) = values.next()? {
             match value.strip_suffix(&[0]).and_then(<[u8]>::split_last_chunk) {
-                Some((rest, lengths)) if self.source.format() != Format::Parquet => restore(key, rest, lengths, out)?,
-                _ => out.emit(value, ())?,
+                Some((rest, lengths)) => restore(key, rest, lengths, out)?,
+                None => out.push(value)?,
             }
             if self.unique {
                 break;
@@ -80,11 +69,7 @@ impl Reducer<[u8], [u8], [u8], ()> for Unabridged {
 }
 
 #[cold]
-fn restore(key: &[u8], rest: &[u8], lengths: &[u8; 12], out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
+fn restore(key: &[u8], rest: &[u8], lengths: &[u8; 12], out: &mut RowSink<'_, '_, '_>) -> TaskResult {
     let [in_record, in_key, len] = bytemuck::cast::<_, [u32; 3]>(*lengths).map(|len| u32::from_le(len) as usize);
-    let write = |record: &mut Encoder<'_>| {
-        [&rest[..in_record], &key[in_key..][..len], &rest[in_record..]].into_iter().for_each(|part| record.raw(part));
-        Ok(())
-    };
-    out.emit_with(write, ())
+    out.push_parts(&[&rest[..in_record], &key[in_key..][..len], &rest[in_record..]])
 }

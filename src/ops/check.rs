@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use twox_hash::XxHash3_64;
 
-use crate::sync::{Locked, unpoisoned};
+use crate::base::sync::{Locked, unpoisoned};
 use crate::value::text::excerpt;
 use crate::{Config, Emitter, Error, Input, InputSize, Job, Place, Report, Result, Split, TaskResult};
 

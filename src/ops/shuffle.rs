@@ -1,21 +1,12 @@
 //! `shuf`: a sort by a hash of each record's position.
 
-use std::sync::Arc;
-
 use twox_hash::XxHash3_64;
 
-use super::deliver::Destination;
 use super::plan::Plan;
-use super::plan::pipeline::Feed;
-use super::plan::run::Run;
-use super::plan::step::{Request, Step};
-use super::projection::ProjectedRow;
-use super::sort::Records;
-use super::source::{Reader, Source, each_row};
-use super::tables::Tables;
-use super::top::{Leading, Limit, Standing, TopRows};
+use super::top::first_rows;
 use crate::frame::Frame;
-use crate::{Config, Emitter, Job, Report, Result};
+use crate::plan::{Binder, Bound, Call, Destination, Needs, Operator, Pipeline, Request, Rereadable, Tables, each_row};
+use crate::{Config, Emitter, Report, Result};
 
 /// The records in a random order, which is the same for the same seed and input.
 #[derive(Clone, Debug, Default)]
@@ -39,59 +30,60 @@ pub fn shuffle_first(tables: &Tables, seed: u64, count: u64, to: &Destination, c
 }
 
 impl Shuffle {
-    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
-        let (to, limit, mut reader) = (request.to.clone(), self.limit, Reader::new(&self.tables, request)?);
-        let drops_order = !request.sees_order() && limit.is_none();
-        if drops_order {
-            reader.ignores_order();
-        }
-        let source = reader.open_for_moving(request, false, limit.is_some())?;
-        let seed = agreed_seed(self.seed, &request.run.config())?;
-        let step = Step::moving("shuf".into(), &source, move |source, run| {
-            if drops_order {
-                return Ok(source.pipeline(run)?.keeping(|_| Ok(None)));
-            }
-            source.start_as_input(run)?;
-            if let Some(count) = limit {
-                let rank = move |position| scramble(seed, position);
-                return first_rows(source, (count, &to), run, |_| Ok(None), rank).map(Feed::Rows);
-            }
-            let read = source.clone();
-            let job = source.job(run, move |frame: &Frame<'_>, out: &mut Emitter<'_, u64, [u8]>| {
-                let rows = read.project(frame)?;
-                each_row(
-                    frame,
-                    #[inline(always)]
-                    |row| out.emit(scramble(seed, frame.position(row)), ProjectedRow(&rows, row)),
-                )
-            })?;
-            Ok(Feed::Rows(to.divide(job).reduce(Records { unique: false })))
-        });
-        Ok(Step { drops_order, passes_tests: [drops_order; 2], ..step })
+    pub(super) fn bind(
+        &self,
+        binder: &mut Binder<'_>,
+        Request { inputs: [earlier, _], to }: Request<'_>,
+    ) -> Result<Bound> {
+        let mut input = binder.input(&self.tables, earlier, to)?;
+        input.project(&mut binder.columns, to, false)?;
+        input.scope.relation.order.clear();
+        let (rows, seed) = (binder.finish(input), agreed_seed(self.seed, binder.config)?);
+        Ok(binder.then(rows, Scramble { seed, limit: self.limit }))
     }
 }
 
-/// The job whose rows are the `count` whose positions have the lowest `rank`, of those that it is to `choose`.
-pub(super) fn first_rows(
-    source: &Source,
-    (count, to): (u64, &Destination),
-    run: &Arc<Run>,
-    choose: impl Fn(&Frame<'_>) -> Result<Option<Vec<bool>>> + Clone + Send + Sync + 'static,
-    rank: impl Fn(u64) -> u64 + Clone + Send + Sync + 'static,
-) -> Result<Job<'static, [u8], ()>> {
-    let (limit, read) = (Limit { count, unique: false }, source.clone());
-    let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
-        let (highest, mut keep) = (top_rows.highest_rank(&[]), choose(frame)?.unwrap_or(vec![true; frame.len()]));
-        keep.iter_mut().enumerate().for_each(|(row, keep)| *keep &= rank(frame.position(row)) <= highest);
-        let kept = frame.filter(&keep);
-        let rows = read.project(&kept)?;
-        each_row(&kept, |row| {
-            let (position, rank) = (kept.position(row), rank(kept.position(row)));
-            let standing = Standing { group: &[], rank, order: &rank.to_be_bytes(), position };
-            top_rows.offer(standing, ProjectedRow(&rows, row), out)
-        })
-    };
-    limit.of(source.job(run, Leading(TopRows::new(limit), offer))?, to)
+struct Scramble {
+    seed: u64,
+    limit: Option<u64>,
+}
+
+impl Scramble {
+    /// Whether it makes no difference to the later steps.
+    fn is_idle(&self, call: &Call<'_>) -> bool {
+        self.limit.is_none() && !call.wanted.sees_order
+    }
+}
+
+impl Operator for Scramble {
+    fn describe(&self, call: &Call<'_>) -> Vec<String> {
+        let first = self.limit.map_or(String::new(), |count| format!(", the first {count}"));
+        vec![if self.is_idle(call) { "shuf, in no order".into() } else { format!("shuf{first}") }]
+    }
+
+    fn needs(&self, _: usize, call: &Call<'_>) -> Needs {
+        if self.is_idle(call) { Needs::NOTHING } else { Needs::of([]) }
+    }
+
+    fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
+        if self.is_idle(call) {
+            return Ok(call.input(0).start()?.unordered_if(true));
+        }
+        let (pipeline, rank) = (Rereadable::once(call.input(0))?, |position| scramble(self.seed, position));
+        if let Some(count) = self.limit {
+            return first_rows(pipeline, count, rank, call);
+        }
+        let layout = call.layout(0);
+        let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, u64, [u8]>| {
+            let rows = layout.pack(frame)?;
+            each_row(
+                frame,
+                #[inline(always)]
+                |row| out.emit(rank(frame.position(row)), rows.row(row)),
+            )
+        });
+        Ok(call.in_order(job))
+    }
 }
 
 /// The `seed` of the process that has started the job. Each task of a cluster may have drawn its own.

@@ -2,18 +2,15 @@
 
 use super::abridged::{Abridged, Unabridged};
 use super::check::{Check, SplitCheck, Verdict};
-use super::deliver::Destination;
-use super::plan::Plan;
-use super::plan::handover::Rows;
-use super::plan::pipeline::Feed;
-use super::plan::run::Run;
-use super::plan::step::{Request, Step, summary};
-use super::projection::{Projected, ProjectedRow};
-use super::source::{Reader, Source, each_row};
-use super::tables::Tables;
-use super::top::{Leading, Limit, Standing, TopRows};
-use crate::frame::{Frame, Keys, Whole};
-use crate::{Batch, Config, Data, Emitter, Error, Reducer, Report, Result, TaskResult, Values};
+use super::plan::{Plan, summary};
+use super::top::{Limit, Standing, TopRows};
+use crate::format::text::RowWriter;
+use crate::frame::{ColumnId, Columns, Frame, Keys, Layout, Relation, Rendered, Scope, Type};
+use crate::plan::{
+    Binder, Bound, Call, Destination, FileReader, Needs, Next, Operator, Pipeline, Records, Request, Tables, Wanted,
+    each_row,
+};
+use crate::{Balance, Config, Emitter, Encoder, Error, Format, Input, Report, Result, TaskResult};
 
 /// A sort of tables. Every record comes out as it went in.
 #[derive(Clone, Debug, Default)]
@@ -31,12 +28,12 @@ pub struct TableSort {
 }
 
 impl TableSort {
-    fn keys(&self, reader: &mut Reader) -> Result<Keys> {
-        let keys = Keys { whole: Whole::Spelling, ..reader.ordered_keys(self.by.as_deref())? };
-        if keys.is_whole_record() {
-            reader.needs_records(Rows::Split);
-        }
-        Ok(keys)
+    fn keys(&self, scope: &mut Scope, columns: &mut Columns) -> Result<Keys> {
+        Ok(match self.by {
+            Some(_) => scope.keys(columns, self.by.as_deref(), Type::Natural)?,
+            None if scope.relation.format() == Format::Parquet => scope.relation.column_keys(columns),
+            None => scope.relation.whole_key(columns, scope.step, false),
+        })
     }
 
     /// Sorts the records.
@@ -44,74 +41,147 @@ impl TableSort {
         Plan::from(self.clone()).run(to, config)
     }
 
-    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
+    pub(super) fn bind(
+        &self,
+        binder: &mut Binder<'_>,
+        Request { inputs: [earlier, _], to }: Request<'_>,
+    ) -> Result<Bound> {
         if self.per.is_some() && self.limit.is_none() {
             return Err(Error::usage("--per needs --limit"));
         }
-        let (to, unique, mut reader) = (request.to.clone(), self.unique, Reader::new(&self.tables, request)?);
-        let (keeps_all, limit) = (self.limit.is_none() && !unique, self.limit.map(|count| Limit { count, unique }));
-        let drops_order = keeps_all && !request.sees_order();
-        let (mut keys, mut per) = Default::default();
-        if drops_order {
-            reader.keys(self.by.as_deref())?;
-            reader.ignores_order();
-        } else {
-            (keys, per) = (self.keys(&mut reader)?, reader.keys(self.per.as_deref())?);
-        }
-        let mut source = reader.open_for_moving(request, false, limit.is_some())?;
-        source.order = [&per.parts[..], &keys.parts].concat();
-        let first = self.limit.map_or(String::new(), |count| format!(", the first {count}"));
-        let step = Step::moving(summary("sort", self.by.as_deref()) + &first, &source, move |source, run| {
-            let read = source.clone();
-            if drops_order {
-                return Ok(source.pipeline(run)?.keeping(|_| Ok(None)));
-            }
-            if let Some(limit) = limit {
-                let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
-                    offer_rows(frame, [&per, &keys], &read, top_rows, out)
-                };
-                return limit.of(source.job(run, Leading(TopRows::new(limit), offer))?, &to).map(Feed::Rows);
-            }
-            let job = source.job(run, move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
-                let (encoder, rows) = (keys.encoder(frame), read.project(frame)?);
-                each_row(
-                    frame,
-                    #[inline(always)]
-                    |row| match Abridged::of(frame, row, &encoder).filter(|_| matches!(rows, Projected::Verbatim(_))) {
-                        Some(abridged) => abridged.emit(&encoder, row, out),
-                        None => out.emit_with(encoder.writer(row), ProjectedRow(&rows, row)),
-                    },
-                )
-            })?;
-            let job = if unique { to.divide(job) } else { to.divide_records(job) };
-            Ok(Feed::Rows(job.reduce(Unabridged { unique, source: source.clone() })))
-        });
-        Ok(Step { drops_order, passes_tests: [keeps_all; 2], ..step })
+        let (mut input, columns) = (binder.input(&self.tables, earlier, to)?, &mut binder.columns);
+        let (keys, per) =
+            (self.keys(&mut input.scope, columns)?, input.scope.keys(columns, self.per.as_deref(), Type::Natural)?);
+        input.project(columns, to, false)?;
+        let sort = Sort { keys, per, by: self.by.clone(), unique: self.unique, limit: self.limit };
+        Ok(sort.after(binder.finish(input), binder))
     }
 
     /// Checks that the records are in order; strictly so if `unique`.
     pub fn check(&self, check: Check, config: &Config) -> Result<Verdict> {
-        let mut reader = Reader::new(&self.tables, &Request::alone(&Destination::default(), &Run::new(config)))?;
-        let keys = self.keys(&mut reader)?;
-        let source = reader.open(Rows::Split)?;
-        let admitting = source.clone();
-        let visit = move |_: u64, batch: &Batch, split: &mut SplitCheck| {
-            admitting.admit(batch, 0, &mut |frame| {
-                let encoder = keys.encoder(frame);
+        let nowhere = Destination::default();
+        let ((rows, keys, record), run) = Binder::bind(config, &nowhere, |binder| {
+            let (mut input, columns) = (binder.input(&self.tables, None, &nowhere)?, &mut binder.columns);
+            let (keys, mut shown) = (self.keys(&mut input.scope, columns)?, input.scope.relation.clone());
+            if shown.format() == Format::Parquet {
+                shown = Relation { dialect: RowWriter::new(Format::Csv, None), ..shown };
+            }
+            let record = shown.record(columns, input.scope.step);
+            Ok((binder.finish(input), keys, record))
+        })?;
+        let call = Call { step: &rows.step, wanted: Wanted::of(keys.columns().chain([record]).collect()), run: &run };
+        let checker = Checker { check, keys: &keys, record, is_strict: self.unique, config: &run.config };
+        let mut verdict = call.start()?.read_with(checker).ok_or_else(|| Error::usage("only files are checked"))??;
+        if verdict.disorder.is_none() {
+            run.ledger.add(verdict.report);
+            verdict.report = run.finish()?;
+        }
+        Ok(verdict)
+    }
+}
+
+struct Checker<'c> {
+    check: Check,
+    keys: &'c Keys,
+    record: ColumnId,
+    is_strict: bool,
+    config: &'c Config,
+}
+
+impl FileReader for Checker<'_> {
+    type Outcome = Result<Verdict>;
+
+    fn read<I: Input>(
+        self,
+        input: I,
+        frames: impl Fn(&I::Record, Next<'_>) -> TaskResult + Clone + Send + Sync,
+    ) -> Result<Verdict> {
+        let visit = move |_: u64, batch: &I::Record, split: &mut SplitCheck| {
+            frames(batch, &mut |frame| {
+                let (encoder, records) = (self.keys.encoder(frame), &frame.cells(self.record).values);
                 each_row(frame, |row| {
-                    Ok(split.add(frame.position(row), &frame.legible(row), |key| {
-                        crate::Encoder::fill(key, encoder.writer(row))
-                    })?)
+                    Ok(split
+                        .add(frame.position(row), records.get(row), |key| Encoder::fill(key, encoder.writer(row)))?)
                 })
             })
         };
-        let config = &config.clone().task_memory(config.task_memory + source.task_memory());
-        let verdict = check.run(source.take_scan(), visit, self.unique, config)?;
-        if verdict.disorder.is_some() {
-            Ok(verdict)
-        } else {
-            Ok(Verdict { report: source.account(verdict.report)?, ..verdict })
+        self.check.run(input, visit, self.is_strict, self.config)
+    }
+}
+
+/// The step that sorts its rows by `per` and then by `keys`.
+pub(super) struct Sort {
+    pub(super) keys: Keys,
+    pub(super) per: Keys,
+    /// The keys as the user has spelt them.
+    pub(super) by: Option<String>,
+    pub(super) unique: bool,
+    pub(super) limit: Option<u64>,
+}
+
+impl Sort {
+    pub(super) fn after(self, mut input: Bound, binder: &mut Binder<'_>) -> Bound {
+        input.relation.order =
+            self.per.parts.iter().chain(self.keys.parts.iter().filter(|_| !self.keys.is_whole)).cloned().collect();
+        binder.then(input, self)
+    }
+
+    fn keeps_all(&self) -> bool {
+        self.limit.is_none() && !self.unique
+    }
+
+    /// Whether it makes no difference to the later steps.
+    fn is_idle(&self, call: &Call<'_>) -> bool {
+        self.keeps_all() && !call.wanted.sees_order
+    }
+}
+
+impl Operator for Sort {
+    fn describe(&self, call: &Call<'_>) -> Vec<String> {
+        let first = self.limit.map_or(String::new(), |count| format!(", the first {count}"));
+        vec![summary("sort", self.by.as_deref()) + if self.is_idle(call) { ", in no order" } else { &first }]
+    }
+
+    fn needs(&self, _: usize, call: &Call<'_>) -> Needs {
+        let needs =
+            Needs { passes_tests: self.keeps_all(), ..Needs::of(self.keys.columns().chain(self.per.columns())) };
+        if self.is_idle(call) { Needs::NOTHING } else { needs }
+    }
+
+    fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
+        let (pipeline, layout, unique) = (call.input(0).start()?, call.layout(0), self.unique);
+        if self.is_idle(call) {
+            return Ok(pipeline.unordered_if(true));
+        } else if let Some(count) = self.limit {
+            let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
+                offer_rows(frame, [&self.per, &self.keys], &layout, top_rows, out)
+            };
+            return Limit { count, unique }.of(pipeline, call, offer);
         }
+        let are_records = layout.bare().is_some_and(|column| call.columns().is_line(column));
+        let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
+            let (encoder, rows) = (self.keys.encoder(frame), layout.pack(frame)?);
+            match &rows {
+                Rendered::Whole(records) if are_records => each_row(
+                    frame,
+                    #[inline(always)]
+                    |row| match Abridged::of(records.get(row), row, &encoder) {
+                        Some(abridged) => abridged.emit(&encoder, row, out),
+                        None => out.emit_with(encoder.writer(row), records.get(row)),
+                    },
+                ),
+                _ => each_row(
+                    frame,
+                    #[inline(always)]
+                    |row| out.emit_with(encoder.writer(row), rows.row(row)),
+                ),
+            }
+        });
+        let job = call.wanted.parts.divide(job, if unique { Balance::Keys } else { Balance::Pairs });
+        Ok(match are_records {
+            true => Pipeline::reduced(call.columns(), job, Unabridged { unique }, call.layout(0)),
+            false => Pipeline::reduced(call.columns(), job, Records { unique }, call.layout(0)),
+        })
     }
 }
 
@@ -119,11 +189,12 @@ impl TableSort {
 fn offer_rows(
     frame: &Frame<'_>,
     [per, keys]: [&Keys; 2],
-    source: &Source,
+    layout: &Layout,
     top_rows: &mut TopRows,
     out: &mut Emitter<'_, [u8], [u8]>,
 ) -> TaskResult {
-    let ranks = keys.parts.first().map_or_else(|| vec![0; frame.len()], |first| first.ranks(frame));
+    let ranks =
+        keys.parts.first().filter(|_| !keys.is_whole).map_or_else(|| vec![0; frame.len()], |first| first.ranks(frame));
     let groups = (!per.parts.is_empty()).then(|| per.encoder(frame).cells());
     let keep: Vec<_> = match (&groups, top_rows.highest_rank(&[])) {
         (Some(groups), _) => {
@@ -135,34 +206,11 @@ fn offer_rows(
         return Ok(());
     }
     let (kept, origins) = (frame.filter(&keep), (0..frame.len()).filter(|&row| keep[row]).collect::<Vec<_>>());
-    let (orders, rows) = (keys.encoder(&kept).cells(), source.project(&kept)?);
+    let (orders, rows) = (keys.encoder(&kept).cells(), layout.pack(&kept)?);
     each_row(&kept, |row| {
         let (group, rank) =
             (groups.as_ref().map_or(&[][..], |groups| groups.get(origins[row])), ranks[origins[row]] >> 1);
         let standing = Standing { group, rank, order: orders.get(row), position: kept.position(row) };
-        top_rows.offer(standing, ProjectedRow(&rows, row), out)
+        top_rows.offer(standing, rows.row(row), out)
     })
-}
-
-/// Emits the values, which are records: all of them, or the first of each key.
-#[derive(Clone)]
-pub(super) struct Records {
-    pub(super) unique: bool,
-}
-
-impl<K: Data + ?Sized> Reducer<K, [u8], [u8], ()> for Records {
-    fn is_stateless(&self) -> bool {
-        true
-    }
-
-    #[inline(always)]
-    fn reduce(&mut self, _: &K, records: &mut Values<'_, K, [u8]>, out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
-        while let Some(record) = records.next()? {
-            out.emit(record, ())?;
-            if self.unique {
-                break;
-            }
-        }
-        Ok(())
-    }
 }

@@ -10,11 +10,10 @@ use std::cmp::Ordering;
 
 use foldhash::HashMap;
 
-use super::deliver::Destination;
-use super::source::FrameMapper;
+use crate::base::memory::KIB;
 use crate::frame::Frame;
-use crate::memory::KIB;
-use crate::{Emitter, Encode, Encoder, Error, Job, Mapper, Reducer, Result, TaskResult, Values};
+use crate::plan::{Call, FrameMapper, Parts, Pipeline, RowReducer, RowSink, each_row};
+use crate::{Emitter, Encode, Encoder, Error, Job, Mapper, Result, TaskResult, Values};
 
 /// What a mapper may hold even if it has no memory for combining.
 const LEAST_MEMORY: usize = 256 * KIB;
@@ -244,26 +243,54 @@ fn unplaced(key: &[u8]) -> &[u8] {
     &key[..key.len() - POSITION_LEN]
 }
 
+/// The `count` rows of `pipeline`, which is the input of `call`, whose positions have the lowest `rank`.
+pub(super) fn first_rows<'p>(
+    pipeline: Pipeline<'p>,
+    count: u64,
+    rank: impl Fn(u64) -> u64 + Clone + Send + Sync + 'p,
+    call: &Call<'p>,
+) -> Result<Pipeline<'p>> {
+    let layout = call.layout(0);
+    Limit { count, unique: false }.of(pipeline, call, move |frame, top_rows, out| {
+        let highest = top_rows.highest_rank(&[]);
+        let keep: Vec<_> = (0..frame.len()).map(|row| rank(frame.position(row)) <= highest).collect();
+        frame.with_rows(&keep, |kept| {
+            let rows = layout.pack(kept)?;
+            each_row(kept, |row| {
+                let (position, rank) = (kept.position(row), rank(kept.position(row)));
+                top_rows.offer(Standing { group: &[], rank, order: &rank.to_be_bytes(), position }, rows.row(row), out)
+            })
+        })
+    })
+}
+
 impl Limit {
-    /// The wanted rows of a job whose pairs come from [`TopRows`], in order.
-    pub(super) fn of<'a>(self, job: Job<'a, [u8], [u8]>, to: &Destination) -> Result<Job<'a, [u8], ()>> {
-        if to.parts.is_some() {
+    /// The wanted ones of the rows that `offer` takes from `pipeline`, which is the input of `call`.
+    pub(super) fn of<'p>(
+        self,
+        pipeline: Pipeline<'p>,
+        call: &Call<'p>,
+        offer: impl Fn(&Frame<'_>, &mut TopRows, &mut Emitter<'_, [u8], [u8]>) -> TaskResult + Clone + Send + Sync + 'p,
+    ) -> Result<Pipeline<'p>> {
+        let job = Self::grouped(pipeline.job(Leading(TopRows::new(self), offer)), call.wanted.parts)?;
+        Ok(Pipeline::reduced(call.columns(), job, self, call.layout(0)))
+    }
+
+    /// Prepares a job whose pairs come from [`TopRows`] for a limit as its reducer.
+    pub(super) fn grouped(job: Job<'_, [u8], [u8]>, parts: Parts) -> Result<Job<'_, [u8], [u8]>> {
+        if parts.count.is_some() {
             return Err(Error::usage("--parts does not go with --top or --limit; --part-size does"));
         }
-        Ok(job.group_by_prefix(|key| memchr::memchr(0, key).map(|end| end + 1)).reduce(self))
+        Ok(job.group_by_prefix(|key| memchr::memchr(0, key).map(|end| end + 1)))
     }
 }
 
-impl Reducer<[u8], [u8], [u8], ()> for Limit {
-    fn is_stateless(&self) -> bool {
-        true
-    }
-
+impl RowReducer<[u8], [u8]> for Limit {
     fn copies(&self) -> usize {
         self.unique.into()
     }
 
-    fn reduce(&mut self, _: &[u8], rows: &mut Values<'_, [u8], [u8]>, out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
+    fn reduce(&mut self, _: &[u8], rows: &mut Values<'_, [u8], [u8]>, out: &mut RowSink<'_, '_, '_>) -> TaskResult {
         let (mut left, mut last) = (self.count, Vec::new());
         while left > 0
             && let Some((key, row)) = rows.next_pair()?
@@ -275,7 +302,7 @@ impl Reducer<[u8], [u8], [u8], ()> for Limit {
                 unplaced(key).clone_into(&mut last);
             }
             left -= 1;
-            out.emit(row, ())?;
+            out.push(row)?;
         }
         Ok(())
     }

@@ -2,25 +2,21 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use super::agg::Refinement;
-use super::deliver::Destination;
 use super::plan::Plan;
-use super::plan::handover::{Offer, Rows, Shape, Wanted};
-use super::plan::pipeline::Feed;
-use super::plan::run::Run;
-use super::plan::step::{Outcome, Request, Step};
-use super::source::{Reader, Source, each_row};
-use super::tables::Tables;
-use crate::frame::{ColumnProfile, Frame, Key, Pattern, Type};
-use crate::input::mark_len;
-use crate::table::{Label, RowWriter};
-use crate::typed::{Field, packed};
+use super::refinement::Refinement;
+use crate::format::text::RowWriter;
+use crate::frame::{Column, ColumnId, Form, Frame, Item, Key, Layout, Looks, Named, Pattern, Relation, Type};
+use crate::io::input::mark_len;
+use crate::plan::{
+    Binder, Bound, Call, Context, Destination, Needs, Operator, Pipeline, Request, RowReducer, RowSink, Step, Tables,
+    each_row,
+};
 use crate::value::text::fold;
+use crate::value::typed::packed::Cell;
 use crate::{
-    Config, Emitter, Encoder, Error, Files, Format, InputCommand, Job, Report, Result, Schema, Sum, TaskResult, Values,
-    Words,
+    Balance, Config, Emitter, Encoder, Error, Files, Format, InputCommand, Job, Report, Result, Sum, TaskResult,
+    Values, Words,
 };
 
 /// How often each word, or each run of words, occurs. The rows are `word<TAB>count`, sorted by word.
@@ -50,65 +46,65 @@ impl WordCount {
         Plan::from(self.clone()).run(to, config)
     }
 
-    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
-        let (to, config) = (request.to.clone(), &request.run.config());
+    pub(super) fn bind(
+        &self,
+        binder: &mut Binder<'_>,
+        Request { inputs: [earlier, _], to }: Request<'_>,
+    ) -> Result<Bound> {
         if to.partition_by.is_some() {
             return Err(Error::usage("--partition-by needs columns, which --words has not"));
         }
-        let pattern =
-            self.pattern.as_deref().map(|text| Pattern::new("--pattern", text, false, false, config)).transpose()?;
-        let memory = [0, pattern.as_ref().map_or(0, Pattern::memory)];
-        let splitter = Splitter { pattern, length: self.ngram.max(1), is_folded: self.fold };
-        let (mut column, nothing) = (None, Tables::default());
-        if self.column.is_some() || request.inputs[0].is_some() {
-            let (tables, spec) = self.column.as_ref().map_or((&nothing, None), |(tables, spec)| (tables, Some(spec)));
-            let mut reader = Reader::new(tables, &Request { to: &Destination::default(), wanted: None, ..*request })?;
-            if spec.is_none() && reader.format() != Format::Lines {
+        let pattern = self
+            .pattern
+            .as_deref()
+            .map(|text| Pattern::new("--pattern", text, false, false, binder.config))
+            .transpose()?;
+        binder.columns.search_memory += pattern.as_ref().map_or(0, Pattern::memory);
+        let (text, input) = self.text(binder, earlier)?.unzip();
+        let is_folded = self.fold || text.as_ref().is_some_and(|key| key.kind == Type::Fold);
+
+        let (mut context, inputs): (Context, _) =
+            input.map_or_else(Default::default, |input: Bound| (input.context, vec![input.step]));
+        let id = binder.step_id(&inputs.iter().collect::<Vec<_>>());
+        let mut word = Column::made(b"word", id, Form::Written);
+        word.profile.looks = Looks::Text;
+        let columns = [word, Column::count(b"count", id)].map(|column| binder.columns.push(column));
+        let items = columns.map(|column| Item::Column(Named::new(binder.columns[column].name(), column)));
+        let relation = Relation { items: items.into(), ..Relation::new(RowWriter::new(Format::Lines, None)) };
+        let splitter = Splitter { pattern, length: self.ngram.max(1), is_folded };
+        let step = Step::new(id, Counter { job: self.clone(), text, splitter, columns }, inputs);
+        context.target = to.target();
+        self.refinement.bind(binder, Bound { step, relation, context }, (self.top, columns[1]), to)
+    }
+
+    /// The column that has the text, and its table, unless the text is that of files.
+    fn text(&self, binder: &mut Binder<'_>, earlier: Option<Bound>) -> Result<Option<(Key, Bound)>> {
+        let plain = Tables { paths: self.paths.clone(), format: Some(Format::Lines), ..Tables::default() };
+        if self.column.is_none() && earlier.is_none() {
+            let advice = "say which column has the text with --by COL, or count all of it from standard input";
+            let why = Error::usage("the words of JSON would have its punctuation in them").advise(advice);
+            return if binder.named(&plain)?.format == Some(Format::JsonLines) { Err(why) } else { Ok(None) };
+        }
+        let tables = self.column.as_ref().map_or(&plain, |(tables, _)| tables);
+        let (mut input, columns) = (binder.input(tables, earlier, &Destination::default())?, &mut binder.columns);
+        let scope = &mut input.scope;
+        let key = match &self.column {
+            Some((_, spec)) => scope.key(columns, spec, Type::Text)?,
+            None if scope.relation.format() == Format::Lines => {
+                Key::of(scope.relation.record(columns, scope.step), Type::Text)
+            }
+            None => {
                 return Err(Error::usage(
                     "--words needs --by COL, the column of the result before it that has the text",
                 ));
             }
-            reader.ignores_order();
-            let key = spec.map(|spec| reader.key(spec, Type::Text)).transpose()?;
-            column = Some((key, reader.open(if spec.is_some() { Rows::None } else { Rows::Split })?));
-        }
-        let sources: Vec<_> = column.iter().map(|(_, source)| source.clone()).collect();
-        let shape = request.wanted.as_ref().map(shape).transpose()?;
-        let (is_packed, own) = (shape.as_ref().is_some_and(|shape| shape.labels.is_some()), self.clone());
-        let row = move |word: &[u8], counts: &mut Values<'_, [u8], u64>, out: &mut Emitter<'_, [u8], ()>| {
-            let (count, mut digits) = (counts.combine(&mut Sum)?.unwrap_or(0), itoa::Buffer::new());
-            let cells = [word, digits.format(count).as_bytes()];
-            let write = |row: &mut Encoder<'_>| {
-                for (cell, end) in cells.iter().zip(*b"\t\n") {
-                    let (head, len) = packed::head(cell.len(), false);
-                    row.prefix(head, if is_packed { len } else { 0 });
-                    row.raw(cell);
-                    row.prefix([end], usize::from(!is_packed || end == b'\n'));
-                }
-                Ok(())
-            };
-            out.emit_with(write, ())
         };
-        let outcome = Arc::new(Counted { shape, source: sources.first().cloned() });
-        let step = Step::new("count words".into(), &sources, outcome, move |run| {
-            let words = match column {
-                Some((key, source)) => splitter.of_column(key, &source, run)?,
-                None => own.of_files(splitter, &run.config())?,
-            };
-            Ok(Feed::Rows(to.divide(words.combine(Sum)).reduce(row)))
-        });
-        Ok(Step { is_plain_text: true, memory, ..step })
+        Ok(Some((key, binder.finish(input))))
     }
 
-    fn of_files(&self, splitter: Splitter, config: &Config) -> Result<Job<'static, [u8], u64>> {
-        let named =
-            Tables { paths: self.paths.clone(), format: Some(Format::Lines), ..Tables::default() }.named(config)?;
-        if named.format == Some(Format::JsonLines) {
-            let advice = "say which column has the text with --by COL, or count all of it from standard input";
-            return Err(Error::usage("the words of JSON would have its punctuation in them").advise(advice));
-        }
+    fn of_files<'p>(&self, splitter: &'p Splitter) -> Job<'p, [u8], u64> {
         let words = Files::new(&self.paths, Words).commands(self.commands.clone());
-        Ok(match splitter {
+        match splitter {
             Splitter { pattern: None, length: 1, is_folded: false } => Job::map(
                 words,
                 #[inline(always)]
@@ -125,43 +121,59 @@ impl WordCount {
                     splitter.split(&line[mark_len(line)..], out)
                 })
             }
+        }
+    }
+}
+
+/// The step that counts the words of a column, or else of the files of `job`.
+struct Counter {
+    job: WordCount,
+    text: Option<Key>,
+    splitter: Splitter,
+    /// The words and their counts.
+    columns: [ColumnId; 2],
+}
+
+impl Operator for Counter {
+    fn describe(&self, _: &Call<'_>) -> Vec<String> {
+        vec!["count words".into()]
+    }
+
+    fn needs(&self, _: usize, _: &Call<'_>) -> Needs {
+        Needs { sees_order: false, ..Needs::of(self.text.iter().map(|key| key.column)) }
+    }
+
+    fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
+        let words = match &self.text {
+            Some(key) => self.splitter.of_column(key, call.input(0).start()?),
+            None => self.job.of_files(&self.splitter),
+        };
+        let job = call.wanted.parts.divide(words.combine(Sum), Balance::Keys);
+        Ok(Pipeline::reduced(call.columns(), job, Totals, Layout::new(self.columns.into())))
+    }
+}
+
+#[derive(Clone)]
+struct Totals;
+
+impl RowReducer<[u8], u64> for Totals {
+    #[inline(always)]
+    fn reduce(
+        &mut self,
+        word: &[u8],
+        counts: &mut Values<'_, [u8], u64>,
+        rows: &mut RowSink<'_, '_, '_>,
+    ) -> TaskResult {
+        let count = counts.combine(&mut Sum)?.unwrap_or(0);
+        rows.write(|row| {
+            Cell::Text(word).push(row);
+            Cell::Text(itoa::Buffer::new().format(count).as_bytes()).push(row);
+            Ok(())
         })
     }
 }
 
-/// The words and their counts, as the next step gets them.
-fn shape(wanted: &Wanted) -> Result<Shape> {
-    let names = [b"word".to_vec(), b"count".to_vec()];
-    let schema = Schema::of_written(&RowWriter::new(Format::Lines, None), &names, false, &[]);
-    let offer = |field| {
-        let profile = if field == 0 { ColumnProfile::of_text() } else { ColumnProfile::of_numbers(false, false) };
-        Some(Offer { profile, origin: None })
-    };
-    let shape = Shape::new(schema, wanted, &wanted.fields(&names, Format::Lines, 1)?, offer);
-    Ok(shape.of_cells(vec![Label::default(); 2], true))
-}
-
-struct Counted {
-    shape: Option<Shape>,
-    source: Option<Source>,
-}
-
-impl Outcome for Counted {
-    fn shape(&self) -> Result<Option<&Shape>> {
-        Ok(self.shape.as_ref())
-    }
-
-    fn top(&self) -> Result<Vec<u8>> {
-        self.source.iter().try_for_each(Source::check).map(|()| Vec::new())
-    }
-
-    fn types(&self) -> Result<Vec<Field>> {
-        Ok(Vec::new())
-    }
-}
-
 /// Finds the runs of words in a text.
-#[derive(Clone)]
 struct Splitter {
     pattern: Option<Pattern>,
     /// The number of words in a run.
@@ -170,15 +182,12 @@ struct Splitter {
 }
 
 impl Splitter {
-    fn of_column(self, key: Option<Key>, source: &Source, run: &Arc<Run>) -> Result<Job<'static, [u8], u64>> {
-        let splitter =
-            Self { is_folded: self.is_folded || key.as_ref().is_some_and(|key| key.kind == Type::Fold), ..self };
-        source.job(run, move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], u64>| {
-            let Some(key) = &key else { return each_row(frame, |row| splitter.split(frame.record(row), out)) };
+    fn of_column<'p>(&'p self, key: &'p Key, pipeline: Pipeline<'p>) -> Job<'p, [u8], u64> {
+        pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], u64>| {
             let cells = &frame.text(key.column).values;
-            let cells = if key.kind == Type::Norm { &crate::value::norm::norms(cells) } else { cells };
+            let cells = if key.kind == Type::Norm { &crate::value::text::norm::norms(cells) } else { cells };
             each_row(frame, |row| {
-                cells.get(row).split(|&byte| byte == b'\n').try_for_each(|line| splitter.split(line, out))
+                cells.get(row).split(|&byte| byte == b'\n').try_for_each(|line| self.split(line, out))
             })
         })
     }

@@ -15,8 +15,9 @@ pub use cluster::{Cluster, ClusterOptions};
 pub use options::{JobOptions, parse_memory, parse_size};
 use tempfile::TempDir;
 
+use crate::io::store;
 use crate::streaming::Properties;
-use crate::{Config, Error, Report, TaskResult, store};
+use crate::{Config, Error, Report, TaskResult};
 
 /// A command of named jobs.
 ///

@@ -66,7 +66,7 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
 pub fn parse_memory(text: &str) -> Result<usize, String> {
     if let Some(percent) = text.strip_suffix('%') {
         let share = percent.parse::<f64>().ok().filter(|share| *share >= 0.0).ok_or("expected a share such as 50%")?;
-        return Ok((crate::memory::total_memory() as f64 * share / 100.0) as usize);
+        return Ok((crate::base::memory::total_memory() as f64 * share / 100.0) as usize);
     }
     let unit = if text.ends_with(|last: char| last.is_ascii_digit()) { 1024 } else { 1 };
     Ok(parse_size(text)?.saturating_mul(unit).try_into().unwrap_or(usize::MAX))
@@ -98,9 +98,9 @@ impl JobOptions {
     /// `to_stdout` tells that the result goes to standard output, where the bar must not run into it.
     pub fn supervise(&self, to_stdout: bool, job: impl FnOnce(Config) -> Result<Report>) -> Result<Report> {
         let started = Instant::now();
-        crate::memory::return_large_blocks();
+        crate::base::memory::return_large_blocks();
         #[cfg(feature = "parquet")]
-        crate::columnar::parquet::hush_decoders();
+        crate::format::parquet::hush_decoders();
         #[cfg(feature = "yarn")]
         if self.cluster.is_task() {
             crate::cluster::yarn::run_task(job);
@@ -124,7 +124,7 @@ impl JobOptions {
         }
         if let Some(dir) = &self.checkpoint {
             // Every run goes to disk, so less will do; and this default seldom moves with the free memory.
-            let steady = config.budget().min(self.memory.unwrap_or(crate::memory::total_memory() / 4));
+            let steady = config.budget().min(self.memory.unwrap_or(crate::base::memory::total_memory() / 4));
             config = config.memory(steady).checkpoint(dir, job_name(std::env::args_os().skip(1)));
             config.checkpoint.iter_mut().for_each(|kept| kept.alias.clone_from(&self.job_name));
         }
@@ -173,7 +173,7 @@ mod tests {
         {
             assert_eq!(parse_memory(text), Ok(bytes), "{text}");
         }
-        assert_eq!(parse_memory("50%"), Ok(crate::memory::total_memory() / 2));
+        assert_eq!(parse_memory("50%"), Ok(crate::base::memory::total_memory() / 2));
         assert!(["", "lots", "-1", "%", "nan%", "4X"].iter().all(|text| parse_memory(text).is_err()));
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use rustix::fs::FileType;
 
-use crate::sync::Locked;
+use crate::base::sync::Locked;
 use crate::{Phase, Progress};
 
 /// Whether a bar may be on the terminal.

@@ -76,7 +76,7 @@ impl<'a> StatsFile<'a> {
             "cpu_seconds": cpu.as_secs_f64(),
             "serial_seconds": serial,
             "budget_bytes": budget,
-            "peak_memory_bytes": crate::memory::peak_memory(),
+            "peak_memory_bytes": crate::base::memory::peak_memory(),
         });
         let (adding, path) = (self.is_descriptor(), self.check_replaceable()?.0);
         let file = File::options().write(true).create(true).append(adding).truncate(!adding).open(path);

@@ -5,9 +5,9 @@
 //! of it is one allocation, so no mix of long and short rows can touch more than the capacity.
 
 use super::span::{PAD, Span};
+use crate::base::error::{Error, Result};
+use crate::base::memory::Pages;
 use crate::codec::Encoder;
-use crate::error::{Error, Result};
-use crate::memory::Pages;
 
 pub(super) const HEADER: usize = 8;
 pub(super) const ROW_RESERVE: usize = 32;

@@ -17,9 +17,9 @@ use super::runtime::Runtime;
 use super::spill::PAGE;
 use super::spill_files::{KEPT_PREFIX, SpillFile, SpillFiles, Volume};
 use super::workers::{TaskLoop, run_tasks};
-use crate::error::{Error, ErrorKind, Result};
-use crate::notice::Notice;
-use crate::sync::Locked;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::notice::Notice;
+use crate::base::sync::Locked;
 
 const MANIFEST: &str = "_millrace.manifest";
 const NEXT_MANIFEST: &str = "_millrace.manifest.new";

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use super::buffer::Buffer;
 use super::plan::{BATCH_CAPACITY, BATCH_SIZE};
+use crate::base::error::{Error, ErrorKind, Place, Result, catch};
+use crate::base::memory;
+use crate::base::sync::Locked;
 use crate::codec::{Encode, Encoder};
-use crate::error::{Error, ErrorKind, Place, Result, catch};
-use crate::memory;
-use crate::sync::Locked;
 
 /// Where a task's pairs stand in the order of its stage.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,8 +3,8 @@
 use super::buffer::Buffer;
 use super::span::Span;
 use super::table::CombineTable;
-use crate::error::{Error, Result};
-use crate::memory::KIB;
+use crate::base::error::{Error, Result};
+use crate::base::memory::KIB;
 
 /// Values that would pass this size together are left apart, so that combining needs little memory.
 pub(super) const MAX_STATE: usize = 128 * KIB;

@@ -6,8 +6,8 @@ use super::plan::{Resources, ShufflePlan, StagePlan, WORKER_OVERHEAD, widest_mer
 use super::runtime::Runtime;
 use super::spill_files::free_space;
 use super::store::Store;
-use crate::error::Result;
-use crate::notice::{Notice, Plan};
+use crate::base::error::Result;
+use crate::base::notice::{Notice, Plan};
 
 #[derive(Default)]
 struct Spills {
@@ -87,7 +87,7 @@ impl SpaceWatch {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::MIB;
+    use crate::base::memory::MIB;
     use crate::shuffle::plan::*;
 
     const GIB: usize = 1 << 30;

@@ -11,8 +11,8 @@ use super::ranges::KeyRange;
 use super::run::{Header, Run, RunPosition};
 use super::runtime::Runtime;
 use super::span::{COLUMN, PAD, Span, padded};
-use crate::error::Result;
-use crate::memory::{Pages, prefetch};
+use crate::base::error::Result;
+use crate::base::memory::{Pages, prefetch};
 
 /// From the top: the inverted offset (32 bits), the column (64), its length (8), the leaf (24).
 /// A key equal to the one before has only its leaf.

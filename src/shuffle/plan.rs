@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::spill::MAX_BLOCK;
 use super::table;
-use crate::memory::{KIB, MIB, max_pair, max_record};
+use crate::base::memory::{KIB, MIB, max_pair, max_record};
 
 /// Larger splits leave the cache and sort more slowly; smaller ones make the merge wider.
 const SPLIT_SIZE: usize = 16 * MIB;

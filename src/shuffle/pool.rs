@@ -9,8 +9,8 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use crate::error::catch;
-use crate::sync::{Locked, unpoisoned};
+use crate::base::error::catch;
+use crate::base::sync::{Locked, unpoisoned};
 
 /// How long the pool has to take an offer. Most tasks of other jobs end within this.
 const PATIENCE: Duration = Duration::from_millis(100);

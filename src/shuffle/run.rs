@@ -12,9 +12,9 @@ use super::manifest::{Reader, Writer};
 use super::span::{COLUMN, PAD, Span};
 use super::spill::{Extent, Position, SpillWriter};
 use super::spill_files::SpillFile;
-use crate::error::Result;
-use crate::memory::{Lease, Pages};
-use crate::sync::unpoisoned;
+use crate::base::error::Result;
+use crate::base::memory::{Lease, Pages};
+use crate::base::sync::unpoisoned;
 
 const WIDE: u8 = 255;
 const MAX_HEADER: usize = 13;

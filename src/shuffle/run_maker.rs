@@ -8,8 +8,8 @@ use super::sort::{AHEAD, Entry, sort};
 use super::span::{PAD, Span};
 use super::store::Store;
 use super::table::CombineTable;
-use crate::error::Result;
-use crate::memory::prefetch;
+use crate::base::error::Result;
+use crate::base::memory::prefetch;
 
 /// Sees each key just before it is sorted.
 pub(crate) trait Router {

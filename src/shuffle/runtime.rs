@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use super::checkpoint::Checkpoint;
 use super::plan::Resources;
 use super::spill_files::SpillFiles;
-use crate::config::{Cancel, Config};
-use crate::error::{Error, Result};
-use crate::memory::{Budget, Lease};
-use crate::notice::{Notice, Phase, Progress};
-use crate::sync::Locked;
+use crate::base::config::{Cancel, Config};
+use crate::base::error::{Error, Result};
+use crate::base::memory::{Budget, Lease};
+use crate::base::notice::{Notice, Phase, Progress};
+use crate::base::sync::Locked;
 
 /// Progress is reported each time this many bytes have passed.
 const PROGRESS_STEP: u64 = 4 << 20;

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::buffer::{Buffer, Row};
 use super::span::{PAD, Span};
-use crate::memory::prefetch;
+use crate::base::memory::prefetch;
 
 /// The key bytes in a word. The word's lowest byte counts them, and is `MORE` if the key goes on.
 const STEP: usize = 7;

@@ -12,9 +12,9 @@ use std::time::Instant;
 use lz4_flex::block::{CompressTable, compress_into_with_table, decompress_into, get_maximum_output_size};
 
 use super::spill_files::{SpillFile, SpillFiles, Tail};
-use crate::error::{Error, Result};
-use crate::memory::KIB;
-use crate::memory::cache::{self, Hint};
+use crate::base::error::{Error, Result};
+use crate::base::memory::KIB;
+use crate::base::memory::cache::{self, Hint};
 
 const FRAME_HEADER: usize = 12;
 /// A longer block holds one long record. It is written as it is, with no second copy in memory.

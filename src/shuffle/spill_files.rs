@@ -13,9 +13,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::spill::PAGE;
-use crate::error::{Error, Result};
-use crate::memory::cache::{self, WriteBehind};
-use crate::sync::Locked;
+use crate::base::error::{Error, Result};
+use crate::base::memory::cache::{self, WriteBehind};
+use crate::base::sync::Locked;
 
 /// What the name of a checkpoint's file has before its number.
 pub(super) const KEPT_PREFIX: &str = "_millrace.runs.";

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::runtime::Runtime;
 use super::spill::{Extent, MAX_BLOCK, Position, SpillWriter};
-use crate::error::{Error, Result};
-use crate::memory::Pages;
+use crate::base::error::{Error, Result};
+use crate::base::memory::Pages;
 
 /// A list of byte strings of any total size, within the job's budget. See [`Task::spool`](crate::Task::spool).
 ///

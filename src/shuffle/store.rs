@@ -17,10 +17,10 @@ use super::span::PAD;
 use super::spill::SpillWriter;
 use super::spill_files::SpillFiles;
 use super::workers::{TaskLoop, run_tasks};
-use crate::error::Result;
-use crate::memory::{MIB, Pages};
-use crate::notice::Phase;
-use crate::sync::{Locked, unpoisoned};
+use crate::base::error::Result;
+use crate::base::memory::{MIB, Pages};
+use crate::base::notice::Phase;
+use crate::base::sync::{Locked, unpoisoned};
 
 /// On a shared pool, a merge is cut into tasks of this many bytes, between which the threads are given back.
 const POOL_TASK: u64 = 32 * MIB as u64;

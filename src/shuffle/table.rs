@@ -9,8 +9,8 @@ use super::fold::{Fold, MAX_STATE};
 use super::key_hash::{KeyHasher, Loaded};
 use super::plan::BATCH_SIZE;
 use super::span::Span;
-use crate::error::{Error, Result};
-use crate::memory::prefetch;
+use crate::base::error::{Error, Result};
+use crate::base::memory::prefetch;
 
 /// Offsets have to leave room for the tags, and a larger table would miss every cache anyway.
 pub(super) const MAX_CAPACITY: usize = 1 << 28;

@@ -7,9 +7,9 @@ use std::sync::{Mutex, mpsc};
 
 use super::pool;
 use super::runtime::Runtime;
-use crate::error::{Error, Result, catch};
-use crate::memory::MIB;
-use crate::sync::{Locked, unpoisoned};
+use crate::base::error::{Error, Result, catch};
+use crate::base::memory::MIB;
+use crate::base::sync::{Locked, unpoisoned};
 
 /// Stands for no task: a failure between tasks comes after all that were handed out.
 const BETWEEN: u64 = u64::MAX - 1;

@@ -11,7 +11,7 @@ use super::framing::Cut;
 use super::job::{Event, JobContext};
 use super::names::variables;
 use super::setup::Phase;
-use crate::output::move_entries;
+use crate::io::output::move_entries;
 use crate::{BoxError, Error, ErrorKind, Result, TaskResult};
 
 /// Linux refuses to start a program that has a longer variable.

@@ -165,7 +165,7 @@ impl Cut {
                 each(key, value)
             }
         };
-        for at in crate::scan::positions(data, [b'\n', b'\r', separator[0]]) {
+        for at in crate::base::scan::positions(data, [b'\n', b'\r', separator[0]]) {
             let value = (seen == wanted && seen > 0).then_some(after);
             match data[at] {
                 b'\n' => line(start, at - usize::from(at > start && data[at - 1] == b'\r'), value)?,

@@ -11,8 +11,9 @@ use super::keys::{HadoopPartitioner, Order};
 use super::map::{StreamMapper, Tasks, combiner_memory, input_classes};
 use super::reduce::StreamReducer;
 use super::setup::{Arguments, FileSystem, Layout, Phase, Settings, Shipment, Step};
-use crate::sync::Locked;
-use crate::{Config, Emitter, Error, Job, Output, OutputFormat, Report, Result, Signature, Tally, store};
+use crate::base::sync::Locked;
+use crate::io::store;
+use crate::{Config, Emitter, Error, Job, Output, OutputFormat, Report, Result, Signature, Tally};
 
 /// The group of Hadoop's own counters.
 pub(super) const FRAMEWORK: &str = "Map-Reduce Framework";

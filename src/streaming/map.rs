@@ -9,7 +9,7 @@ use super::framing::Framing;
 use super::job::{FRAMEWORK, JobContext, Out};
 use super::keys::Order;
 use super::setup::Step;
-use crate::memory::MIB;
+use crate::base::memory::MIB;
 use crate::{
     Budget, Config, Encoder, Input, InputSize, Mapper, Place, Result, Signature, Sorter, Split, Task, TaskResult,
 };

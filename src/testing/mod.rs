@@ -31,4 +31,4 @@ pub use expect::Outcome;
 pub use rows::rows;
 
 #[cfg(feature = "tables")]
-pub use crate::table::OwnedRow;
+pub use crate::format::text::OwnedRow;

@@ -1,6 +1,6 @@
 //! Rows for a test.
 
-use crate::table::OwnedRow;
+use crate::format::text::OwnedRow;
 use crate::{InputFormat, Result, Table};
 
 /// The rows that `table` reads from a file that has `text`, to give to a driver or to a function of your own.

@@ -11,7 +11,7 @@ const OTHER: i32 = i32::MIN;
 pub(crate) fn parse_dates(cells: &Cells<'_>) -> Vec<Option<Instant>> {
     let (mut times, bytes) = (Vec::with_capacity(cells.len()), &*cells.bytes);
     let (mut years, mut months, mut days, mut found) = ([0; LANES], [0; LANES], [0; LANES], [0; LANES]);
-    crate::scan::widest(
+    crate::base::scan::widest(
         #[inline(always)]
         || {
             for spans in cells.spans.chunks(LANES) {

@@ -1,47 +1,40 @@
-//! Typed values: their spellings, their arithmetic, and their encodings as keys.
+//! Values and their types: how numbers, times and text are spelt, computed with and encoded as keys.
+//!
+//! A reader of tables needs only `text`. The rest is for the built-in jobs.
 
+#[cfg(feature = "ops")]
 pub(crate) mod dates;
+#[cfg(feature = "ops")]
 pub(crate) mod decimal;
+#[cfg(feature = "ops")]
+pub(crate) mod dictionary;
+#[cfg(feature = "ops")]
+mod error;
+#[cfg(feature = "ops")]
 pub(crate) mod float;
+#[cfg(feature = "ops")]
 mod integer;
+#[cfg(feature = "ops")]
 pub(crate) mod long;
-pub(crate) mod norm;
+#[cfg(feature = "ops")]
 pub(crate) mod number;
+#[cfg(feature = "ops")]
 pub(crate) mod period;
+#[cfg(feature = "ops")]
 pub(crate) mod small;
+#[cfg(feature = "ops")]
 pub(crate) mod spreadsheet;
 pub(crate) mod text;
+#[cfg(feature = "ops")]
 pub(crate) mod time;
-pub(crate) mod version;
+#[cfg(feature = "ops")]
+pub(crate) mod typed;
 
-pub(crate) use crate::text::is_missing_mark;
-
-/// Why a value is not of its type.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct ValueError {
-    /// Completes the sentence "the value ...".
-    pub(crate) fault: &'static str,
-    /// What to do, if there is more to do than to drop the record.
-    pub(crate) advice: Option<&'static str>,
-    /// Whether the record is sound, and it is the job that can be read two ways. `--skip-bad` never drops such a record.
-    pub(crate) is_ambiguous: bool,
-}
-
-impl ValueError {
-    pub(crate) const fn as_it(fault: &'static str) -> Self {
-        Self { fault, advice: None, is_ambiguous: false }
-    }
-
-    pub(crate) const fn ambiguous(self) -> Self {
-        Self { is_ambiguous: true, ..self }
-    }
-
-    pub(crate) const fn advise(self, advice: &'static str) -> Self {
-        Self { advice: Some(advice), ..self }
-    }
-}
+#[cfg(feature = "ops")]
+pub(crate) use self::{error::ValueError, text::is_missing_mark};
 
 /// The key that `write` encodes.
+#[cfg(feature = "ops")]
 pub(crate) fn key(write: impl Fn(&mut crate::Encoder<'_>)) -> Vec<u8> {
     let mut key = Vec::new();
     _ = crate::Encoder::fill(&mut key, |out| {

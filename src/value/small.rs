@@ -104,7 +104,7 @@ impl<const WORDS: usize> Digits<WORDS> {
 /// [missing](Small::MISSING).
 pub(crate) fn parse_plain(bytes: &[u8], spans: &[[u32; 2]], point: u8) -> (Vec<Small>, bool) {
     let mut small = vec![Small::default(); spans.len()];
-    let is_complete = crate::scan::widest(
+    let is_complete = crate::base::scan::widest(
         #[inline(always)]
         || match spans.iter().fold(0, |all, [start, end]| all | (end - start).saturating_sub(1)) {
             ..8 => parse_in_words::<1>(bytes, spans, point, &mut small),

@@ -72,7 +72,7 @@ fn a_value_that_its_type_cannot_hold_is_an_error() {
     case.refuses("select a.csv --types price:int -o out.jsonl", &["column price", "'1.50'", "int64"]);
     case.refuses("select a.csv --types 'price:decimal(5,0)' -o out.jsonl", &["'1.50'"]);
     case.refuses("select long.csv --types n:float -o out.jsonl", &["more digits"]);
-    case.refuses("select latin.csv -o out.jsonl", &["column s", "UTF-8"]);
+    case.gives("select latin.csv --to jsonl", "{\"s\":\"blå\"}\n");
     case.refuses("select a.csv --types cost:int -o out.jsonl", &["no column 'cost'"]);
     case.refuses("select a.csv --types id:word", &["'word' is no type"]);
     case.refuses("select a.csv --to tsv -o out.jsonl", &["would pass for jsonl"]);

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod chain_model;
 mod chains;
 mod clusters;
 mod containers;

@@ -104,7 +104,7 @@ fn joins_name_their_columns_and_count_what_did_not_match() {
     let case = given("l.csv", "v,id\na,01\nb,\nc,2\nd,1\n").and("r.csv", "key;v;v_right\n1;x,y;p\n;n;q\n3;z;r\n");
     case.gives(
         "join --kind full --by id:num --right-by key --stats stats l.csv r.csv",
-        "id,v,v_right_right,v_right\n01,a,\"x,y\",p\n01,d,\"x,y\",p\n2,c,,\n3,,z,r\n,b,,\n,,n,q\n",
+        "id,v,v_right_right,v_right\n01,a,\"x,y\",p\n1,d,\"x,y\",p\n2,c,,\n3,,z,r\n,b,,\n,,n,q\n",
     );
     let stats: serde_json::Value = serde_json::from_str(&case.0.read("stats")).unwrap();
     assert_eq!(stats["counters"]["join"], serde_json::json!({"unmatched_left": 2, "unmatched_right": 2}));
@@ -187,6 +187,10 @@ fn a_join_never_puts_a_cell_under_another_column() {
         .and("r", "k w\n1 X\n2 Y\n3 Z\n")
         .refuses("join --by k --header l r", &["l, line 3", "3 fields"])
         .gives("join --by k --header --skip-bad l r", "k\tv\tw\n1\ta\tX\n3\t\tZ\n");
+    given("l", "k v\n1 a\n2 b c\n")
+        .gives("select --header l --let 'n = k + 1'", "k\tv\tn\n1\ta\t2\n2\tb\t3\tc\n")
+        .gives("select --header l --to csv", "k,v\n1,a\n2,b,c\n")
+        .gives("select --header l --to jsonl", "{\"k\":1,\"v\":\"a\",\"3\":null}\n{\"k\":2,\"v\":\"b\",\"3\":\"c\"}\n");
     given("l.csv", "1,a\n2,b,\n3,c,d\n")
         .and("r.csv", "2,Y\n")
         .refuses("join --by 1 --no-header l.csv r.csv", &["l.csv, line 3"])

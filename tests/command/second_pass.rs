@@ -67,8 +67,9 @@ fn a_file_may_grow_between_the_passes_but_not_change() {
         let result = job.run(&Destination { path: Some(output), ..Destination::default() }, &config);
         result.map(|_| dir.read("out")).map_err(|error| error.to_string())
     };
-    assert!(run("one\none\ntwo\nten\n").unwrap_err().contains("in: it changed while the job ran"));
-    assert!(run("one\none two six\n").unwrap_err().contains("it changed while the job ran"));
+    let error = run("one\none\ntwo\nten\n").unwrap_err();
+    assert!(error.contains("in, line 4: the input changed while the job ran"), "{error}");
+    assert!(run("one\none two six\n").unwrap_err().contains("the input changed while the job ran"));
     assert!(run("one\n").unwrap_err().contains("shrank"));
     assert_eq!(dir.list(""), ["in"]);
     assert_eq!(run("one\none\ntwo\nsix\nten\n").unwrap(), "one\ntwo\nsix\n");

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use super::table::Table;
 use super::thrift::{BINARY, BOOL, Reader, STRUCT, Writer, malformed};
-use crate::config::Cancel;
-use crate::error::{Error, ErrorKind, Result};
-use crate::memory::KIB;
+use crate::base::config::Cancel;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::memory::KIB;
 
 const CONNECT: Duration = Duration::from_secs(5);
 /// A gateway can be silent for long while it looks for rows with the wanted columns.

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::row::excerpt;
 use super::scanner::{Scanner, USUAL_ROW};
 use super::{Row, Scan, Table};
-use crate::memory::Gate;
+use crate::base::memory::Gate;
 use crate::{Config, Error, ErrorKind, Input, InputSize, Place, Result, Split, TaskResult};
 
 /// How many positions each region gets: how many rows it has is not known.

@@ -18,11 +18,11 @@ use super::scanner::LONGEST_KEY;
 use super::sender::Sender;
 use super::table::Description;
 use super::{Mutation, Table};
-use crate::compression::Finish;
-use crate::memory::KIB;
-use crate::output::{Folder, Target};
-use crate::store::Section;
-use crate::sync::Locked;
+use crate::base::memory::KIB;
+use crate::base::sync::Locked;
+use crate::io::compression::Finish;
+use crate::io::output::{Folder, Target};
+use crate::io::store::Section;
 use crate::{Config, Data, Error, Output, OutputFormat, PartWriter, Result, TaskResult};
 
 impl Table {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::table::Description;
 use super::thrift::{STRUCT, Writer};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// Chooses rows, columns and times. By default: the newest version of every cell.
 ///

@@ -12,10 +12,10 @@ use super::row::{Entry, Span, excerpt};
 use super::scan::after_prefix;
 use super::thrift::{BINARY, I64, LIST, Writer, malformed};
 use super::{Row, Scan, Table};
-use crate::config::Config;
-use crate::error::{Error, ErrorKind, Result};
-use crate::memory::{KIB, MIB, RECORD_CEILING, advise_budget};
-use crate::store::Permits;
+use crate::base::config::Config;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::memory::{KIB, MIB, RECORD_CEILING, advise_budget};
+use crate::io::store::Permits;
 
 pub(super) const LONGEST_KEY: usize = i16::MAX as usize;
 /// A larger row needs a permit.

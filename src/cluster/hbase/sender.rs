@@ -9,8 +9,8 @@ use super::Mutation;
 use super::gateway::Gateway;
 use super::mutation::{Change, Kind};
 use super::thrift::{LIST, STRUCT, Writer};
-use crate::error::Result;
-use crate::memory::MIB;
+use crate::base::error::Result;
+use crate::base::memory::MIB;
 
 const BATCH_SIZE: usize = MIB;
 /// A region server warns of batches of more than 5000 rows, and can be set to refuse them.

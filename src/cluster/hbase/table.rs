@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::gateway::{Fault, Gateway, Reply};
 use super::thrift::{BINARY, BOOL, I32, LIST, NEEDS_SASL, STRUCT, Writer};
 use super::{Scan, TableInput};
-use crate::config::Cancel;
-use crate::error::{Error, ErrorKind, Result};
+use crate::base::config::Cancel;
+use crate::base::error::{Error, ErrorKind, Result};
 
 const DEFAULT_PORT: u16 = 9090;
 /// For the gateway's first answer, which it gives without asking HBase. Silence most likely means a wrong address.

@@ -10,8 +10,8 @@ use super::row::excerpt;
 use super::scanner::{Scanner, USUAL_ROW, too_long};
 use super::url::{Url, hex_byte};
 use super::{Mutation, Row, Scan};
-use crate::memory::KIB;
-use crate::store::{self, Chunks, Dialect, Permits, Piece, TextTable};
+use crate::base::memory::KIB;
+use crate::io::store::{self, Chunks, Dialect, Permits, Piece, TextTable};
 use crate::{Config, Data, Error, Output, OutputFormat, PartWriter, Result};
 
 const CHUNK: usize = 64 * KIB;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Scan, Table};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// What the row's key is called among the fields.
 const KEY: &str = "row";

@@ -14,7 +14,7 @@ use std::time::Duration;
 use hdfs_native::{Client, ClientBuilder, HdfsError};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::sync::Locked;
+use crate::base::sync::Locked;
 
 /// For the first answer of a host that the URL names. Silence then most likely means a wrong address.
 const GREETING: Duration = Duration::from_secs(5);

@@ -9,11 +9,11 @@ use std::sync::{Arc, Mutex};
 use hdfs_native::file::{FileReader, FileWriter};
 
 use super::client::{Pending, start};
-use crate::compression::Finish;
-use crate::error::Error;
-use crate::memory::{KIB, MIB};
-use crate::store::ReadAt;
-use crate::sync::Locked;
+use crate::base::error::Error;
+use crate::base::memory::{KIB, MIB};
+use crate::base::sync::Locked;
+use crate::io::compression::Finish;
+use crate::io::store::ReadAt;
 
 /// What is asked of a data node at once. Asked for a whole block, the client would buffer a hundred packets.
 const CHUNK: usize = 512 * KIB;

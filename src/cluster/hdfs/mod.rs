@@ -12,8 +12,8 @@ use hdfs_native::{Client, WriteOptions};
 
 use self::client::call;
 use self::file::{Reader, Writer};
-use crate::compression::Finish;
-use crate::store::{FileStore, FolderStore, Kind, ReadAt, Status, Writing};
+use crate::io::compression::Finish;
+use crate::io::store::{FileStore, FolderStore, Kind, ReadAt, Status, Writing};
 
 pub(super) struct Hdfs;
 

@@ -16,8 +16,8 @@ use super::credentials::Cache;
 use super::failure::{Failure, Retry, malformed};
 use super::settings::{Settings, Variables, is_region};
 use super::signing::{self, Headers, Signed};
-use crate::memory::{KIB, MIB};
-use crate::sync::Locked;
+use crate::base::memory::{KIB, MIB};
+use crate::base::sync::Locked;
 
 /// Each connection has a buffer of this size in either direction.
 const BUFFER: usize = 32 * KIB;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::sync::Locked;
+use crate::base::sync::Locked;
 
 /// How long before their end keys are renewed.
 const MARGIN: SignedDuration = SignedDuration::from_mins(4);

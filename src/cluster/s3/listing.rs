@@ -10,7 +10,7 @@ use super::address::Address;
 use super::client::{Client, Request, child, xml};
 use super::failure::{Failure, malformed};
 use super::{FOLDER, Version};
-use crate::store::{Kind, Status};
+use crate::io::store::{Kind, Status};
 
 struct Page {
     /// Each whole key or prefix.

@@ -21,8 +21,8 @@ use twox_hash::XxHash3_64;
 use self::address::Address;
 use self::client::{Client, Request};
 use self::reader::Reader;
-use crate::compression::Finish;
-use crate::store::{FileStore, Kind, ObjectStore, ReadAt, Status, Upload, Writing};
+use crate::io::compression::Finish;
+use crate::io::store::{FileStore, Kind, ObjectStore, ReadAt, Status, Upload, Writing};
 
 pub(super) struct S3;
 

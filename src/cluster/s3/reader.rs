@@ -11,10 +11,10 @@ use super::Version;
 use super::address::Address;
 use super::client::{CONNECTION_MEMORY, Client, Request, header};
 use super::failure::{Failure, interrupted};
-use crate::error::Error;
-use crate::memory::MIB;
-use crate::store::{ReadAt, changed};
-use crate::sync::Locked;
+use crate::base::error::Error;
+use crate::base::memory::MIB;
+use crate::base::sync::Locked;
+use crate::io::store::{ReadAt, changed};
 
 /// A SequenceFile's block is read in several places at once.
 const STREAMS: usize = 4;

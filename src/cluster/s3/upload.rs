@@ -17,11 +17,11 @@ use ring::digest;
 use super::address::Address;
 use super::client::{CONNECTION_MEMORY, Client, Payload, Request, child, header, xml};
 use super::signing::{hex, sha256};
-use crate::compression::Finish;
-use crate::error::Error;
-use crate::memory::{KIB, MIB};
-use crate::store::{Section, Upload};
-use crate::sync::unpoisoned;
+use crate::base::error::Error;
+use crate::base::memory::{KIB, MIB};
+use crate::base::sync::unpoisoned;
+use crate::io::compression::Finish;
+use crate::io::store::{Section, Upload};
 
 /// How many parts are sent at once. A writer that is faster waits.
 const SENDERS: usize = 4;

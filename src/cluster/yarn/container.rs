@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::client::site_properties;
-use crate::memory::MIB;
+use crate::base::memory::MIB;
 
 /// The JVM's heap, unless its options set one.
 const HEAP_MIB: usize = 768;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::input::{InputFile, Share};
+use crate::io::input::{InputFile, Share};
 use crate::{Error, ErrorKind, Report, Result};
 
 /// The names of the files that are shipped to each task's folder.

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::wire::{BATCH_SIZE, Batch, emit_batch, read_field, write_field};
+use crate::base::sync::Locked;
+use crate::io::store::{self, Section};
 use crate::job::delegate::Encoded;
-use crate::store::{self, Section};
-use crate::sync::Locked;
 use crate::{Config, Error, Input, InputSize, OutputFormat, PartWriter, Result, Split, TaskResult};
 
 /// The extension of a file of results that has pairs from all over the one beside it.

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use hadoop_native::security::user::User;
 
 use super::client::site_properties;
+use crate::base::memory::MIB;
 use crate::cluster::hdfs;
-use crate::compression::Finish;
-use crate::memory::MIB;
-use crate::store::{self, FileStore, FolderStore, Section, Writing};
+use crate::io::compression::Finish;
+use crate::io::store::{self, FileStore, FolderStore, Section, Writing};
 use crate::{Cancel, Error, Result};
 
 /// The property that names the folder in which to make it.

@@ -13,11 +13,11 @@ use super::results::{Partition, Results, SAMPLE};
 use super::staging::{self, Staging};
 use super::submit::Submitter;
 use super::wire::TAG_LEN;
-use crate::input::{InputFile, Share};
+use crate::base::memory::MIB;
+use crate::base::sync::Locked;
+use crate::io::input::{InputFile, Share};
+use crate::io::store::{self, Kind};
 use crate::job::delegate::{Division, Round, Rounds};
-use crate::memory::MIB;
-use crate::store::{self, Kind};
-use crate::sync::Locked;
 use crate::{Config, Error, ErrorKind, Report, Result};
 
 /// The bytes for a map task, unless the split size is set. A block of HDFS would take less time than its JVM's start.

@@ -12,10 +12,11 @@ use super::manifest::Receipt;
 use super::results::Results;
 use super::staging;
 use super::submission::{Submission, TASK_SIZE};
+use crate::base::memory::MIB;
+use crate::base::sync::Locked;
+use crate::io::store;
 use crate::job::delegate::{Delegate, OutputStage, Round, Rounds};
-use crate::memory::MIB;
-use crate::sync::Locked;
-use crate::{Config, Error, Report, Result, store};
+use crate::{Config, Error, Report, Result};
 
 /// The budget of a task, unless one is given.
 const TASK_MEMORY: usize = 512 * MIB;

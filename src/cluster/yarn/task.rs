@@ -17,10 +17,10 @@ use super::staging;
 use super::submission::outline;
 use super::submit::second_job;
 use super::wire::{BATCH_SIZE, Receiver, Sender, emit_batch};
-use crate::error::catch;
+use crate::base::error::catch;
+use crate::base::sync::Locked;
+use crate::io::output::Target;
 use crate::job::delegate::{Delegate, Division, OutputStage, Round, Rounds};
-use crate::output::Target;
-use crate::sync::Locked;
 use crate::{Cancel, Config, Error, Inputs, Output, Report, Result, Tally};
 
 const HEARTBEAT: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };

@@ -7,7 +7,7 @@
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 
-use crate::memory::{KIB, MIB};
+use crate::base::memory::{KIB, MIB};
 use crate::{Config, Emitter, Error, Input, InputSize, Result, Split, TaskResult};
 
 pub(super) const BATCH_SIZE: usize = 256 * KIB;

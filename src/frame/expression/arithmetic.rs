@@ -3,9 +3,9 @@
 //! It is exact, but for a quotient and what is computed from one. Those keep 18 significant digits or more.
 
 use super::merged;
+use crate::base::scan;
 use crate::frame::numbers::is_small;
 use crate::frame::{ColumnId, Fault, Frame, Numbers, Vector};
-use crate::scan;
 use crate::value::decimal::Decimal;
 use crate::value::small::{POWERS, Small};
 
@@ -88,7 +88,7 @@ impl Operator {
 impl Arithmetic {
     pub(super) fn apply(self, frame: &Frame<'_>, is_approximate: bool) -> Vector<Numbers> {
         let mut result = self.compute(frame, is_approximate);
-        if self.operands.iter().any(|&operand| frame.columns.is_approximate(operand)) {
+        if self.operands.iter().any(|&operand| frame.columns[operand].profile.decimals.is_some()) {
             let small = result.values.small.iter_mut().filter(|number| is_small(**number));
             small.for_each(|number| *number = number.settled(self.least_decimals));
         }

@@ -6,9 +6,9 @@ use super::arithmetic::combine;
 use super::{Pattern, merged};
 use crate::Cells;
 use crate::frame::{ColumnId, Frame, Numbers, Vector};
-use crate::text::as_text;
 use crate::value::decimal::Decimal;
 use crate::value::small::Small;
+use crate::value::text::as_text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::frame) enum Function {

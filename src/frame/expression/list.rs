@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::test::{Comparison, Orderings, Test, in_utf8};
 use super::{Constant, Parser};
-use crate::frame::columns::{ColumnId, Node};
-use crate::frame::{Dictionary, Frame, Key, KeyEncoder, Type};
+use crate::frame::column::{ColumnId, Node};
+use crate::frame::{Frame, Key, KeyEncoder, Type};
+use crate::value::dictionary::Dictionary;
 use crate::{Cells, Result};
 
 /// Fewer tests than this are quicker one by one.
@@ -50,8 +51,9 @@ impl List {
             return Vec::new();
         }
         let (keys, constants) = self.table(frame);
-        let constant = |code: u32| match frame.columns.node(*constants.get(code as usize).unwrap_or(&constants[0])) {
-            Node::Constant(constant) => Some(constant),
+        let columns = frame.columns;
+        let constant = |code: u32| match &columns[*constants.get(code as usize).unwrap_or(&constants[0])].node {
+            Node::Constant(constant) => Some(&**constant),
             _ => None,
         };
         keys.find(&self.keys(self.column, frame)).into_iter().filter_map(constant).collect()
@@ -71,7 +73,7 @@ impl Parser<'_> {
         let listed = |test: &Test| match test {
             Test::Compare(own) if own.passing == Orderings::EQUAL => {
                 // An empty constant stands for a missing value.
-                matches!(self.columns.node(own.columns[1]), Node::Constant(constant) if !constant.text.is_empty())
+                matches!(&self.columns[own.columns[1]].node, Node::Constant(constant) if !constant.text.is_empty())
                     .then_some((own.columns[0], own.kind, own.is_lenient))
             }
             _ => None,
@@ -94,7 +96,7 @@ impl Parser<'_> {
             let constant = |test: &Test| if let Test::Compare(own) = test { Some(own.columns[1]) } else { None };
             let list =
                 List { column, kind, constants: group.iter().filter_map(constant).collect(), table: OnceLock::new() };
-            let columns = [column, self.columns.add("the list", Node::Listed(Arc::new(list)), &[column])?];
+            let columns = [column, self.add("the list", Node::Listed(Arc::new(list)), &[column])?];
             tests.push(Test::Compare(Comparison { columns, kind, passing: Orderings::EQUAL, is_lenient }));
         }
         Ok(Test::Any(tests))

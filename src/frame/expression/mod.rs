@@ -16,8 +16,8 @@ pub(super) use self::function::Function;
 pub(super) use self::list::List;
 pub(super) use self::parser::Parser;
 pub(crate) use self::pattern::Pattern;
-pub(super) use self::test::{Test, VALUE_OR_COLUMN};
-use super::columns::{ColumnId, Node};
+pub(super) use self::test::{Test, VALUE_OR_COLUMN, until};
+use super::column::{ColumnId, Node};
 use super::times::Times;
 use super::{Fault, Frame, Numbers, Vector, key};
 use crate::Cells;
@@ -39,17 +39,19 @@ pub(super) struct Constant {
 pub(super) struct Choice {
     test: Test,
     /// For the rows that fail the test, and for those that pass.
-    branches: [ColumnId; 2],
+    pub(super) branches: [ColumnId; 2],
 }
 
 impl Choice {
-    pub(super) fn branches(&self) -> impl Iterator<Item = ColumnId> {
-        self.branches.into_iter()
-    }
-
-    pub(super) fn cells<'f>(&self, frame: &Frame<'_>, cells: impl Fn(ColumnId) -> &'f Cells<'f>) -> Cells<'static> {
-        let (passes, branches) = (self.test.evaluate(frame).values, self.branches.map(cells));
-        Cells::written(frame.len(), |row, out| out.extend_from_slice(branches[usize::from(passes[row])].get(row)))
+    /// The chosen one of the `cells` of its branches.
+    pub(super) fn cells<'f, 'a: 'f>(
+        &self,
+        frame: &Frame<'_>,
+        cells: impl Fn(ColumnId) -> &'f Vector<Cells<'a>>,
+    ) -> Vector<Cells<'static>> {
+        self.choose(frame, self.branches.map(cells), |cells, passes| {
+            Cells::written(frame.len(), |row, out| out.extend_from_slice(cells[usize::from(passes[row])].get(row)))
+        })
     }
 
     /// The values that `pick` makes of both `branches` and of each row's choice.
@@ -75,41 +77,31 @@ fn merged<'f>(faults: impl IntoIterator<Item = &'f Fault>) -> Vec<Fault> {
     faults
 }
 
-/// The text of a computed column.
+/// The text of a computed column that is not of numbers.
 pub(super) fn text<'a>(frame: &Frame<'a>, column: ColumnId) -> Vector<Cells<'a>> {
-    match frame.columns.node(column) {
-        Node::Constant(Constant { text, .. }) => Cells::within(text, vec![[0, text.len() as u32]; frame.len()]).into(),
+    let (columns, operands) = (frame.columns, &frame.columns[column].operands);
+    match &columns[column].node {
+        Node::Constant(own) => Cells::within(&own.text, vec![[0, own.text.len() as u32]; frame.len()]).into(),
         Node::Listed(list) => {
             let constants = list.candidates(frame);
             Cells::written(frame.len(), |row, out| out.extend_from_slice(&constants[row].text)).into()
         }
-        Node::Call(function, arguments) if !function.is_numeric() => function.text(frame, arguments),
-        Node::Extract(source, pattern) => function::extract(frame.text(*source), pattern),
-        Node::Period(source, period) => {
-            Vector { values: key::periods(frame, *source, *period), faults: frame.times(*source).faults.clone() }
-        }
-        Node::Choice(choice) => {
-            choice.choose(frame, choice.branches.map(|branch| frame.text(branch)), |cells, passes| {
-                Cells::written(frame.len(), |row, out| out.extend_from_slice(cells[usize::from(passes[row])].get(row)))
-            })
-        }
+        Node::Call(function) => function.text(frame, operands),
+        Node::Extract(pattern) => function::extract(frame.text(operands[0]), pattern),
+        Node::Period(period) => frame.times(operands[0]).map(|_| key::periods(frame, operands[0], *period)),
+        Node::Choice(choice) => choice.cells(frame, |branch| frame.text(branch)),
         Node::Truth(test) => {
             let Vector { values, faults } = test.evaluate(frame);
             let spans = values.iter().map(|&passes| if passes { [0, 4] } else { [4, 9] }).collect();
             Vector { values: Cells::within(b"truefalse", spans), faults }
         }
-        _ => {
-            let (numbers, schema) = (frame.numbers(column), frame.batch.schema());
-            let mark = if frame.columns.writes_decimal_commas(schema.format, schema.separator) { b',' } else { b'.' };
-            let values = numbers.values.to_text(mark, frame.columns.is_approximate(column));
-            Vector { values, faults: numbers.faults.clone() }
-        }
+        _ => Cells::within(&[], vec![[0; 2]; frame.len()]).into(),
     }
 }
 
 /// The numbers of a column, unless they have to be parsed from its text.
 pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Numbers>> {
-    Some(match frame.columns.node(column) {
+    Some(match &frame.columns[column].node {
         Node::Constant(constant) => constant.number.as_ref()?.repeated(frame.len()).into(),
         Node::Listed(list) => {
             let mut numbers = Numbers::missing(frame.len());
@@ -118,8 +110,8 @@ pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Numb
             }
             numbers.into()
         }
-        Node::Arithmetic(arithmetic) => arithmetic.apply(frame, frame.columns.is_approximate(column)),
-        Node::Call(function, arguments) if function.is_numeric() => function.numbers(frame, arguments),
+        Node::Arithmetic(arithmetic) => arithmetic.apply(frame, frame.columns[column].profile.decimals.is_some()),
+        Node::Call(function) if function.is_numeric() => function.numbers(frame, &frame.columns[column].operands),
         Node::Choice(choice) => {
             choice.choose(frame, choice.branches.map(|branch| frame.numbers(branch)), |numbers, passes| {
                 let mut chosen = Numbers::missing(frame.len());
@@ -135,7 +127,7 @@ pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Numb
 
 /// The times of a column, unless they have to be parsed from its text.
 pub(super) fn times(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Times>> {
-    Some(match frame.columns.node(column) {
+    Some(match &frame.columns[column].node {
         Node::Constant(constant) => vec![Some(constant.time?); frame.len()].into(),
         Node::Listed(list) => list.candidates(frame).iter().map(|constant| constant.time).collect::<Times>().into(),
         Node::Choice(choice) => {

@@ -5,13 +5,15 @@
 use super::Pattern;
 use super::scanner::{self, COMPARISON_MARKS, after_word, around_word, inside_group, top_level};
 use super::test::{Orderings, Test};
-use crate::frame::Type;
-use crate::frame::columns::{ColumnId, Columns, Node};
+use crate::format::text::Need;
+use crate::frame::column::{ColumnId, Columns, Node};
+use crate::frame::{Condition, Form, Named, Scope, Type};
 use crate::value::decimal::DECIMALS;
 use crate::{Error, Result};
 
 pub(in crate::frame) struct Parser<'p> {
     pub(super) columns: &'p mut Columns,
+    pub(super) scope: &'p mut Scope,
     /// The option, and all its text, of which every stretch that is parsed is a part.
     option: &'static str,
     whole: &'p str,
@@ -90,8 +92,31 @@ fn joined<'t>(text: &'t str, words: [&str; 2]) -> Vec<&'t str> {
 }
 
 impl<'p> Parser<'p> {
-    pub(in crate::frame) fn new(columns: &'p mut Columns, option: &'static str, whole: &'p str) -> Self {
-        Self { columns, option, whole, depth: 0, decimals: DECIMALS }
+    pub(in crate::frame) fn new(
+        columns: &'p mut Columns,
+        scope: &'p mut Scope,
+        option: &'static str,
+        whole: &'p str,
+    ) -> Self {
+        Self { columns, scope, option, whole, depth: 0, decimals: DECIMALS }
+    }
+
+    /// Adds a column that is computed from `operands`.
+    pub(super) fn add(&mut self, name: &str, node: Node, operands: &[ColumnId]) -> Result<ColumnId> {
+        self.columns.compute(self.scope.place(name.as_bytes(), Form::Text), node, operands.into())
+    }
+
+    pub(super) fn named(&mut self, spelt: &str, need: Need) -> ColumnId {
+        self.scope.find(self.columns, spelt, need).column
+    }
+
+    /// Whether the input has shown which columns it has.
+    pub(super) fn is_bound(&self) -> bool {
+        !self.columns.is_draft && (self.scope.relation.is_known() || self.scope.relation.named().next().is_some())
+    }
+
+    pub(super) fn is_present(&self, column: ColumnId) -> bool {
+        self.is_bound() && (self.columns.is_present(column) || self.scope.lets.iter().any(|own| own.column == column))
     }
 
     /// The error for a mistake at the start of `place`, which is a part of the whole text.
@@ -129,44 +154,43 @@ impl<'p> Parser<'p> {
         Ok(pattern)
     }
 
-    /// The name and the expression of `NAME = EXPRESSION`.
-    fn parts_of_let(text: &str) -> Result<(&str, &str)> {
+    /// Parses `NAME = EXPRESSION`.
+    pub(in crate::frame) fn binding(&mut self) -> Result<Named> {
+        let text = self.whole;
         let parts = operator_at(text).and_then(|at| Some((text[..at].trim(), text[at..].strip_prefix('=')?.trim())));
-        parts
-            .filter(|(name, _)| !name.is_empty())
-            .ok_or_else(|| Error::usage(format!("--let '{text}': expected NAME = EXPRESSION")))
-    }
-
-    pub(in crate::frame) fn name_of_let(text: &str) -> Result<String> {
-        Self::parts_of_let(text).map(|(name, _)| crate::table::escapes::unescape(name.trim_matches('`')))
-    }
-
-    pub(in crate::frame) fn value_of_let(&mut self) -> Result<ColumnId> {
-        self.nested(|this| this.expression(Self::parts_of_let(this.whole)?.1))
+        let parts = parts.filter(|(name, _)| !name.is_empty());
+        let (name, value) = parts.ok_or_else(|| Error::usage(format!("--let '{text}': expected NAME = EXPRESSION")))?;
+        let column = self.nested(|this| this.expression(value))?;
+        Ok(Named::new(crate::format::text::escapes::unescape(name.trim_matches('`')), column))
     }
 
     /// Parses a value, or a test that gives `true` or `false`.
     pub(super) fn expression(&mut self, text: &str) -> Result<ColumnId> {
         if !is_test(text) {
-            return self.value(text, crate::frame::columns::Need::Optional);
+            return self.value(text, Need::Optional);
         }
-        let (test, operands) = self.test_with_operands(text)?;
-        self.columns.add(text, Node::Truth(test), &operands)
-    }
-
-    /// A test, and the columns that it looks at.
-    pub(super) fn test_with_operands(&mut self, text: &str) -> Result<(Test, Vec<ColumnId>)> {
-        let (first, used) = (self.columns.len(), self.columns.used.len());
         let test = self.test(text)?;
-        Ok((test, (first..self.columns.len()).chain(self.columns.used[used..].iter().copied()).collect()))
+        let operands = test.operands();
+        self.add(text, Node::Truth(Box::new(test)), &operands)
     }
 
-    /// The parts of a test that `and` joins.
-    pub(in crate::frame) fn conjuncts(text: &str) -> Vec<&str> {
-        if joined(text, ["or", "||"]).len() > 1 { vec![text] } else { joined(text, ["and", "&&"]) }
+    /// Parses a test, as the parts that `and` joins.
+    pub(in crate::frame) fn conjuncts(&mut self) -> Result<Vec<Condition>> {
+        let text = self.whole.trim();
+        self.nested(|this| {
+            let parts = if joined(text, ["or", "||"]).len() > 1 { vec![text] } else { joined(text, ["and", "&&"]) };
+            let condition = |part: &str| {
+                this.joined_tests(part).map(|test| Condition {
+                    text: part.trim().into(),
+                    columns: test.operands(),
+                    test,
+                })
+            };
+            parts.into_iter().map(condition).collect()
+        })
     }
 
-    pub(in crate::frame) fn test(&mut self, text: &str) -> Result<Test> {
+    pub(super) fn test(&mut self, text: &str) -> Result<Test> {
         self.nested(|this| this.joined_tests(text))
     }
 

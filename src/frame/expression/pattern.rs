@@ -9,7 +9,7 @@ use regex_automata::meta::{self, Regex};
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::syntax;
 
-use crate::memory::{KIB, MIB};
+use crate::base::memory::{KIB, MIB};
 use crate::{Config, Error, Result};
 
 /// The automata and one thread's caches may take the budget divided by this.

@@ -5,11 +5,11 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use super::{Constant, Pattern, merged};
-use crate::frame::columns::Node;
+use super::{Pattern, merged};
+use crate::frame::column::Node;
 use crate::frame::profile::Looks;
-use crate::frame::{ColumnId, Fault, Frame, Key, KeyEncoder, MISSING, Type, Vector};
-use crate::text::as_text;
+use crate::frame::{ColumnId, Fault, Form, Frame, Key, KeyEncoder, MISSING, Type, Vector};
+use crate::value::text::as_text;
 use crate::value::time::Instant;
 use crate::value::{ValueError, is_missing_mark, number, time};
 
@@ -76,10 +76,20 @@ pub(super) fn has_leading_zero(text: &[u8]) -> bool {
 }
 
 impl Test {
+    /// The columns that it looks at.
+    pub(in crate::frame) fn operands(&self) -> Vec<ColumnId> {
+        match self {
+            Self::All(tests) | Self::Any(tests) => tests.iter().flat_map(Self::operands).collect(),
+            Self::Not(test) | Self::UnlessValue { test, .. } => test.operands(),
+            Self::IsMissing(column, _) | Self::Matches(column, _) => vec![*column],
+            Self::Compare(comparison) => comparison.columns.into(),
+        }
+    }
+
     pub(in crate::frame) fn evaluate(&self, frame: &Frame<'_>) -> Vector<Vec<bool>> {
         match self {
-            Self::All(tests) => until(false, tests, frame),
-            Self::Any(tests) => until(true, tests, frame),
+            Self::All(tests) => until(false, &tests.iter().collect::<Vec<_>>(), frame),
+            Self::Any(tests) => until(true, &tests.iter().collect::<Vec<_>>(), frame),
             Self::Not(test) => {
                 let mut result = test.evaluate(frame);
                 result.values.iter_mut().for_each(|passes| *passes = !*passes);
@@ -87,10 +97,13 @@ impl Test {
             }
             Self::IsMissing(column, kind) => {
                 if let (Some((series, _)), Type::Natural) = (frame.series(*column), kind) {
-                    return frame.rows.iter().map(|row| series.is_null(row.first as usize)).collect::<Vec<_>>().into();
+                    return (0..frame.len()).map(|row| series.is_null(row)).collect::<Vec<_>>().into();
                 }
+                let own = &frame.columns[*column];
                 let has_marks = match kind {
-                    Type::Natural => frame.columns.looks(*column) != Looks::Text && frame.field(*column).is_some(),
+                    Type::Natural => {
+                        frame.columns[*column].profile.looks != Looks::Text && own.is_leaf() && own.form != Form::Number
+                    }
                     kind => matches!(kind, Type::Num | Type::Time | Type::Period(_)),
                 };
                 each_cell(frame, *column, |cell| cell.is_empty() || (has_marks && is_missing_mark(cell)))
@@ -120,14 +133,14 @@ impl Test {
             |passing| Comparison { passing: Orderings(passing), is_lenient: false, ..*comparison }.evaluate(bounds);
         let (ordered, [least, most]) = (holds([true; 3]), [0, 1]);
         // Where the clocks are set forward, later times on them can be earlier instants.
-        let is_comparable = matches!(columns.node(right), Node::Constant(_) | Node::Listed(_))
+        let is_comparable = matches!(&columns[right].node, Node::Constant(_) | Node::Listed(_))
             && bounds.series(left).is_some()
-            && kind == columns.natural_type(left)
-            && (kind != Type::Time || columns.zone().is_none())
+            && kind == columns[left].profile.key_type
+            && (kind != Type::Time || columns[left].conventions.zone.is_none())
             && !bounds.text(left).values.iter().any(<[u8]>::is_empty)
             && ordered.faults.is_empty()
             && ordered.values == [true; 2];
-        if let (Node::Listed(list), true) = (columns.node(right), is_comparable) {
+        if let (Node::Listed(list), true) = (&columns[right].node, is_comparable) {
             return list.has_any_between(bounds);
         }
         !is_comparable
@@ -143,7 +156,7 @@ fn each_cell(frame: &Frame<'_>, column: ColumnId, test: impl FnMut(&[u8]) -> boo
 }
 
 /// Evaluates `tests` for each row until one gives `answer`. Once few rows are open, the rest see only those.
-fn until(answer: bool, tests: &[Test], frame: &Frame<'_>) -> Vector<Vec<bool>> {
+pub(in crate::frame) fn until(answer: bool, tests: &[&Test], frame: &Frame<'_>) -> Vector<Vec<bool>> {
     let (mut is_open, mut faults) = (vec![true; frame.len()], Vec::new());
     for (index, test) in tests.iter().enumerate() {
         if index > 0 && 4 * is_open.iter().filter(|&&is_open| is_open).count() < frame.len() {
@@ -168,7 +181,7 @@ impl Comparison {
         let (passing, rows) = (self.passing, 0..frame.len());
         let keys = self.columns.map(|column| Key::of(column, self.kind));
         // A constant is not repeated for each row.
-        let (number, time) = match frame.columns.node(self.columns[1]) {
+        let (number, time) = match &frame.columns[self.columns[1]].node {
             Node::Constant(constant) => (constant.number.as_ref(), constant.time),
             _ => (None, None),
         };
@@ -194,7 +207,8 @@ impl Comparison {
             }
             Type::Text
                 if passing.is_equality()
-                    && let Node::Constant(Constant { text, .. }) = frame.columns.node(self.columns[1])
+                    && let Node::Constant(constant) = &frame.columns[self.columns[1]].node
+                    && let text = &constant.text
                     && text.is_ascii() =>
             {
                 // Most cells differ in their length or their last byte, which takes no call to find.
@@ -225,7 +239,7 @@ impl Comparison {
                 }
             }
             // Where nothing shows that either side has numbers or times, `NA` or a space is text like any other.
-            if self.columns.iter().all(|&column| frame.columns.looks(column) == Looks::Unknown) {
+            if self.columns.iter().all(|&column| frame.columns[column].profile.looks == Looks::Unknown) {
                 for (row, passes) in values.iter_mut().enumerate() {
                     if cells(row).into_iter().any(is_missing_mark) {
                         *passes = self.admits_text(cells(row)[0], cells(row)[1]);
@@ -235,7 +249,7 @@ impl Comparison {
             // A number or a date that can be read two ways is no text.
             let is_ambiguous = |fault: &Fault| {
                 [number::TWO_WAYS, time::TWO_ORDERS].contains(&fault.why)
-                    && frame.columns.looks(fault.column) != Looks::Text
+                    && frame.columns[fault.column].profile.looks != Looks::Text
             };
             faults
                 .iter()

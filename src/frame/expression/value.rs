@@ -5,7 +5,8 @@ use super::scanner::{group_end, inside_quotes, items, quoted_end};
 use super::test::has_leading_zero;
 use super::{Choice, Constant, Function, Parser, Test};
 use crate::Result;
-use crate::frame::columns::{ColumnId, Need, Node};
+use crate::format::text::Need;
+use crate::frame::column::{ColumnId, Node};
 use crate::frame::{Numbers, Type, Value};
 use crate::value::decimal::Decimal;
 use crate::value::number::{Marks, Number};
@@ -73,7 +74,7 @@ impl Parser<'_> {
     fn arithmetic(&mut self, text: &str, operator: Operator, operands: [ColumnId; 2]) -> Result<ColumnId> {
         // One more digit than is shown decides how the result is rounded.
         let arithmetic = Arithmetic { operator, operands, least_decimals: self.decimals + 1 };
-        self.columns.add(text, Node::Arithmetic(arithmetic), &operands)
+        self.add(text, Node::Arithmetic(arithmetic), &operands)
     }
 
     fn signed<'t>(&mut self, text: &'t str, need: Need) -> Result<(ColumnId, &'t str)> {
@@ -82,8 +83,7 @@ impl Parser<'_> {
         if let Some(after) = rest.strip_prefix(':') {
             let (word, after) = after.split_at(word_len(after));
             let period = Period::parse(word).ok_or_else(|| self.wrong(rest, "expected a period, such as :day"))?;
-            (column, rest) =
-                (self.columns.add(&text[..text.len() - after.len()], Node::Period(column, period), &[column])?, after);
+            (column, rest) = (self.add(&text[..text.len() - after.len()], Node::Period(period), &[column])?, after);
         }
         if unsigned.is_some() {
             let operands = [self.atom("0", need)?.0, column];
@@ -99,12 +99,12 @@ impl Parser<'_> {
         if let Some(end) = quoted_end(text.as_bytes(), 0) {
             let inner = &text[1..end - 1];
             let column = match inside_quotes(&text[..end]) {
-                Some(_) => self.columns.add(inner, Node::Constant(Constant::of_text(inner)), &[])?,
+                Some(_) => self.add(inner, Node::Constant(Box::new(Constant::of_text(inner))), &[])?,
                 // In backticks, digits are a name too.
                 None if inner.bytes().all(|byte| byte.is_ascii_digit()) => {
-                    self.column(&format!("\\{inner}"), Need::Optional)?
+                    self.column(&format!("\\{inner}"), Need::Optional)
                 }
-                None => self.column(inner, Need::Optional)?,
+                None => self.column(inner, Need::Optional),
             };
             return Ok((column, &text[end..]));
         }
@@ -120,33 +120,36 @@ impl Parser<'_> {
                 };
                 return Err(self.wrong(text, why));
             }
-            _ if numbered.is_some() => self.column(word, Need::Optional)?,
+            _ if numbered.is_some() => self.column(word, Need::Optional),
             // It may be an id, so it keeps its spelling unless it is computed with.
             Some((number, _)) if has_leading_zero(word.as_bytes()) => {
-                self.columns.add(word, Node::Constant(Constant::of_number(word, number)), &[])?
+                self.add(word, Node::Constant(Box::new(Constant::of_number(word, number))), &[])?
             }
             Some((number, value)) => {
                 let constant = Constant { is_numeric: true, ..Constant::of_number(&value.to_string(), number) };
-                self.columns.add(word, Node::Constant(constant), &[])?
+                self.add(word, Node::Constant(Box::new(constant)), &[])?
             }
             None if rest.starts_with('(') => {
                 let end = group_end(rest.as_bytes(), 0).ok_or_else(|| self.wrong(rest, "this is never closed"))?;
                 return Ok((self.call(&text[..word.len() + end], word, &items(&rest[1..end - 1]))?, &rest[end..]));
             }
-            None => self.column(word, need)?,
+            None => self.column(word, need),
         };
         Ok((column, rest))
     }
 
     /// The column with this name, which the expression now needs.
-    pub(super) fn column(&mut self, spelt: &str, need: Need) -> Result<ColumnId> {
-        self.columns.named(spelt, need).inspect(|&column| self.columns.used.push(column))
+    pub(super) fn column(&mut self, spelt: &str, need: Need) -> ColumnId {
+        let column = self.named(spelt, need);
+        self.scope.used.push(column);
+        column
     }
 
     fn call(&mut self, text: &str, name: &str, arguments: &[&str]) -> Result<ColumnId> {
         let (node, operands) = match (&*name.to_ascii_lowercase(), arguments) {
             ("if", [test, passed, failed]) => {
-                let (test, operands) = self.test_with_operands(test)?;
+                let test = self.test(test)?;
+                let operands = test.operands();
                 let branches = [self.expression(failed)?, self.expression(passed)?];
                 (Node::Choice(Box::new(Choice { test, branches })), [&operands[..], &branches].concat())
             }
@@ -154,12 +157,12 @@ impl Parser<'_> {
                 return others.iter().try_rfold(self.expression(last)?, |later, first| {
                     let branches = [self.expression(first)?, later];
                     let choice = Choice { test: Test::IsMissing(branches[0], Type::Natural), branches };
-                    self.columns.add(text, Node::Choice(Box::new(choice)), &branches)
+                    self.add(text, Node::Choice(Box::new(choice)), &branches)
                 });
             }
             ("extract", [source, pattern]) if let Some(pattern) = inside_quotes(pattern) => {
                 let source = self.expression(source)?;
-                (Node::Extract(source, self.pattern(pattern, false, true)?), vec![source])
+                (Node::Extract(Box::new(self.pattern(pattern, false, true)?)), vec![source])
             }
             ("if", _) => return Err(self.wrong(text, "expected if(TEST, THEN, ELSE)")),
             ("extract", _) => return Err(self.wrong(text, "expected extract(TEXT, 'REGEX')")),
@@ -173,8 +176,7 @@ impl Parser<'_> {
                     let operands =
                         arguments.iter().map(|argument| self.expression(argument)).collect::<Result<Vec<_>>>();
                     self.decimals = outer;
-                    let operands = operands?;
-                    (Node::Call(function, operands.clone()), operands)
+                    (Node::Call(function), operands?)
                 }
                 Some((_, _, counts)) if counts.start() == counts.end() => {
                     return Err(self.wrong(text, &format!("{name} takes one argument")));
@@ -189,6 +191,6 @@ impl Parser<'_> {
                 }
             },
         };
-        self.columns.add(text, node, &operands)
+        self.add(text, node, &operands)
     }
 }

@@ -6,13 +6,14 @@ use super::Aggregate;
 use super::lists::List;
 use super::picks::Pick;
 use super::sums::Summed;
-use crate::frame::{Columns, Key, Keys, Type};
-use crate::ops::source::Reader;
-use crate::table::Label;
-use crate::typed::{Field, Kind};
-use crate::value::decimal::Decimal;
+use crate::frame::{
+    Check, Column, ColumnId, Columns, Form, Item, Key, KeyDecoder, Keys, Looks, Named, Relation, Scope, StepId, Type,
+};
+use crate::ops::plan::summary;
+use crate::value::decimal::{DECIMALS, Decimal};
 use crate::value::number::{Marks, Number};
-use crate::{Error, Format, Result, Schema};
+use crate::value::typed::{Field, Kind};
+use crate::{Error, Format, Result};
 
 /// A figure of a group. Each but the count names a `COL[:TYPE]`, whose empty cells it leaves out.
 #[derive(Clone, Debug)]
@@ -41,7 +42,8 @@ pub enum Figure {
     Quantile(String),
 }
 
-/// Where a figure comes from: indexes of the plan's sums, picks and lists.
+/// Where a figure comes from: indexes of the sums, picks and lists.
+#[derive(Clone, Copy)]
 pub(super) enum Formula {
     Count,
     Sum(usize),
@@ -52,25 +54,35 @@ pub(super) enum Formula {
     Quantile { list: usize, index: usize },
 }
 
+/// A column of the result that is no key. A figure that is rounded has two: one with all its digits, and one as it is printed.
 pub(super) struct Output {
+    pub(super) column: ColumnId,
     pub(super) formula: Formula,
-    /// Such as `sum`.
-    word: String,
-    pub(super) key: Option<Key>,
-    pub(super) label: Label,
+    pub(super) digits: Digits,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Digits {
+    /// As many as a quotient in an expression has.
+    Significant,
+    /// So many that it is rounded to a float as the exact value would be.
+    OfFloat,
+    Decimals(u32),
+}
+
+/// The step that aggregates.
 #[derive(Default)]
-pub(super) struct Plan {
+pub(super) struct Figures {
+    pub(super) summary: String,
     pub(super) keys: Keys,
-    pub(super) key_labels: Vec<Label>,
-    whole_records: bool,
+    /// The columns of the result that have the keys. Unless those are decoded, the last of the picks has their cells.
+    pub(super) key_columns: Vec<ColumnId>,
+    pub(super) decoder: Option<KeyDecoder>,
     pub(super) counts_records: bool,
     pub(super) sums: Vec<Summed>,
-    picks: Vec<Pick>,
+    pub(super) picks: Vec<Pick>,
     pub(super) lists: Vec<List>,
     pub(super) outputs: Vec<Output>,
-    pub(super) decimals: u32,
 }
 
 /// The index of the item that is the `same` as `item`, which is added if there is none.
@@ -81,66 +93,196 @@ fn index_of<T>(items: &mut Vec<T>, item: T, same: impl Fn(&T, &T) -> bool) -> us
     })
 }
 
-impl Plan {
-    pub(super) fn new(job: &Aggregate, reader: &mut Reader) -> Result<Self> {
-        let keys =
-            if job.whole_records { reader.ordered_keys(job.by.as_deref())? } else { reader.keys(job.by.as_deref())? };
+/// The names of a result so far.
+#[derive(Default)]
+struct Names(HashSet<Vec<u8>>);
+
+impl Names {
+    /// `name`, which gains the type that the user has named for `key` if it is taken, and then underscores.
+    fn unique(&mut self, mut name: Vec<u8>, key: Option<&Key>) -> Vec<u8> {
+        let mut suffix = key.and_then(|key| key.type_name.as_deref()).unwrap_or_default();
+        while !self.0.insert(name.clone()) {
+            name.push(b'_');
+            name.extend_from_slice(std::mem::take(&mut suffix).as_bytes());
+        }
+        name
+    }
+}
+
+/// A column of `step` that has some cells of the column `shown`, whose values are of the type of `key`.
+fn cells_of(shown: ColumnId, key: &Key, columns: &Columns, step: StepId) -> Column {
+    let mut column = columns[shown].like(step);
+    column.profile.key_type = if let Type::Period(_) = key.kind { Type::Time } else { key.kind };
+    column
+}
+
+impl Figures {
+    /// The figures of `job` for the rows of `scope`, and the columns of their result, which `step` makes.
+    pub(super) fn bind(
+        job: &Aggregate,
+        scope: &mut Scope,
+        columns: &mut Columns,
+        step: StepId,
+    ) -> Result<(Self, Relation)> {
         if job.figures.is_empty() || job.figures.len() > 250 {
             return Err(Error::usage("name from 1 to 250 figures, such as --count or --sum COL"));
-        }
-        if job.decimals > 1000 {
+        } else if job.decimals > 1000 {
             return Err(Error::usage("--decimals is 1000 at most"));
         }
-        let mut plan = Self { keys, whole_records: job.whole_records, decimals: job.decimals, ..Self::default() };
-        job.figures.iter().try_for_each(|figure| plan.add(figure, reader))?;
-        let record = plan.is_by_records().then(|| b"record".to_vec());
-        let mut labels = plan
-            .unique_names(record.into_iter().collect(), |key| key.name().into())
-            .into_iter()
-            .map(|name| Label::new(&name));
-        plan.key_labels = labels.by_ref().take(plan.keys.parts.len().max(plan.is_by_records().into())).collect();
-        plan.outputs.iter_mut().zip(labels).for_each(|(output, label)| output.label = label);
-        Ok(plan)
+        let summary = summary(if job.whole_records { "count" } else { "agg" }, job.by.as_deref());
+        let (mut figures, mut names) = (Self { summary, ..Self::default() }, Names::default());
+        let (mut items, mut shown) = (Vec::new(), Vec::new());
+        for (item, key) in figures.bind_keys(job, scope, columns, &mut names)? {
+            let Some(column) = item.column() else { continue };
+            let own = columns.push(cells_of(column, &key, columns, step));
+            items.push(if let Item::Column(named) = item {
+                Item::Column(Named::new(named.name, own))
+            } else {
+                Item::Tail(own)
+            });
+            figures.key_columns.push(own);
+            shown.push(column);
+        }
+        for figure in &job.figures {
+            let (word, key, formula) = figures.add(figure, scope, columns)?;
+            let name = key.as_ref().map_or(word.clone().into(), |key| [word.as_bytes(), b"_", &key.name].concat());
+            let name = names.unique(name, key.as_ref());
+            let column = match (formula, &key) {
+                (Formula::Pick(pick), Some(key)) => {
+                    let mut column = cells_of(figures.picks[pick].columns()[0], key, columns, step).named(&name);
+                    // A first or a last cell is ranked by what it looks like, but to another command `007` is not `7`.
+                    let is_ranked = key.type_name.is_none() && (job.top.is_some() || job.refinement.order_by.is_some());
+                    match column.profile.looks {
+                        Looks::Number if is_ranked && key.kind == Type::Text => column.profile.key_type = Type::Num,
+                        Looks::Time if is_ranked && key.kind == Type::Text => column.profile.key_type = Type::Time,
+                        _ => {}
+                    }
+                    figures.output(columns.push(column), formula, Digits::Significant)
+                }
+                (Formula::Count | Formula::Distinct(_), _) | (_, None) => {
+                    figures.output(columns.push(Column::count(&name, step)), formula, Digits::Significant)
+                }
+                (_, Some(key)) => {
+                    let mut column = Column::made(&name, step, Form::Number);
+                    column.profile.prints_comma = scope.place(&name, Form::Number).profile.prints_comma;
+                    figures.computed(column, (formula, key.column), job.decimals, columns)
+                }
+            };
+            items.push(Item::Column(Named::new(name, column)));
+        }
+        let is_decoded = figures.keys.columns().eq(shown.iter().copied()) || !figures.keys.is_whole;
+        figures.decoder = KeyDecoder::of(&figures.keys, columns).filter(|_| is_decoded);
+        figures.picks.extend(figures.decoder.is_none().then_some(Pick::Spelling(shown)));
+        Ok((figures, scope.relation.with(items)))
+    }
+
+    /// Finds its keys, and gives what the result has for each: a column of the input, with a name.
+    fn bind_keys(
+        &mut self,
+        job: &Aggregate,
+        scope: &mut Scope,
+        columns: &mut Columns,
+        names: &mut Names,
+    ) -> Result<Vec<(Item, Key)>> {
+        let relation = scope.relation.clone();
+        // A whole record of JSON becomes a member of the result, so it has to be JSON.
+        if job.by.is_none() && (relation.is_json() || (job.whole_records && relation.has_fields())) {
+            relation.read_all_fields(columns);
+        }
+        if job.by.is_some() || !job.whole_records {
+            self.keys = scope.keys(columns, job.by.as_deref(), Type::Natural)?;
+            let item = |key: &Key| {
+                Ok((
+                    Item::Column(Named::new(names.unique(key.name.clone(), Some(key)), scope.shown(columns, key)?)),
+                    key.clone(),
+                ))
+            };
+            return self.keys.parts.iter().map(item).collect();
+        }
+        if !relation.has_fields() {
+            self.keys = relation.whole_key(columns, scope.step, true);
+            let record = relation.record(columns, scope.step);
+            let key = Key::of(record, if relation.is_json() { Type::Json } else { Type::Text });
+            return Ok(vec![(Item::Column(Named::new(names.unique(b"record".into(), None), record)), key)]);
+        }
+        let items: Vec<_> = relation.fixed_items(columns).into_iter().filter(|item| item.column().is_some()).collect();
+        self.keys = match relation.format() {
+            Format::Parquet => relation.column_keys(columns),
+            _ => Keys::whole(items.iter().filter_map(Item::column)),
+        };
+        names.0.extend(relation.names());
+        Ok(items.into_iter().zip(self.keys.parts.clone()).collect())
+    }
+
+    fn output(&mut self, column: ColumnId, formula: Formula, digits: Digits) -> ColumnId {
+        self.outputs.push(Output { column, formula, digits });
+        column
+    }
+
+    /// Adds the `column` of a figure that is computed from the numbers of `operand`, and that may be printed with `decimals`.
+    fn computed(
+        &mut self,
+        mut column: Column,
+        (formula, operand): (Formula, ColumnId),
+        decimals: u32,
+        columns: &mut Columns,
+    ) -> ColumnId {
+        let kind = match (formula, columns[operand].field.as_ref().map(|field| &field.kind)) {
+            (_, Some(Kind::Float { .. })) => Some(Kind::FLOAT),
+            (Formula::Sum(_), Some(&Kind::Decimal { precision, scale })) => {
+                Some(Kind::Decimal { precision: precision.max(Kind::MOST_DIGITS), scale })
+            }
+            _ => None,
+        };
+        let is_rounded = match formula {
+            Formula::Mean(_) | Formula::Stddev { .. } => decimals != DECIMALS || kind != Some(Kind::FLOAT),
+            _ => columns[operand].profile.decimals.is_some(),
+        };
+        column.field = kind.map(|kind| Field::new("", kind).into());
+        if !is_rounded {
+            return self.output(columns.push(column), formula, Digits::OfFloat);
+        }
+        let rounded = columns.push(column.clone());
+        (column.rounded, column.profile.decimals) = (Some(rounded), Some(decimals));
+        let exact = self.output(columns.push(column), formula, Digits::Significant);
+        self.output(rounded, formula, Digits::Decimals(decimals));
+        exact
     }
 
     #[inline]
     pub(super) fn is_one_group(&self) -> bool {
-        self.keys.is_whole_record() && !self.whole_records
+        self.keys.parts.is_empty() && !self.keys.is_whole
     }
 
-    pub(super) fn is_by_records(&self) -> bool {
-        self.keys.is_whole_record() && self.whole_records
+    /// The columns of its input that it looks at.
+    pub(super) fn operands(&self) -> Vec<ColumnId> {
+        let (sums, lists) = (self.sums.iter().map(|sum| sum.column), self.lists.iter().map(|list| list.key.column));
+        self.keys.columns().chain(sums).chain(lists).chain(self.picks.iter().flat_map(Pick::columns)).collect()
     }
 
     /// Whether it can tell one order of the rows from another: by a first or a last cell, or by how the first of some values
     /// that are alike only as a named type is spelt.
     pub(super) fn sees_order(&self) -> bool {
         let has_spellings = |key: &Key| key.type_name.is_some() && !matches!(key.kind, Type::Text | Type::Period(_));
-        let sees = |pick: &Pick| !matches!(pick, Pick::Best(key) if key.type_name.is_none() || key.kind == Type::Text);
-        self.keys.parts.iter().any(has_spellings) || self.picks.iter().any(sees)
+        let sees = |pick: &Pick| match pick {
+            Pick::Best { key, .. } => key.type_name.is_some() && key.kind != Type::Text,
+            Pick::End { .. } => true,
+            Pick::Spelling(_) => self.keys.parts.iter().any(has_spellings),
+        };
+        self.picks.iter().any(sees)
     }
 
-    /// The picks for a result in `format`. If an encoded key does not tell how it was spelt, the last keeps that.
-    pub(super) fn picks(&self, columns: &Columns, format: Format) -> Vec<Pick> {
-        let keeps_spelling = !self.is_one_group() && !self.keys.tell_spelling(columns, format);
-        self.picks
-            .iter()
-            .cloned()
-            .chain(keeps_spelling.then(|| Pick::Spelling(self.keys.clone(), self.key_labels.clone())))
-            .collect()
-    }
-
-    fn add(&mut self, figure: &Figure, reader: &mut Reader) -> Result<()> {
+    /// Adds the states that a figure needs. Gives the word that its name starts with, its column and its formula.
+    fn add(
+        &mut self,
+        figure: &Figure,
+        scope: &mut Scope,
+        columns: &mut Columns,
+    ) -> Result<(String, Option<Key>, Formula)> {
         let (word, spec, kind) = match figure {
             Figure::Count => {
                 self.counts_records = true;
-                self.outputs.push(Output {
-                    formula: Formula::Count,
-                    word: "count".into(),
-                    key: None,
-                    label: Label::default(),
-                });
-                return Ok(());
+                return Ok(("count".into(), None, Formula::Count));
             }
             Figure::Sum(spec) => ("sum", &**spec, Type::Num),
             Figure::Min(spec) => ("min", &**spec, Type::Magnitude),
@@ -154,18 +296,23 @@ impl Plan {
             Figure::Quantile(spec) => ("quantile", spec.split_once(':').map_or("", |(_, column)| column), Type::Num),
         };
         let share = if let Figure::Quantile(spec) = figure { Some(share(spec)?) } else { None };
-        let key = Key { descending: matches!(figure, Figure::Max(_)), ..reader.key(spec, kind)? };
+        let key = Key { descending: matches!(figure, Figure::Max(_)), ..scope.key(columns, spec, kind)? };
         if kind == Type::Num {
             if key.kind != Type::Num {
                 return Err(Error::usage(format!("--{word} takes numbers, so '{spec}' cannot have another type")));
             }
-            reader.computes_with(&key);
+            scope.checks.push((Check::Operand(key.column), true));
         }
         let word = share.as_ref().map_or(word.into(), |share| format!("{word}_{share}"));
+        // A period is shown as the cell that lies in it.
+        let shown = scope.shown(
+            columns,
+            &Key { kind: if let Type::Period(_) = key.kind { Type::Time } else { key.kind }, ..key.clone() },
+        )?;
+        let is_one_group = self.is_one_group();
         let mut sum =
             |is_squared: bool| index_of(&mut self.sums, Summed { column: key.column, is_squared }, Summed::eq);
         let mut pick = |pick: Pick| Formula::Pick(index_of(&mut self.picks, pick, |_, _| false));
-        let is_one_group = self.keys.is_whole_record() && !self.whole_records;
         let mut list = |is_distinct: bool| {
             let list = List { key: key.clone(), is_distinct, is_sharded: is_one_group, quantiles: Vec::new() };
             let same = |one: &List, two: &List| {
@@ -177,9 +324,9 @@ impl Plan {
             Figure::Count | Figure::Sum(_) => Formula::Sum(sum(false)),
             Figure::Mean(_) => Formula::Mean(sum(false)),
             Figure::Stddev(_) => Formula::Stddev { sum: sum(false), squares: sum(true) },
-            Figure::Min(_) | Figure::Max(_) => pick(Pick::Best(key.clone())),
+            Figure::Min(_) | Figure::Max(_) => pick(Pick::Best { key: key.clone(), shown }),
             Figure::First(_) | Figure::Last(_) => {
-                pick(Pick::End { key: key.clone(), is_last: matches!(figure, Figure::Last(_)) })
+                pick(Pick::End { key: key.clone(), shown, is_last: matches!(figure, Figure::Last(_)) })
             }
             Figure::CountDistinct(_) => Formula::Distinct(list(true)),
             Figure::Median(_) | Figure::Quantile(_) => {
@@ -189,55 +336,7 @@ impl Plan {
                 Formula::Quantile { list, index: quantiles.len() - 1 }
             }
         };
-        self.outputs.push(Output { formula, word, key: Some(key), label: Label::default() });
-        Ok(())
-    }
-
-    /// The header of the result.
-    pub(super) fn names(&self, columns: &Columns, schema: &Schema) -> Vec<Vec<u8>> {
-        let record = if self.is_by_records() { schema.trimmed_names() } else { Vec::new() };
-        self.unique_names(record, |key| columns.name_in(key.column, schema))
-    }
-
-    /// The types of the result's columns, as far as those of the table tell them.
-    pub(super) fn fields(&self, columns: &Columns, schema: &Schema) -> Vec<Field> {
-        let record = (0..if self.is_by_records() { schema.width } else { 0 }).map(|_| Field::open());
-        let figures = self.outputs.iter().map(|output| {
-            // A period is shown as the cell that lies in it.
-            let of = output.key.as_ref().map(|key| columns.field_of(&Key { kind: Type::Text, ..key.clone() }, schema));
-            match (&output.formula, of.as_ref().map(|field| &field.kind)) {
-                (Formula::Count | Formula::Distinct(_), _) => Field::new("", Kind::INT),
-                (Formula::Pick(_), _) => of.map_or_else(Field::open, Field::nullable),
-                (_, Some(Kind::Float { .. })) => Field::new("", Kind::FLOAT),
-                (Formula::Sum(_), Some(&Kind::Decimal { precision, scale })) => {
-                    Field::new("", Kind::Decimal { precision: precision.max(Kind::MOST_DIGITS), scale })
-                }
-                _ => Field::figure(),
-            }
-        });
-        record
-            .chain(self.keys.parts.iter().map(|key| columns.field_of(key, schema).nullable()))
-            .chain(figures)
-            .collect()
-    }
-
-    /// `names`, then those of the keys and the figures. One that is taken gains its type, and then underscores.
-    pub(super) fn unique_names(&self, mut names: Vec<Vec<u8>>, name_of: impl Fn(&Key) -> Vec<u8>) -> Vec<Vec<u8>> {
-        let keys = self.keys.parts.iter().map(|key| (name_of(key), Some(key)));
-        let figures = self.outputs.iter().map(|output| match &output.key {
-            Some(key) => ([output.word.as_bytes(), b"_", &name_of(key)].concat(), Some(key)),
-            None => (output.word.clone().into_bytes(), None),
-        });
-        let mut taken: HashSet<_> = names.iter().cloned().collect();
-        for (mut name, key) in keys.chain(figures) {
-            let mut suffix = key.and_then(|key| key.type_name.as_deref()).unwrap_or_default();
-            while !taken.insert(name.clone()) {
-                name.push(b'_');
-                name.extend_from_slice(std::mem::take(&mut suffix).as_bytes());
-            }
-            names.push(name);
-        }
-        names
+        Ok((word, Some(key), formula))
     }
 }
 

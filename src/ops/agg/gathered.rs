@@ -7,10 +7,10 @@
 use std::hash::BuildHasher;
 
 use super::lists::{bucket, prefix, spans};
-use crate::frame::Dictionary;
-use crate::memory::{KIB, MIB};
-use crate::text::slice;
+use crate::base::memory::{KIB, MIB};
 use crate::value::decimal::Decimal;
+use crate::value::dictionary::Dictionary;
+use crate::value::text::slice;
 use crate::{Cells, Result, Spool, Task};
 
 /// What a task needs for the spools of a count that overflows, or for the keys that it selects among.

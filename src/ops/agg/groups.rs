@@ -1,8 +1,10 @@
 //! The groups of a hash aggregate: the number of each row's, and the key of each number.
 
 use super::picks::first_rows;
-use crate::frame::{Dictionary, Frame, Keys, Type, encode_bare};
-use crate::{Cells, Encoder, Format, Result, memory};
+use crate::base::memory;
+use crate::frame::{ColumnId, Frame, Keys, Type, encode_bare};
+use crate::value::dictionary::Dictionary;
+use crate::{Cells, Encoder, Result};
 
 #[derive(Default)]
 pub(super) struct Groups {
@@ -37,13 +39,13 @@ impl Groups {
         memory::footprint(&self.keys) + memory::footprint(&self.ends) + memory::footprint(&self.by_word)
     }
 
-    /// The number of each row's group. `spelling` is the result's format, if the result keeps how keys are spelt. Words
+    /// The number of each row's group. `spelling` has the columns that show the keys, if the result keeps their cells. Words
     /// are looked up with no hash as far as a small share of `memory` reaches.
     pub(super) fn number(
         &mut self,
         keys: &Keys,
         frame: &Frame<'_>,
-        spelling: Option<Format>,
+        spelling: Option<&[ColumnId]>,
         memory: usize,
     ) -> Result<Vec<u32>> {
         let Some(words) = (if let [only] = &keys.parts[..] { frame.words(only.column) } else { None }) else {
@@ -67,20 +69,21 @@ impl Groups {
         Ok(groups)
     }
 
-    fn number_by_hash(&mut self, keys: &Keys, frame: &Frame<'_>, spelling: Option<Format>) -> Result<Vec<u32>> {
-        // A period is cheaper to encode than to spell, and different quotients can be spelt alike.
-        let needs_encoding = keys
-            .parts
-            .iter()
-            .any(|key| matches!(key.kind, Type::Period(_)) || frame.columns.is_approximate(key.column));
+    fn number_by_hash(&mut self, keys: &Keys, frame: &Frame<'_>, spelling: Option<&[ColumnId]>) -> Result<Vec<u32>> {
+        // A period is cheaper to encode than to spell.
+        let needs_encoding = keys.parts.iter().any(|key| matches!(key.kind, Type::Period(_)));
         let groups = match spelling.filter(|_| !needs_encoding) {
-            Some(format) => match &keys.cells(frame, format)[..] {
+            Some(shown) => match &shown
+                .iter()
+                .map(|&column| frame.carried(column).identities(frame.len()))
+                .collect::<Vec<_>>()[..]
+            {
                 [only] => self.dictionary.encode(only),
                 all => self.dictionary.encode(&Cells::joined(&all.iter().map(|cells| &**cells).collect::<Vec<_>>())),
             },
             None => {
                 let encoder = keys.encoder(frame);
-                let Some(texts) = encoder.as_texts().filter(|texts| texts.len() > 1 && !keys.is_whole_record()) else {
+                let Some(texts) = encoder.as_texts().filter(|texts| texts.len() > 1) else {
                     self.identity = if encoder.as_text().is_some() { Identity::Text } else { Identity::Encoded };
                     return Ok(self.dictionary.encode(&encoder.identities()));
                 };

@@ -5,10 +5,12 @@
 
 use twox_hash::XxHash3_64;
 
-use crate::frame::{Dictionary, Frame, Key, Keys, MISSING};
-use crate::text::slice;
+use crate::Cells;
+use crate::base::memory;
+use crate::frame::{Frame, Key, Keys, MISSING};
 use crate::value::decimal::Decimal;
-use crate::{Cells, memory};
+use crate::value::dictionary::Dictionary;
+use crate::value::text::slice;
 
 /// A distinct count with no groups divides its values by their hash into this many, which are counted side by side.
 pub(super) const SHARDS: usize = 64;

@@ -11,28 +11,21 @@ mod lists;
 mod map;
 mod picks;
 mod reduce;
-mod result;
 mod states;
 mod sums;
 mod varint;
 
-use std::sync::Arc;
-
 pub use self::figures::Figure;
-use self::figures::Plan;
+use self::figures::Figures;
 use self::map::Grouper;
 use self::reduce::{Merger, ShardCounter};
-use self::result::Figures;
-use super::deliver::Destination;
-use super::plan::handover::Rows;
-use super::plan::pipeline::Feed;
-use super::plan::step::{Request, Step, summary};
-use super::source::Reader;
-use super::tables::Tables;
-use crate::memory::MIB;
-use crate::table::Need;
+use super::plan::Plan;
+use super::refinement::Refinement;
+use crate::base::memory::MIB;
+use crate::frame::Layout;
+use crate::plan::{Binder, Bound, Call, Destination, Needs, Operator, Pipeline, Request, Step, Tables};
 use crate::value::decimal::DECIMALS;
-use crate::{Config, Error, Format, Report, Result, Table};
+use crate::{Balance, Config, Error, Report, Result};
 
 /// Figures for each key, sorted by key.
 #[derive(Clone, Debug)]
@@ -53,18 +46,6 @@ pub struct Aggregate {
     pub refinement: Refinement,
 }
 
-/// Which rows of a result are written, and in which order. Its columns are those of the result, such as `sum_amount`,
-/// and have the types of their keys and figures.
-#[derive(Clone, Debug, Default)]
-pub struct Refinement {
-    /// Tests, all of which a row has to pass.
-    pub having: Vec<String>,
-    /// `COL[:TYPE][:desc],...`. It also says which rows are the top ones. Ties stay in the order of their keys.
-    pub order_by: Option<String>,
-    /// `COL[:TYPE][:desc],...`. Writes the top rows for each value of these columns, in the order of those values.
-    pub per: Option<String>,
-}
-
 impl Default for Aggregate {
     fn default() -> Self {
         let (tables, by, whole_records, figures, top, refinement) = Default::default();
@@ -80,35 +61,54 @@ impl Aggregate {
 
     /// Computes the figures.
     pub fn run(&self, to: &Destination, config: &Config) -> Result<Report> {
-        crate::ops::Plan::from(self.clone()).run(to, config)
+        Plan::from(self.clone()).run(to, config)
     }
 
-    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
-        let (to, config, mut reader) = (request.to.clone(), request.run.config(), Reader::new(&self.tables, request)?);
-        let plan = Plan::new(self, &mut reader)?;
-        if plan.is_one_group() && to.parts.is_some() {
+    pub(super) fn bind(
+        &self,
+        binder: &mut Binder<'_>,
+        Request { inputs: [earlier, _], to }: Request<'_>,
+    ) -> Result<Bound> {
+        let mut input = binder.input(&self.tables, earlier, to)?;
+        let id = binder.columns.add_step(&[(input.scope.step, false)]);
+        let (figures, relation) = Figures::bind(self, &mut input.scope, &mut binder.columns, id)?;
+        if figures.is_one_group() && to.parts.is_some() {
             return Err(Error::usage("there is one row without --by, and so nothing for --parts to divide"));
+        } else if !figures.lists.is_empty() {
+            let for_lists =
+                (binder.config.budget() / 8 / binder.config.max_threads()).clamp(gathered::LEAST_MEMORY, 256 * MIB);
+            binder.task_memory = binder.task_memory.max(for_lists);
         }
-        // A whole JSON record becomes a member of the result, so it has to be JSON.
-        if reader.format() == Format::JsonLines && plan.keys.is_whole_record() {
-            reader = reader.with_table(Table::all_fields);
+        let (Bound { step, context, .. }, first) = (binder.finish(input), figures.outputs[0].column);
+        let result = Bound { step: Step::new(id, figures, vec![step]), relation, context };
+        self.refinement.bind(binder, result, (self.top, first), to)
+    }
+}
+
+impl Operator for Figures {
+    fn describe(&self, _: &Call<'_>) -> Vec<String> {
+        vec![self.summary.clone()]
+    }
+
+    fn needs(&self, _: usize, _: &Call<'_>) -> Needs {
+        Needs { sees_order: self.sees_order(), ..Needs::of(self.operands()) }
+    }
+
+    fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
+        let (pipeline, wanted) = (call.input(0).start()?, call.own_columns());
+        let grouper = Grouper::new(self, pipeline.is_unordered);
+        let mut job = pipeline.job(grouper);
+        if self.lists.iter().any(|list| list.is_sharded && list.is_distinct) {
+            job = job.reduce(ShardCounter::new(self));
         }
-        if !plan.sees_order() {
-            reader.ignores_order();
-        }
-        let (format, rows) = (reader.format(), if plan.is_by_records() { Rows::Split } else { Rows::None });
-        let source = reader.open(rows)?.needing(Need::Selected);
-        let for_lists = (config.budget() / 8 / config.max_threads()).clamp(gathered::LEAST_MEMORY, 256 * MIB);
-        let memory = [if plan.lists.is_empty() { 0 } else { for_lists }, 0];
-        let figures = Arc::new(Figures::new(plan, &source, request.wanted.clone(), format));
-        let name = if self.whole_records { "count" } else { "agg" };
-        let step = Step::new(summary(name, self.by.as_deref()), &[source], figures.clone(), move |run| {
-            let mut job = figures.source.job(run, Grouper::new(&figures))?;
-            if figures.plan.lists.iter().any(|list| list.is_sharded && list.is_distinct) {
-                job = job.reduce(ShardCounter::new(&figures));
-            }
-            Ok(Feed::Rows(to.divide(job).reduce(Merger::new(&figures))))
-        });
-        Ok(Step { memory, ..step })
+        let outputs: Vec<_> = self.outputs.iter().filter(|output| wanted.contains(&output.column)).collect();
+        let layout =
+            Layout::new(self.key_columns.iter().copied().chain(outputs.iter().map(|output| output.column)).collect());
+        Ok(Pipeline::reduced(
+            call.columns(),
+            call.wanted.parts.divide(job, Balance::Keys),
+            Merger::new(self, outputs),
+            layout,
+        ))
     }
 }

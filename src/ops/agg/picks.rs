@@ -1,21 +1,32 @@
 //! Figures that are the cell of one row: the least, the greatest, the first or the last.
 //!
-//! A group keeps an entry: bytes that order the rows, and then the cell. The least entry wins. An integer rank beside
+//! A group keeps an entry: bytes that order the rows, and then the packed cell. The least entry wins. An integer rank beside
 //! it rules out nearly every row without a look at the entry.
 
 use super::varint;
-use crate::frame::{Frame, Key, KeyEncoder, Keys, Type};
-use crate::table::{Label, RowWriter};
-use crate::{Decoder, Encoder, Result, memory};
+use crate::base::memory;
+use crate::frame::{ColumnId, Frame, Key, KeyEncoder};
+use crate::value::typed::packed::Cell;
+use crate::{Decoder, Encoder, Result};
 
 #[derive(Clone)]
 pub(super) enum Pick {
-    /// The first cell that sorts first by the key.
-    Best(Key),
-    /// The first or the last cell that has a value.
-    End { key: Key, is_last: bool },
-    /// The cells of the group's key in its first row.
-    Spelling(Keys, Vec<Label>),
+    /// The cell of `shown` in the first row that sorts first by the key.
+    Best { key: Key, shown: ColumnId },
+    /// That in the first or the last row that has a value.
+    End { key: Key, shown: ColumnId, is_last: bool },
+    /// The cells that stand for the group's key in its first row.
+    Spelling(Vec<ColumnId>),
+}
+
+impl Pick {
+    /// The columns whose cells it keeps, and then any other that it looks at.
+    pub(super) fn columns(&self) -> Vec<ColumnId> {
+        match self {
+            Self::Best { key, shown } | Self::End { key, shown, .. } => vec![*shown, key.column],
+            Self::Spelling(shown) => shown.clone(),
+        }
+    }
 }
 
 /// The rank of a row that has no value, and of a group that has no entry.
@@ -81,20 +92,13 @@ impl Picks {
         self.used = 0;
     }
 
-    /// Offers each row to its group, of which there are `count`. Cells are kept as `writer` takes them.
-    pub(super) fn update(
-        &mut self,
-        pick: &Pick,
-        frame: &Frame<'_>,
-        groups: &[u32],
-        count: usize,
-        writer: &mut RowWriter,
-    ) {
+    /// Offers each row to its group, of which there are `count`. If the rows are `unordered`, their positions are chance.
+    pub(super) fn update(&mut self, pick: &Pick, frame: &Frame<'_>, groups: &[u32], count: usize, is_unordered: bool) {
         let rows = match pick {
             Pick::Spelling(..) => first_rows(groups, self.places.len()..count),
-            Pick::Best(key) => {
+            Pick::Best { key, .. } => {
                 let mut ranks = key.ranks(frame);
-                ranks.iter_mut().filter(|_| frame.is_unordered).for_each(|rank| *rank |= 1);
+                ranks.iter_mut().filter(|_| is_unordered).for_each(|rank| *rank |= 1);
                 self.contenders(&ranks, groups, count)
             }
             Pick::End { key, is_last, .. } => {
@@ -108,40 +112,26 @@ impl Picks {
         }
         rows.iter().for_each(|&row| memory::prefetch(&self.places, groups[row] as usize));
         rows.iter().for_each(|&row| memory::prefetch(&self.entries, self.places[groups[row] as usize][0] as usize));
-        let position = |row: usize, cell: &[u8], out: &mut Encoder<'_>| match pick {
-            Pick::End { is_last: true, .. } => out.array((!frame.position(row)).to_be_bytes()),
-            // Where the order of the rows is chance, the least spelling of equal values wins.
-            _ if frame.is_unordered => out.raw(cell),
-            _ => out.array(frame.position(row).to_be_bytes()),
+        let (shown, encoder) = match pick {
+            Pick::Best { key, shown } => (std::slice::from_ref(shown), Some(KeyEncoder::of(key, frame))),
+            Pick::End { shown, .. } => (std::slice::from_ref(shown), None),
+            Pick::Spelling(shown) => (&shown[..], None),
         };
-        match pick {
-            Pick::Best(key) | Pick::End { key, .. } => {
-                // A period is shown as the cell that lies in it.
-                let shown =
-                    Key { kind: if let Type::Period(_) = key.kind { Type::Time } else { key.kind }, ..key.clone() };
-                let (encoder, cells) = (KeyEncoder::of(key, frame), shown.cells(frame, writer.format()));
-                for row in rows {
-                    let order = |out: &mut Encoder<'_>| {
-                        if let Pick::Best(_) = pick {
-                            encoder.encode(row, out);
-                        }
-                        position(row, cells.get(row), out);
-                    };
-                    self.offer(groups[row] as usize, order, |out| out.raw(cells.get(row)));
+        let shown: Vec<_> = shown.iter().map(|&column| frame.carried(column)).collect();
+        for row in rows {
+            let order = |out: &mut Encoder<'_>| {
+                encoder.iter().for_each(|encoder| _ = encoder.encode(row, out));
+                match pick {
+                    Pick::End { is_last: true, .. } => out.array((!frame.position(row)).to_be_bytes()),
+                    // The least spelling of equal values wins.
+                    _ if is_unordered => shown.iter().for_each(|column| match column.cell(row) {
+                        Cell::Text(text) => out.delimited(text),
+                        cell => cell.encode(out),
+                    }),
+                    _ => out.array(frame.position(row).to_be_bytes()),
                 }
-            }
-            Pick::Spelling(keys, labels) => {
-                let cells = keys.cells(frame, writer.format());
-                for row in rows {
-                    writer.start();
-                    cells.iter().zip(labels).for_each(|(cells, label)| writer.spelt(&label.0, cells.get(row)));
-                    self.offer(
-                        groups[row] as usize,
-                        |out| position(row, &writer.bytes, out),
-                        |out| out.raw(&writer.bytes),
-                    );
-                }
-            }
+            };
+            self.offer(groups[row] as usize, order, |out| shown.iter().for_each(|column| column.cell(row).encode(out)));
         }
     }
 

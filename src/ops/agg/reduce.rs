@@ -1,21 +1,14 @@
 //! The reducers: they merge the states of each group, and turn those into a row.
 
-use std::sync::Arc;
-
-use super::figures::{Formula, Plan};
+use super::figures::{Digits, Figures, Formula, Output};
 use super::gathered::{Gathered, LEAST_MEMORY, Selector};
 use super::lists::QUANTILE_SHARD;
-use super::picks::Pick;
-use super::result::Figures;
 use super::states::{COUNTED, FIXED, HISTOGRAM, States};
 use super::varint;
-use crate::frame::Dictionary;
-use crate::ops::deliver::EncodeWith;
-use crate::ops::plan::handover::Slot;
-use crate::ops::source::PerTask;
-use crate::table::RowWriter;
-use crate::typed::packed;
+use crate::plan::{EncodeWith, PerTask, RowReducer, RowSink};
 use crate::value::decimal::{DECIMALS, Decimal};
+use crate::value::dictionary::Dictionary;
+use crate::value::typed::packed;
 use crate::{Decoder, Emitter, Encoder, Reducer, Result, Task, TaskResult, Values};
 
 /// The lists of one group, and what is found from them.
@@ -29,8 +22,8 @@ struct ListTotals {
 }
 
 impl ListTotals {
-    fn new(plan: &Plan, task: &Task) -> Result<Self> {
-        let (lists, spare) = (plan.lists.len(), task.memory().saturating_sub(LEAST_MEMORY / 2));
+    fn new(figures: &Figures, task: &Task) -> Result<Self> {
+        let (lists, spare) = (figures.lists.len(), task.memory().saturating_sub(LEAST_MEMORY / 2));
         Ok(Self {
             gathered: (0..lists).map(|_| Gathered::new(task, spare / 4 / lists)).collect::<Result<_>>()?,
             distinct: vec![0; lists],
@@ -45,7 +38,7 @@ impl ListTotals {
     #[inline(always)]
     fn merge(
         &mut self,
-        plan: &Plan,
+        figures: &Figures,
         values: &mut Values<'_, [u8], [u8]>,
         mut fixed: impl FnMut(&mut Decoder<'_>) -> Result<()>,
     ) -> Result<()> {
@@ -66,7 +59,7 @@ impl ListTotals {
                     }
                     list => {
                         let (list, values) = (usize::from(list), varint::read_bytes(&mut input)?);
-                        self.gathered[list].offer(values, &plan.lists[list].quantiles)?;
+                        self.gathered[list].offer(values, &figures.lists[list].quantiles)?;
                     }
                 }
             }
@@ -74,8 +67,8 @@ impl ListTotals {
         Ok(())
     }
 
-    fn finish(&mut self, plan: &Plan, task: &Task) -> Result<()> {
-        for (index, (list, gathered)) in plan.lists.iter().zip(&mut self.gathered).enumerate() {
+    fn finish(&mut self, figures: &Figures, task: &Task) -> Result<()> {
+        for (index, (list, gathered)) in figures.lists.iter().zip(&mut self.gathered).enumerate() {
             if list.is_distinct {
                 self.distinct[index] += gathered.count_distinct(&mut self.table, self.table_memory, task)?;
             } else {
@@ -89,18 +82,18 @@ impl ListTotals {
 
 /// With no groups: counts the distinct values of each shard, and passes all else on.
 #[derive(Clone)]
-pub(super) struct ShardCounter {
-    figures: Arc<Figures>,
+pub(super) struct ShardCounter<'p> {
+    figures: &'p Figures,
     lists: PerTask<ListTotals>,
 }
 
-impl ShardCounter {
-    pub(super) fn new(figures: &Arc<Figures>) -> Self {
-        Self { figures: figures.clone(), lists: PerTask::new() }
+impl<'p> ShardCounter<'p> {
+    pub(super) fn new(figures: &'p Figures) -> Self {
+        Self { figures, lists: PerTask::new() }
     }
 }
 
-impl Reducer<[u8], [u8], [u8], [u8]> for ShardCounter {
+impl Reducer<[u8], [u8], [u8], [u8]> for ShardCounter<'_> {
     fn is_stateless(&self) -> bool {
         true
     }
@@ -121,11 +114,11 @@ impl Reducer<[u8], [u8], [u8], [u8]> for ShardCounter {
             }
             return Ok(());
         }
-        let plan = &self.figures.plan;
-        let lists = self.lists.get_or_make(|| ListTotals::new(plan, out.task()))?;
+        let figures = self.figures;
+        let lists = self.lists.get_or_make(|| ListTotals::new(figures, out.task()))?;
         lists.distinct.fill(0);
-        lists.merge(plan, values, |_| Ok(()))?;
-        lists.finish(plan, out.task())?;
+        lists.merge(figures, values, |_| Ok(()))?;
+        lists.finish(figures, out.task())?;
         let write = |value: &mut Encoder<'_>| {
             for (count, index) in lists.distinct.iter().zip(0..) {
                 value.array([COUNTED, index]);
@@ -138,116 +131,92 @@ impl Reducer<[u8], [u8], [u8], [u8]> for ShardCounter {
 }
 
 #[derive(Clone)]
-pub(super) struct Merger {
-    figures: Arc<Figures>,
+pub(super) struct Merger<'p> {
+    figures: &'p Figures,
+    /// The columns that later steps want.
+    outputs: Vec<&'p Output>,
     totals: PerTask<Totals>,
 }
 
 /// The merged states of one group.
 struct Totals {
-    picks: Vec<Pick>,
     states: States,
     lists: ListTotals,
-    writer: RowWriter,
-    /// What puts together the fields of a whole record, if the next step gets that as one cell.
-    record: Option<RowWriter>,
-    has_commas: bool,
-    decimals: Vec<Option<u32>>,
-    leading_slots: Vec<(Slot, usize)>,
-    cell: Vec<u8>,
+    text: Vec<u8>,
 }
 
-impl Merger {
-    pub(super) fn new(figures: &Arc<Figures>) -> Self {
-        Self { figures: figures.clone(), totals: PerTask::new() }
+impl<'p> Merger<'p> {
+    pub(super) fn new(figures: &'p Figures, outputs: Vec<&'p Output>) -> Self {
+        Self { figures, outputs, totals: PerTask::new() }
     }
 }
 
 impl Totals {
     fn new(figures: &Figures, task: &Task) -> Result<Self> {
-        let (plan, writer) = (&figures.plan, figures.writer());
-        let picks = plan.picks(figures.source.columns()?, writer.format());
-        let (mut states, lists) = (States::new(plan, &picks), ListTotals::new(plan, task)?);
+        let mut states = States::new(figures);
         states.reset(1);
-        let has_fields = plan.is_by_records() && figures.source.format().is_compared_by_fields();
-        Ok(Self {
-            picks,
-            states,
-            lists,
-            writer,
-            record: (has_fields && figures.gives_cells()).then(|| figures.source.writer()),
-            has_commas: figures.has_commas()?,
-            decimals: figures.decimals()?,
-            leading_slots: figures.leading_slots()?,
-            cell: Vec::new(),
-        })
+        Ok(Self { states, lists: ListTotals::new(figures, task)?, text: Vec::new() })
     }
 
-    /// Emits the row of the states so far, and starts the next group.
+    /// Gives the row of the states so far, and starts the next group.
     #[inline(always)]
-    fn emit_row(&mut self, key: &[u8], figures: &Figures, out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
-        let Self { states, lists, writer, has_commas, cell, .. } = self;
-        let Figures { plan, source, .. } = figures;
-        if !plan.lists.is_empty() {
-            lists.finish(plan, out.task())?;
+    fn give_row(
+        &mut self,
+        key: &[u8],
+        figures: &Figures,
+        outputs: &[&Output],
+        rows: &mut RowSink<'_, '_, '_>,
+    ) -> TaskResult {
+        let Self { states, lists, text } = self;
+        if !figures.lists.is_empty() {
+            lists.finish(figures, rows.task())?;
         }
-        writer.start();
-        for &(slot, figure) in &self.leading_slots {
-            let (formula, decimals) = (&plan.outputs[figure].formula, self.decimals[figure]);
-            packed::push_written(&mut writer.bytes, |cell| match (formula, slot.is_digits) {
-                (&Formula::Mean(sum), true) => {
-                    let (total, count) = (states.sums[sum].total(), states.sums[sum].count().into());
-                    total.iter().for_each(|total| total.significant_quotient(&count, DECIMALS).write(cell));
+        rows.write(|row| {
+            match &figures.decoder {
+                Some(decoder) => decoder.decode(key, text, row)?,
+                None => row.extend_from_slice(states.picks[states.picks.len() - 1].entry(0).cell),
+            }
+            for output in outputs {
+                match output.formula {
+                    Formula::Pick(pick) => match states.picks[pick].entry(0).cell {
+                        [] => row.push(packed::NULL),
+                        cell => row.extend_from_slice(cell),
+                    },
+                    _ => packed::push_written(row, |cell| write_figure(output, states, lists, cell)),
                 }
-                _ => write_figure(formula, states, lists, decimals.filter(|_| !slot.is_digits), cell),
-            });
-        }
-        let mut write_key = |writer: &mut RowWriter| {
-            plan.keys.write_decoded(key, (source.columns()?, source.format(), &plan.key_labels), cell, writer)
-        };
-        match (self.picks.last(), &mut self.record) {
-            (Some(Pick::Spelling(..)), _) => writer.rendered(states.picks[self.picks.len() - 1].entry(0).cell),
-            _ if plan.is_one_group() => {}
-            (_, None) => write_key(writer)?,
-            (_, Some(record)) => {
-                record.start();
-                write_key(record)?;
-                writer.verbatim(&record.bytes);
             }
-        }
-        for (output, &decimals) in plan.outputs.iter().zip(&self.decimals) {
-            let write = |cell: &mut Vec<u8>| write_figure(&output.formula, states, lists, decimals, cell);
-            match output.formula {
-                Formula::Pick(_) => writer.cell(&output.label.0, write),
-                _ => writer.number(&output.label.0, *has_commas, write),
-            }
-        }
+            Ok(())
+        })?;
         states.reset(1);
-        lists.distinct.iter_mut().for_each(|count| *count = 0);
-        out.emit(writer.end(), ())
+        if !figures.lists.is_empty() {
+            lists.distinct.fill(0);
+        }
+        Ok(())
     }
 }
 
 /// Writes nothing for a figure that has no values.
 #[inline]
-fn write_figure(formula: &Formula, states: &States, lists: &ListTotals, decimals: Option<u32>, out: &mut Vec<u8>) {
+fn write_figure(output: &Output, states: &States, lists: &ListTotals, out: &mut Vec<u8>) {
     /// A float needs 17 digits, and the rest make it round as the exact value would.
     const FLOAT_DIGITS: i64 = 22;
+    let decimals = if let Digits::Decimals(decimals) = output.digits { Some(decimals) } else { None };
     let shown = |exact: Decimal| decimals.map(|decimals| exact.shown(decimals)).unwrap_or(exact);
     let is_rounded = decimals.is_some();
     let decimals = |zeros: &dyn Fn() -> i64| decimals.unwrap_or_else(|| (FLOAT_DIGITS + zeros()).max(0) as u32);
     let mut write_count = |count: u64| out.extend_from_slice(itoa::Buffer::new().format(count).as_bytes());
-    let decimal = match *formula {
+    let decimal = match output.formula {
         Formula::Count => return write_count(states.counts[0]),
         Formula::Distinct(list) => return write_count(lists.distinct[list]),
-        Formula::Pick(pick) => return out.extend_from_slice(states.picks[pick].entry(0).cell),
+        Formula::Pick(_) => None,
         Formula::Sum(sum) if is_rounded => states.sums[sum].total().map(shown),
         Formula::Sum(sum) => return states.sums[sum].write_total(out),
         Formula::Mean(sum) => {
             let count = Decimal::from(states.sums[sum].count());
-            states.sums[sum]
-                .total()
-                .map(|total| total.divided(&count, decimals(&|| count.magnitude() - total.magnitude())))
+            states.sums[sum].total().map(|total| match output.digits {
+                Digits::Significant => total.significant_quotient(&count, DECIMALS),
+                _ => total.divided(&count, decimals(&|| count.magnitude() - total.magnitude())),
+            })
         }
         Formula::Stddev { sum, squares } => {
             let count = states.sums[sum].count();
@@ -262,10 +231,10 @@ fn write_figure(formula: &Formula, states: &States, lists: &ListTotals, decimals
     decimal.iter().for_each(|decimal| decimal.write(out));
 }
 
-impl Reducer<[u8], [u8], [u8], ()> for Merger {
+impl RowReducer<[u8], [u8]> for Merger<'_> {
     /// With no groups, one task makes the one row, even of no records.
     fn is_stateless(&self) -> bool {
-        !self.figures.plan.is_one_group()
+        !self.figures.is_one_group()
     }
 
     fn copies(&self) -> usize {
@@ -277,25 +246,24 @@ impl Reducer<[u8], [u8], [u8], ()> for Merger {
         &mut self,
         key: &[u8],
         values: &mut Values<'_, [u8], [u8]>,
-        out: &mut Emitter<'_, [u8], ()>,
+        rows: &mut RowSink<'_, '_, '_>,
     ) -> TaskResult {
-        let (figures, plan) = (&*self.figures, &self.figures.plan);
-        let totals = self.totals.get_or_make(|| Totals::new(figures, out.task()))?;
+        let figures = self.figures;
+        let totals = self.totals.get_or_make(|| Totals::new(figures, rows.task()))?;
         totals.lists.merge(
-            plan,
+            figures,
             values,
             #[inline(always)]
-            |input| totals.states.merge(plan, input),
+            |input| totals.states.merge(figures, input),
         )?;
         // With no groups, the states come under several keys.
-        if plan.is_one_group() { Ok(()) } else { totals.emit_row(key, figures, out) }
+        if figures.is_one_group() { Ok(()) } else { totals.give_row(key, figures, &self.outputs, rows) }
     }
 
-    fn cleanup(&mut self, out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
-        let (figures, plan) = (&*self.figures, &self.figures.plan);
-        if plan.is_one_group() {
-            let totals = self.totals.get_or_make(|| Totals::new(figures, out.task()))?;
-            totals.emit_row(&[], figures, out)?;
+    fn cleanup(&mut self, rows: &mut RowSink<'_, '_, '_>) -> TaskResult {
+        if self.figures.is_one_group() {
+            let totals = self.totals.get_or_make(|| Totals::new(self.figures, rows.task()))?;
+            totals.give_row(&[], self.figures, &self.outputs, rows)?;
         }
         self.totals.take();
         Ok(())

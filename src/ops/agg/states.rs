@@ -2,15 +2,14 @@
 //!
 //! A value is a series of sections, each after a tag: the states of a fixed size, or values of a list.
 
-use super::figures::Plan;
+use super::figures::Figures;
 use super::lists::{Lists, QUANTILE_SHARD};
-use super::picks::{Pick, Picks};
+use super::picks::Picks;
 use super::sums::Sums;
 use super::varint;
+use crate::base::memory::{self, KIB};
 use crate::frame::Frame;
-use crate::memory::{self, KIB};
-use crate::ops::deliver::EncodeWith;
-use crate::table::RowWriter;
+use crate::plan::EncodeWith;
 use crate::{Decoder, Emitter, Encoder, Error, ErrorKind, Result, TaskResult};
 
 /// The tag of the count, the sums and the picks. Any other but the next two is the index of a list.
@@ -25,7 +24,7 @@ const VALUE_SIZE: usize = 32 * KIB;
 type Write<'a> = &'a dyn Fn(&mut Encoder<'_>) -> Result<()>;
 
 pub(super) struct States {
-    /// The number of records, if the plan counts those.
+    /// The number of records, if a figure needs that.
     pub(super) counts: Vec<u64>,
     pub(super) sums: Vec<Sums>,
     pub(super) picks: Vec<Picks>,
@@ -33,12 +32,12 @@ pub(super) struct States {
 }
 
 impl States {
-    pub(super) fn new(plan: &Plan, picks: &[Pick]) -> Self {
+    pub(super) fn new(figures: &Figures) -> Self {
         Self {
             counts: Vec::new(),
-            sums: plan.sums.iter().map(|_| Sums::default()).collect(),
-            picks: picks.iter().map(|_| Picks::default()).collect(),
-            lists: plan.lists.iter().map(|_| Lists::default()).collect(),
+            sums: figures.sums.iter().map(|_| Sums::default()).collect(),
+            picks: figures.picks.iter().map(|_| Picks::default()).collect(),
+            lists: figures.lists.iter().map(|_| Lists::default()).collect(),
         }
     }
 
@@ -60,13 +59,13 @@ impl States {
     /// Adds each row to its group, of which there are `count`. Lists may use `sieve` bytes to leave out repeats.
     pub(super) fn update(
         &mut self,
-        (plan, picks, writer): (&Plan, &[Pick], &mut RowWriter),
+        (figures, is_unordered): (&Figures, bool),
         frame: &Frame<'_>,
         groups: &[u32],
         count: usize,
         sieve: usize,
     ) {
-        if plan.counts_records {
+        if figures.counts_records {
             memory::grow(&mut self.counts, count, 0);
             match &mut self.counts[..] {
                 [only] => *only += groups.len() as u64,
@@ -78,12 +77,15 @@ impl States {
                 }
             }
         }
-        self.sums.iter_mut().zip(&plan.sums).for_each(|(sums, summed)| sums.update(*summed, frame, groups, count));
-        self.picks.iter_mut().zip(picks).for_each(|(picks, pick)| picks.update(pick, frame, groups, count, writer));
-        let sieve = sieve / plan.lists.len().max(1);
+        self.sums.iter_mut().zip(&figures.sums).for_each(|(sums, summed)| sums.update(*summed, frame, groups, count));
+        self.picks
+            .iter_mut()
+            .zip(&figures.picks)
+            .for_each(|(picks, pick)| picks.update(pick, frame, groups, count, is_unordered));
+        let sieve = sieve / figures.lists.len().max(1);
         self.lists
             .iter_mut()
-            .zip(&plan.lists)
+            .zip(&figures.lists)
             .for_each(|(lists, list)| lists.update(list, frame, groups, count, sieve));
     }
 
@@ -91,7 +93,7 @@ impl States {
     #[inline(always)]
     pub(super) fn emit(
         &self,
-        plan: &Plan,
+        figures: &Figures,
         group: usize,
         write_key: impl Fn(&mut Encoder<'_>) -> Result<()>,
         out: &mut Emitter<'_, [u8], [u8]>,
@@ -104,7 +106,7 @@ impl States {
         }
         let write_fixed = |value: &mut Encoder<'_>| {
             value.byte(FIXED);
-            if plan.counts_records {
+            if figures.counts_records {
                 varint::write(self.counts[group].into(), value);
             }
             self.sums.iter().for_each(|sums| sums.write(group, value));
@@ -114,8 +116,8 @@ impl States {
         if self.lists.is_empty() {
             return out.emit_with(write_key, EncodeWith(write_fixed));
         }
-        self.emit_lists(plan, group, false, &write_key, Some(&write_fixed), out)?;
-        self.emit_shards(plan, out)
+        self.emit_lists(figures, group, false, &write_key, Some(&write_fixed), out)?;
+        self.emit_shards(figures, out)
     }
 
     /// Whether the lists are so long that emitting them costs little for each value. Their memory is then used again
@@ -127,24 +129,24 @@ impl States {
     /// Emits the values of the lists of `groups`, each under the key that `write_key` writes, and forgets them.
     pub(super) fn flush_lists(
         &mut self,
-        plan: &Plan,
+        figures: &Figures,
         groups: usize,
         write_key: impl Fn(usize, &mut Encoder<'_>) -> Result<()>,
         out: &mut Emitter<'_, [u8], [u8]>,
     ) -> TaskResult {
         (0..groups)
-            .try_for_each(|group| self.emit_lists(plan, group, false, &|key| write_key(group, key), None, out))?;
-        self.emit_shards(plan, out)?;
+            .try_for_each(|group| self.emit_lists(figures, group, false, &|key| write_key(group, key), None, out))?;
+        self.emit_shards(figures, out)?;
         self.lists.iter_mut().for_each(Lists::reset);
         Ok(())
     }
 
-    fn emit_shards(&self, plan: &Plan, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        if !plan.is_one_group() {
+    fn emit_shards(&self, figures: &Figures, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
+        if !figures.is_one_group() {
             return Ok(());
         }
         for (lists, index) in
-            self.lists.iter().zip(0..).filter(|(_, index)| !plan.lists[usize::from(*index)].is_distinct)
+            self.lists.iter().zip(0..).filter(|(_, index)| !figures.lists[usize::from(*index)].is_distinct)
         {
             let histogram = lists.histogram();
             let write_histogram = |value: &mut Encoder<'_>| {
@@ -160,7 +162,7 @@ impl States {
                 key.byte(shard as u8);
                 Ok(())
             };
-            self.emit_lists(plan, shard, true, &write_shard, None, out)?;
+            self.emit_lists(figures, shard, true, &write_shard, None, out)?;
         }
         Ok(())
     }
@@ -168,7 +170,7 @@ impl States {
     /// Emits one chain of each list that `is_sharded`, or of each that is not, after what `write_first` writes.
     fn emit_lists(
         &self,
-        plan: &Plan,
+        figures: &Figures,
         chain: usize,
         is_sharded: bool,
         write_key: Write<'_>,
@@ -176,7 +178,7 @@ impl States {
         out: &mut Emitter<'_, [u8], [u8]>,
     ) -> TaskResult {
         let lists =
-            self.lists.iter().zip(0..).filter(|(_, index)| plan.lists[usize::from(*index)].is_sharded == is_sharded);
+            self.lists.iter().zip(0..).filter(|(_, index)| figures.lists[usize::from(*index)].is_sharded == is_sharded);
         let mut chunks =
             lists.flat_map(|(lists, index): (_, u8)| lists.chunks(chain).map(move |chunk| (index, chunk))).peekable();
         let mut sections = Vec::new();
@@ -202,8 +204,8 @@ impl States {
 
     /// Merges into the first group a section of [`FIXED`] states.
     #[inline(always)]
-    pub(super) fn merge(&mut self, plan: &Plan, input: &mut Decoder<'_>) -> Result<()> {
-        if plan.counts_records {
+    pub(super) fn merge(&mut self, figures: &Figures, input: &mut Decoder<'_>) -> Result<()> {
+        if figures.counts_records {
             self.counts[0] += varint::read(input)? as u64;
         }
         self.sums.iter_mut().try_for_each(|sums| sums.merge(input))?;

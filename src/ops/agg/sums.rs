@@ -1,10 +1,11 @@
 //! Exact sums. A group's is one integer of 128 bits at one scale, and has a wide part for what does not fit there.
 
 use super::varint;
+use crate::base::memory;
 use crate::frame::{ColumnId, Frame, Value};
 use crate::value::decimal::Decimal;
 use crate::value::small::{POWERS, Small};
-use crate::{Decoder, Encoder, Result, memory};
+use crate::{Decoder, Encoder, Result};
 
 /// What is summed.
 #[derive(Clone, Copy, PartialEq)]

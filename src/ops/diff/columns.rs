@@ -4,14 +4,12 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{NEW, OLD};
-use crate::frame::{Frame, Keys, Type, Whole};
-use crate::ops::join::match_types;
-use crate::ops::source::Source;
-use crate::table::RowWriter;
-use crate::table::loosely;
-use crate::text::{as_text, json};
-use crate::typed::{Field, Kind};
-use crate::{Error, Format, Result, Schema};
+use crate::format::text::loosely;
+use crate::frame::{self, ColumnId, Columns, Form, Frame, Item, Keys, Layout, Members, Named, Relation, StepId, Type};
+use crate::ops::join::Sides;
+use crate::value::text::{as_text, json};
+use crate::value::typed::{Field, Kind};
+use crate::{Error, Format, Result};
 
 /// The names of the two columns that the result starts with.
 pub(super) const CHANGE: &[u8] = b"change";
@@ -22,7 +20,7 @@ pub(super) const CHANGED: &[u8] = b"changed";
 pub(super) enum Shape {
     /// A line that is taken whole.
     Line,
-    /// Fields, with the column of each that has a name.
+    /// Fields, with the column of each that has a name. If the rows are records of a file, they have that separator.
     Fields { separator: Option<u8>, columns: Vec<usize> },
     /// JSON, with the column of each member's name.
     Members(HashMap<Vec<u8>, usize>),
@@ -46,63 +44,98 @@ pub(super) struct Alignment {
     pub(super) numbers: HashSet<usize>,
     /// Whether both inputs tell the empty string from null.
     pub(super) are_typed: bool,
-    /// A writer in the dialect of the old input, or of the new one if that is empty.
-    pub(super) writer: RowWriter,
+    /// The columns that the rows of each side are taken from: its fields and any tail, or the one with its text.
+    pub(super) cells: [Vec<ColumnId>; 2],
+    /// The fields that the result has before its tail; or none, if it has each row as a line or as an object of JSON.
+    pub(super) width: Option<usize>,
+    pub(super) is_json: bool,
 }
 
 impl Alignment {
-    pub(super) fn new(sources: &[Source; 2], mut keys: [Keys; 2]) -> Result<Self> {
-        let [old, new] = sources;
-        match_types(&mut keys, [old.columns()?, new.columns()?]);
+    /// It compares whole rows if the sides have no keys.
+    pub(super) fn new(sides: &mut Sides, is_whole: bool, all: &mut Columns) -> Result<Self> {
+        let widest = sides.inputs.iter_mut().filter_map(|input| input.scope.relation.width_mut().copied()).max();
+        for width in sides.inputs.iter_mut().filter_map(|input| input.scope.relation.width_mut()) {
+            *width = widest.unwrap_or(*width);
+        }
+        if is_whole {
+            sides.take_rows_whole(all);
+        }
         // An empty input is like the other.
-        let mut nothing = Schema::default();
-        nothing.format = old.format();
-        let schemas = [old.schema().or(new.schema()), new.schema().or(old.schema())];
-        let schemas = schemas.map(|schema| schema.unwrap_or(&nothing));
-        let writer = if old.schema().is_none() && old.format() == new.format() { new.writer() } else { old.writer() };
-
-        let (is_whole, is_json) = (keys[OLD].is_whole_record(), schemas.map(|one| one.format == Format::JsonLines));
-        let has_names = [OLD, NEW].map(|side| is_json[side] || schemas[side].header().is_some());
-        if is_json.contains(&true) && has_names.contains(&false) {
+        let (own, is_json) = (sides.relations(), sides.dialect().is_json());
+        let like = [OLD, NEW]
+            .map(|side| if own[side].is_known() || !own[1 - side].is_known() { own[side] } else { own[1 - side] });
+        let (are_json, has_names) = (like.map(Relation::is_json), like.map(|one| one.is_json() || one.has_header));
+        if are_json.contains(&true) && has_names.contains(&false) && own[OLD].is_known() {
             return Err(Error::usage("the members of JSON can be compared only with the columns of a header"));
         }
+        let names = [OLD, NEW].map(|side| if has_names[side] { like[side].names() } else { Vec::new() });
         let (columns, places) = match has_names {
-            [true, true] => match_names(schemas.map(Schema::trimmed_names), is_json != [true; 2]),
-            _ => {
-                let names = schemas[if has_names[OLD] { OLD } else { NEW }].trimmed_names();
-                match_names([names.clone(), names], false)
-            }
+            [true, true] => match_names(names.clone(), are_json != [true; 2]),
+            _ => match_names([(); 2].map(|()| names[usize::from(!has_names[OLD])].clone()), false),
         };
-        let shapes = [OLD, NEW].map(|side| match schemas[side] {
-            _ if is_json[side] => {
-                let names = schemas[side].trimmed_names().into_iter().zip(places[side].iter().copied());
+
+        let shapes = [OLD, NEW].map(|side| match like[side] {
+            _ if are_json[side] => {
+                let names = names[side].iter().cloned().zip(places[side].iter().copied());
                 Shape::Members(columns.iter().map(|column| column.name.clone()).zip(0..).chain(names).collect())
             }
-            schema if is_whole && schema.format == Format::Lines && !has_names[side] => Shape::Line,
-            schema => Shape::Fields { separator: schema.separator, columns: places[side].clone() },
+            one if is_whole && !one.has_fields() => Shape::Line,
+            one => {
+                let separator = one.verbatim.and_then(|own| all.table(own.source).schema()?.separator);
+                Shape::Fields { separator, columns: places[side].clone() }
+            }
         });
+        let items = [OLD, NEW].map(|side| match shapes[side] {
+            Shape::Fields { .. } => own[side].fixed_items(all),
+            _ => vec![Item::Column(Named::new("", own[side].record(all, sides.inputs[side].scope.step)))],
+        });
+        let widths = items.each_ref().map(|items| items.iter().filter(|item| matches!(item, Item::Column(_))).count());
+        let has_fields = !is_json && !shapes.contains(&Shape::Line);
+        let mut alignment = Self {
+            keys: sides.keys.clone(),
+            width: has_fields
+                .then(|| if has_names == [true; 2] { columns.len() } else { widths[OLD].max(widths[NEW]) }),
+            columns,
+            shapes,
+            key_columns: Vec::new(),
+            numbers: HashSet::new(),
+            are_typed: like.iter().all(|one| one.format() == Format::Parquet),
+            cells: items.each_ref().map(|items| items.iter().filter_map(Item::column).collect()),
+            is_json,
+        };
 
-        let (mut typed, mut numbers) = (HashMap::new(), HashSet::new());
-        for (field, &column) in [OLD, NEW].into_iter().flat_map(|side| schemas[side].fields().iter().zip(&places[side]))
-        {
+        let mut typed = HashMap::new();
+        for (column, own) in [OLD, NEW].into_iter().flat_map(|side| alignment.fields(side)).collect::<Vec<_>>() {
+            let Some(field) = &all[own].field else { continue };
             field.refuse_variant()?;
             typed.insert(column, field).map_or(Ok(()), |old| old.check_unit(field))?;
-            numbers.extend(field.kind.is_number().then_some(column));
+            alignment.numbers.extend(field.kind.is_number().then_some(column));
         }
-        let are_typed = schemas.iter().all(|schema| schema.format == Format::Parquet);
-        let mut alignment = Self { keys, columns, shapes, key_columns: Vec::new(), numbers, are_typed, writer };
-        if is_whole {
-            alignment.compare_whole(schemas, has_names)?;
-        }
-        for side in [OLD, NEW] {
-            alignment.find_key_columns(side, &sources[side])?;
+        if !is_whole {
+            alignment.find_key_columns(all);
+        } else if own.iter().all(|one| one.is_known()) {
+            alignment.compare_whole(own.map(Relation::format), has_names, widths)?;
+        } else {
+            alignment.share_all_columns();
         }
         Ok(alignment)
     }
 
+    /// The column that each field of a side is, here and in the plan.
+    fn fields(&self, side: usize) -> impl Iterator<Item = (usize, ColumnId)> {
+        let fields =
+            self.cells[side].iter().enumerate().filter(move |_| matches!(self.shapes[side], Shape::Fields { .. }));
+        fields.map(move |(field, &own)| (self.column_of_field(side, field), own))
+    }
+
+    fn share_all_columns(&self) {
+        self.columns.iter().flat_map(|column| &column.is_in).for_each(|is_in| is_in.store(true, Relaxed));
+    }
+
     /// Makes the key of a whole row its values in the columns that both sides have.
-    fn compare_whole(&mut self, schemas: [&Schema; 2], has_names: [bool; 2]) -> Result<()> {
-        let fields = match &self.shapes {
+    fn compare_whole(&mut self, formats: [Format; 2], has_names: [bool; 2], widths: [usize; 2]) -> Result<()> {
+        let fields: [Vec<_>; 2] = match &self.shapes {
             [Shape::Fields { columns: old, .. }, Shape::Fields { columns: new, .. }] if has_names == [true; 2] => {
                 // The new input's fields are the first columns.
                 let mut shared: Vec<_> = old.iter().copied().zip(0..).filter(|(field, _)| *field < new.len()).collect();
@@ -115,33 +148,37 @@ impl Alignment {
                 let (new, old) = shared.into_iter().unzip();
                 [old, new]
             }
-            [Shape::Fields { .. }, Shape::Fields { .. }] if schemas[OLD].format != schemas[NEW].format => {
-                [(); 2].map(|()| (0..schemas[OLD].width.max(schemas[NEW].width)).collect())
+            [Shape::Fields { .. }, Shape::Fields { .. }]
+                if formats[OLD] != formats[NEW] || has_names.contains(&true) =>
+            {
+                widths.map(|width| (0..width).collect())
             }
             [old, new] if std::mem::discriminant(old) == std::mem::discriminant(new) => {
-                self.columns.iter().flat_map(|column| &column.is_in).for_each(|is_in| is_in.store(true, Relaxed));
+                self.share_all_columns();
                 return Ok(());
             }
             _ => {
-                let [old, new] = schemas.map(|schema| schema.format.name());
+                let [old, new] = formats.map(Format::name);
                 return Err(Error::usage(format!("whole records of {old} and of {new} never match; say --by")));
             }
         };
-        self.keys.iter_mut().zip(fields).for_each(|(keys, fields)| keys.whole = Whole::Fields(fields));
+        self.keys = [OLD, NEW].map(|side| Keys::whole(fields[side].iter().map(|&field| self.cells[side][field])));
         Ok(())
     }
 
-    fn find_key_columns(&mut self, side: usize, source: &Source) -> Result<()> {
-        let (Some(schema), read) = (source.schema(), source.columns()?) else { return Ok(()) };
-        for key in &self.keys[side].parts {
-            let column = read.selected(key.column).and_then(|selected| match &self.shapes[side] {
-                Shape::Members(columns) => columns.get(key.name().as_bytes()).copied(),
-                _ => Some(self.column_of_field(side, schema.selected[selected])),
-            });
-            let found = column.map(|column| (column, !matches!(key.kind, Type::Period(_))));
-            self.key_columns.extend(found.filter(|found| !self.key_columns.contains(found)));
+    fn find_key_columns(&mut self, all: &Columns) {
+        for side in [OLD, NEW] {
+            for key in &self.keys[side].parts {
+                let column = match &self.shapes[side] {
+                    Shape::Members(columns) => {
+                        columns.get(&key.name).copied().filter(|_| all[key.origin(all)].is_leaf())
+                    }
+                    _ => self.fields(side).find(|&(_, own)| own == key.origin(all)).map(|(column, _)| column),
+                };
+                let found = column.map(|column| (column, !matches!(key.kind, Type::Period(_))));
+                self.key_columns.extend(found.filter(|found| !self.key_columns.contains(found)));
+            }
         }
-        Ok(())
     }
 
     #[inline]
@@ -166,8 +203,8 @@ impl Alignment {
         if open.is_empty() {
             return false;
         }
-        for row in 0..frame.len() {
-            json::members(frame.record(row), |name, _| {
+        for record in frame.json(self.cells[side][0]).iter() {
+            json::members(record, |name, _| {
                 columns.get(&*json::unquoted(name)).into_iter().for_each(|&column| counts[column] += 1);
             });
         }
@@ -205,37 +242,50 @@ impl Alignment {
         unique
     }
 
-    /// The types of the result's columns. One has the type that all the sides that have it agree on.
-    pub(super) fn fields(&self, sources: &[Source; 2]) -> Vec<Field> {
-        let typed = [OLD, NEW].map(|side| {
-            let fields = sources[side].schema().map_or(&[][..], Schema::fields).iter().enumerate();
-            fields.map(|(field, own)| (self.column_of_field(side, field), own)).collect::<HashMap<_, _>>()
-        });
-        let field = |(index, column): (usize, &Column)| {
-            let mut sides = [NEW, OLD]
-                .into_iter()
-                .filter(|&side| column.is_in[side].load(Relaxed))
-                .map(|side| typed[side].get(&index));
-            let first = sides
-                .next()
-                .flatten()
-                .filter(|first| sides.all(|other| other.is_some_and(|other| other.kind == first.kind)));
-            first.map_or_else(Field::open, |&first| first.clone().nullable())
-        };
-        vec![Field::new("", Kind::Text); 2].into_iter().chain(self.columns.iter().enumerate().map(field)).collect()
-    }
-
-    pub(super) fn header(&self) -> Vec<u8> {
-        if self.columns.is_empty() || self.writer.is_json() {
-            return Vec::new();
+    /// The columns of the result, which `step` makes, and the layout of its rows.
+    pub(super) fn result(&self, sides: &Sides, step: StepId, all: &mut Columns) -> (Relation, Layout) {
+        let names: Vec<_> = self.columns.iter().map(|column| self.name_in_result(&column.name)).collect();
+        let mut made: Vec<_> = [CHANGE, CHANGED].map(|name| frame::Column::made(name, step, Form::Text)).into();
+        made.iter_mut().for_each(|column| column.field = Some(Field::new("", Kind::Text).into()));
+        let own = [OLD, NEW].map(|side| self.fields(side).collect::<HashMap<_, _>>());
+        for index in 0..self.width.unwrap_or(0) {
+            let sides: Vec<_> = [NEW, OLD].iter().filter_map(|&side| own[side].get(&index).copied()).collect();
+            sides.iter().for_each(|&column| all.profile(column));
+            // A column has the type that all the sides that have it agree on.
+            let is_like = |first: &&frame::Column| sides.iter().all(|&other| all[other].kind() == first.kind());
+            let like = sides
+                .first()
+                .map(|&first| &all[first])
+                .filter(is_like)
+                .filter(|first| self.are_typed || first.form == Form::Text);
+            let name = names.get(index).cloned().unwrap_or_else(|| (index + 3).to_string().into());
+            made.push(
+                like.map_or_else(|| frame::Column::made(b"", step, Form::Text), |first| first.like(step)).named(&name),
+            );
         }
-        self.writer.clone().header(&self.result().1)
-    }
-
-    /// The writer of the result, and the names of its columns as far as it has those.
-    pub(super) fn result(&self) -> (&RowWriter, Vec<Vec<u8>>) {
-        let names = self.columns.iter().map(|column| self.name_in_result(&column.name));
-        (&self.writer, [CHANGE.to_vec(), CHANGED.to_vec()].into_iter().chain(names).collect())
+        let mut columns: Vec<_> = made.into_iter().map(|column| all.push(column)).collect();
+        let mut items: Vec<_> =
+            columns.iter().map(|&column| Item::Column(Named::new(all[column].name(), column))).collect();
+        let rest =
+            all.push(frame::Column::made(b"record", step, if self.is_json { Form::Json } else { Form::Written }));
+        columns.push(rest);
+        match self.width {
+            None if self.is_json => items.push(Item::Members(Members::new(rest, None, names))),
+            None => items.push(Item::Column(Named::new("", rest))),
+            Some(_) if sides.relations().iter().any(|own| !own.has_header || own.format() == Format::Lines) => {
+                items.push(Item::Tail(rest))
+            }
+            Some(_) => {}
+        }
+        items.extend(
+            sides
+                .relations()
+                .into_iter()
+                .flat_map(|own| own.items.clone())
+                .filter(|item| matches!(item, Item::Unknown(_))),
+        );
+        let has_header = !self.columns.is_empty() && !self.is_json;
+        (Relation { items, has_header, ..Relation::new(sides.dialect()) }, Layout::new(columns))
     }
 }
 

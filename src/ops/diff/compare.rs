@@ -2,20 +2,18 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use super::columns::{Alignment, CHANGE, CHANGED, Shape};
 use super::row::{self, Row};
-use super::{NEW, OLD, Sides};
+use super::{NEW, OLD};
 use crate::frame::is_same_json;
-use crate::ops::source::PerTask;
-use crate::table::{Label, RowWriter};
-use crate::text::{as_text, json};
-use crate::typed::packed::Cell;
+use crate::plan::{RowReducer, RowSink};
 use crate::value::decimal::Decimal;
 use crate::value::number::{Marks, Number};
 use crate::value::text::excerpt;
-use crate::{Emitter, Error, Reducer, Result, TaskResult, Values};
+use crate::value::text::{as_text, json};
+use crate::value::typed::packed::{self, Cell};
+use crate::{Error, Result, TaskResult, Values};
 
 #[derive(Clone, Copy)]
 enum Change {
@@ -29,11 +27,12 @@ enum Change {
 const NAMES: [&str; 4] = ["added", "removed", "changed", "unchanged"];
 
 #[derive(Clone)]
-pub(super) struct Comparer {
-    sides: Arc<Sides>,
-    state: PerTask<Comparison>,
+pub(super) struct Comparer<'p> {
+    alignment: &'p Alignment,
+    state: Comparison,
 }
 
+#[derive(Clone, Default)]
 struct Comparison {
     /// The first row of each side with the present key.
     rows: [Row; 2],
@@ -43,37 +42,35 @@ struct Comparison {
     changed: Vec<u8>,
     /// Whether rows that are spelt the same are the same.
     is_same_shape: bool,
-    writer: RowWriter,
-    /// For the first two columns of the result, and then for the others.
-    labels: Vec<Label>,
     counts: [u64; NAMES.len()],
 }
 
-impl Comparer {
-    pub(super) fn new(sides: &Arc<Sides>) -> Self {
-        Self { sides: sides.clone(), state: PerTask::new() }
+impl<'p> Comparer<'p> {
+    pub(super) fn new(alignment: &'p Alignment) -> Self {
+        Self {
+            alignment,
+            state: Comparison {
+                is_same_shape: alignment.shapes[OLD] == alignment.shapes[NEW],
+                ..Comparison::default()
+            },
+        }
     }
 }
 
-impl Reducer<[u8], [u8], [u8], ()> for Comparer {
-    fn is_stateless(&self) -> bool {
-        true
-    }
-
+impl RowReducer<[u8], [u8]> for Comparer<'_> {
     fn copies(&self) -> usize {
         3
     }
 
     #[inline(always)]
-    fn reduce(&mut self, _: &[u8], values: &mut Values<'_, [u8], [u8]>, out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
-        let alignment = self.sides.alignment()?;
-        let state = self.state.get_or_make(|| Ok::<_, Error>(Comparison::new(alignment)))?;
-        let (is_whole, mut counts, mut is_same) = (alignment.keys[OLD].is_whole_record(), [0_u64; 2], false);
+    fn reduce(&mut self, _: &[u8], values: &mut Values<'_, [u8], [u8]>, out: &mut RowSink<'_, '_, '_>) -> TaskResult {
+        let Self { alignment, state } = self;
+        let (is_whole, mut counts, mut is_same) = (alignment.keys[OLD].is_whole, [0_u64; 2], false);
         while let Some(packed) = values.next()? {
             let side = row::side_of(packed);
             counts[side] += 1;
             if counts[side] > 1 && !is_whole {
-                return Err(state.repeated_key(&self.sides, side, packed)?.into());
+                return Err(state.repeated_key(alignment, side, packed).into());
             }
             if counts == [1, 1] && !is_whole && state.is_same_shape && row::is_same(&state.rows[OLD].packed, packed) {
                 is_same = true;
@@ -91,15 +88,11 @@ impl Reducer<[u8], [u8], [u8], ()> for Comparer {
         if !matches!(change, Change::Changed) {
             state.counts[Change::Unchanged as usize] += counts[OLD].min(counts[NEW]);
         }
-        if times == 0 {
-            return Ok(());
-        }
-        let written = state.write(alignment, change)?;
-        (0..times).try_for_each(|_| out.emit(written, ()))
+        (0..times).try_for_each(|_| out.write(|row| state.write(alignment, change, row)))
     }
 
-    fn cleanup(&mut self, out: &mut Emitter<'_, [u8], ()>) -> TaskResult {
-        let counts = self.state.take().map(|state| state.counts).unwrap_or_default();
+    fn cleanup(&mut self, out: &mut RowSink<'_, '_, '_>) -> TaskResult {
+        let counts = std::mem::take(&mut self.state.counts);
         NAMES.into_iter().zip(counts).for_each(|(name, count)| out.task().count("diff", name, count as i64));
         Ok(())
     }
@@ -115,20 +108,6 @@ fn is_same_number(one: &[u8], other: &[u8]) -> bool {
 }
 
 impl Comparison {
-    fn new(alignment: &Alignment) -> Self {
-        let names = alignment.columns.iter().map(|column| Label::new(&alignment.name_in_result(&column.name)));
-        let (rows, late, changed, counts) = Default::default();
-        Self {
-            rows,
-            late,
-            changed,
-            is_same_shape: alignment.shapes[OLD] == alignment.shapes[NEW],
-            writer: alignment.writer.clone(),
-            labels: [CHANGE, CHANGED].map(Label::new).into_iter().chain(names).collect(),
-            counts,
-        }
-    }
-
     fn split(&mut self, alignment: &Alignment, sides: &[usize]) {
         self.late.clear();
         sides.iter().for_each(|&side| self.rows[side].split(alignment, &mut self.late));
@@ -172,60 +151,76 @@ impl Comparison {
         is_changed
     }
 
-    /// The row of the result.
+    /// Adds the packed cells of the row of the result to `out`.
     #[inline(never)]
-    fn write(&mut self, alignment: &Alignment, change: Change) -> Result<&[u8]> {
+    fn write(&mut self, alignment: &Alignment, change: Change, out: &mut Vec<u8>) -> Result<()> {
         let side = if matches!(change, Change::Removed) { OLD } else { NEW };
         if !matches!(change, Change::Changed) {
             self.changed.clear();
             self.split(alignment, &[side]);
         }
-        let mut writer = std::mem::take(&mut self.writer);
-        writer.start();
-        writer.text(&self.labels[0].0, NAMES[change as usize].as_bytes());
-        writer.text(&self.labels[1].0, &self.changed);
+        [NAMES[change as usize].as_bytes(), &self.changed].into_iter().for_each(|text| Cell::of_text(text).push(out));
         let row = &self.rows[side];
-        match alignment.shapes[side] {
-            Shape::Line => writer.plain(row.text()),
-            Shape::Members(_) if writer.is_json() && !row.text().trim_ascii_start().starts_with(b"{") => {
-                writer.spelt(b"\"value\"", row.text().trim_ascii());
-            }
-            Shape::Members(_) if writer.is_json() => {
-                json::members(row.text(), |name, value| match json::unquoted(name) {
-                    own if [CHANGE, CHANGED].contains(&&*own) => {
-                        writer.spelt(&Label::new(&alignment.name_in_result(&own)).0, value);
-                    }
-                    _ => writer.spelt(name, value),
-                })
-            }
-            Shape::Members(_) if row.width() > alignment.columns.len() => {
-                let name = as_text(self.late_names()[row.width() - alignment.columns.len() - 1]);
-                let error =
-                    Error::data(format!("the first records have no {name}, so the result has no column for it"));
-                return Err(error.advise("if the old input is JSON, so is the result"));
-            }
-            _ => {
-                for column in 0..row.width() {
-                    let number = || Cow::Owned(Label::new((column + 1).to_string().as_bytes()));
-                    let label = match self.labels.get(2 + column) {
-                        None if writer.is_json() => number(),
-                        label => Cow::Borrowed(label.unwrap_or(&self.labels[0])),
-                    };
-                    match &*self.text(alignment, side, column) {
-                        [] if alignment.are_typed && !row.is_null(column) => writer.typed(Cell::Text(&[])),
-                        text => writer.text(&label.0, text),
-                    }
+        let Some(width) = alignment.width else {
+            packed::push_written(out, |out| {
+                if alignment.is_json {
+                    self.write_object(alignment, side, out)
+                } else {
+                    out.extend_from_slice(row.text())
+                }
+            });
+            return Ok(());
+        };
+        if is_json(alignment, side) && row.width() > width {
+            let name = as_text(self.late_names()[row.width() - width - 1]);
+            let error = Error::data(format!("the first records have no {name}, so the result has no column for it"));
+            return Err(error.advise("if the old input is JSON, so is the result"));
+        }
+        let cell = |column: usize, out: &mut Vec<u8>| match &*self.text(alignment, side, column) {
+            [] if alignment.are_typed && !row.is_null(column) => Cell::Text(&[]).push(out),
+            text => Cell::of_text(text).push(out),
+        };
+        (0..width).for_each(|column| cell(column, out));
+        packed::push_written(out, |out| (width..row.width()).for_each(|column| cell(column, out)));
+        Ok(())
+    }
+
+    /// Writes the row of a side as an object of JSON.
+    fn write_object(&self, alignment: &Alignment, side: usize, out: &mut Vec<u8>) {
+        let (row, start) = (&self.rows[side], out.len());
+        let name = |name: &[u8], out: &mut Vec<u8>| {
+            out.push(b',');
+            json::write_string(as_text(&alignment.name_in_result(name)).as_bytes(), out);
+            out.push(b':');
+        };
+        if !is_json(alignment, side) {
+            for column in 0..row.width() {
+                name(&name_of(alignment, &[], column), out);
+                match row.cell(column) {
+                    [] => out.extend_from_slice(b"null"),
+                    text => json::write_string(as_text(text).as_bytes(), out),
                 }
             }
+        } else if row.text().trim_ascii_start().starts_with(b"{") {
+            json::members(row.text(), |label, value| {
+                match json::unquoted(label) {
+                    own if [CHANGE, CHANGED].contains(&&*own) => name(&own, out),
+                    _ => [b",", label, b":"].into_iter().for_each(|part| out.extend_from_slice(part)),
+                }
+                out.extend_from_slice(value);
+            });
+        } else {
+            name(b"value", out);
+            out.extend_from_slice(row.text().trim_ascii());
         }
-        self.writer = writer;
-        Ok(self.writer.end())
+        out.resize(out.len().max(start + 1), 0);
+        out[start] = b'{';
+        out.push(b'}');
     }
 
     /// The error for a row whose key an earlier row of its side has.
     #[cold]
-    fn repeated_key(&mut self, sides: &Sides, side: usize, packed: &[u8]) -> Result<Error> {
-        let alignment = sides.alignment()?;
+    fn repeated_key(&mut self, alignment: &Alignment, side: usize, packed: &[u8]) -> Error {
         packed.clone_into(&mut self.rows[side].packed);
         self.split(alignment, &[side]);
         let show = |column| excerpt(&self.text(alignment, side, column));
@@ -240,7 +235,7 @@ impl Comparison {
         };
         let input = ["old", "new"][side];
         let error = Error::data(format!("the {input} input has more than one row with the key {key}"));
-        Ok(error.advise("add a column to --by, or leave --by out to compare whole rows"))
+        error.advise("add a column to --by, or leave --by out to compare whole rows")
     }
 }
 

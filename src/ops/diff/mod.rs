@@ -4,22 +4,19 @@ mod columns;
 mod compare;
 mod row;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use self::columns::Alignment;
 use self::compare::Comparer;
-use super::deliver::{Destination, EncodeWith};
-use super::join::{Join, start_both};
-use super::plan::Plan;
-use super::plan::handover::{Offer, Rows, Shape, Wanted};
-use super::plan::pipeline::Feed;
-use super::plan::step::{Outcome, Request, Step, summary};
-use super::source::{FrameMapper, Source, each_row};
-use super::tables::Tables;
-use crate::frame::{Frame, Keys};
-use crate::table::Need;
-use crate::typed::Field;
-use crate::{Config, Emitter, Encoder, Error, Format, Inputs, Job, Report, Result, Schema, Table};
+use super::join::{Join, Sides, both_inputs};
+use super::plan::{Plan, summary};
+use super::refinement::projected;
+use crate::frame::{Frame, Layout};
+use crate::plan::{
+    Binder, Bound, Call, Destination, EncodeWith, FrameMapper, Needs, Operator, Pipeline, Request, Step, Tables,
+    each_row,
+};
+use crate::{Balance, Config, Emitter, Encoder, Error, Format, Inputs, Job, Report, Result};
 
 const OLD: usize = 0;
 const NEW: usize = 1;
@@ -62,36 +59,59 @@ impl Differences {
     }
 }
 
-/// The old input and the new one.
-struct Sides {
-    sources: [Source; 2],
-    keys: [Keys; 2],
-    alignment: OnceLock<Result<Alignment>>,
-    wanted: Option<Wanted>,
-    shape: OnceLock<Result<Shape>>,
-    /// Whether the reducers are in other processes than the mappers.
-    is_delegated: bool,
-}
-
-impl Sides {
-    /// It may be asked for once the job has opened both inputs.
-    fn alignment(&self) -> Result<&Alignment> {
-        let alignment = self.alignment.get_or_init(|| Alignment::new(&self.sources, self.keys.clone()));
-        alignment.as_ref().map_err(Error::unplaced_copy)
+impl Diff {
+    /// Compares the tables.
+    pub fn run(&self, to: &Destination, config: &Config) -> Result<Differences> {
+        Plan::from(self.clone()).compare(to, config)
     }
 
-    fn mapper(self: &Arc<Self>, side: usize) -> impl FrameMapper<[u8], [u8]> + use<> {
-        let sides = self.clone();
+    pub(super) fn bind(&self, binder: &mut Binder<'_>, request: Request<'_>) -> Result<Bound> {
+        let filters = if self.right_filters.is_empty() { &self.tables.filters } else { &self.right_filters };
+        let join = Join {
+            tables: self.tables.clone(),
+            by: self.by.clone(),
+            right_format: self.right_format,
+            right_header: self.right_header,
+            right_filters: filters.clone(),
+            ..Join::default()
+        };
+        let to = request.to;
+        let (mut sides, columns) = (Sides::bind(&join, Some(&self.tables.lets), binder, request)?, &mut binder.columns);
+        let has_fields = self.by.is_some() || self.right_header.or(self.tables.header) == Some(true);
+        let split = sides.relations().into_iter().filter(|own| has_fields || own.format() != Format::Lines);
+        split.for_each(|relation| relation.read_all_fields(columns));
+        let id = columns.add_step(&sides.inputs.each_ref().map(|input| (input.scope.step, false)));
+        let alignment = Arc::new(Alignment::new(&mut sides, self.by.is_none(), columns)?);
+        let (relation, layout) = alignment.result(&sides, id, columns);
+
+        let [old, new] = sides.inputs.map(|input| binder.finish(input));
+        let differ = Differ { summary: summary("diff", self.by.as_deref()), alignment: alignment.clone(), layout };
+        let mut result =
+            Bound { step: Step::new(id, differ, vec![old.step, new.step]), relation, context: old.context };
+        result.context.unmatched_columns = Some(Arc::new(move || [OLD, NEW].map(|side| alignment.only_in(side))));
+        projected(binder, result, to)
+    }
+}
+
+/// The step that compares.
+struct Differ {
+    summary: String,
+    alignment: Arc<Alignment>,
+    layout: Layout,
+}
+
+impl Differ {
+    fn mapper(&self, side: usize) -> impl FrameMapper<[u8], [u8]> {
         move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
-            let alignment = sides.alignment()?;
-            if alignment.note_members(side, frame) {
-                if sides.is_delegated {
+            if self.alignment.note_members(side, frame) {
+                if out.task().config().is_delegated() {
                     let why = "the first records of JSON do not show which columns both inputs have";
                     return Err(Error::usage(format!("{why}, which a cluster cannot follow; drop --cluster")).into());
                 }
                 out.task().forgo_checkpoints();
             }
-            let (encoder, packer) = (alignment.keys[side].encoder(frame), row::Packer::new(alignment, side, frame));
+            let (encoder, packer) =
+                (self.alignment.keys[side].encoder(frame), row::Packer::new(&self.alignment, side, frame));
             each_row(
                 frame,
                 #[inline(always)]
@@ -107,81 +127,21 @@ impl Sides {
     }
 }
 
-impl Outcome for Sides {
-    fn shape(&self) -> Result<Option<&Shape>> {
-        let has_rows = self.sources.iter().any(|source| source.schema().is_some());
-        let Some(wanted) = self.wanted.as_ref().filter(|_| has_rows) else { return Ok(None) };
-        let bind = || {
-            let (writer, names) = self.alignment()?.result();
-            let has_header = !self.alignment()?.header().is_empty();
-            let schema = Schema::of_written(writer, &names, has_header, &self.types()?);
-            let fields = if has_header || writer.is_json() {
-                wanted.fields(&names, writer.format(), 0)?
-            } else {
-                wanted.numbers()
-            };
-            let offer = |field: usize| {
-                let (spelt, _) = &wanted.columns[fields.iter().position(|own| *own == Some(field))?];
-                let (source, columns) = (&self.sources[NEW], self.sources[NEW].columns().ok()?);
-                let key = columns.find_read(|own, _| own == spelt && own.parse::<usize>().is_err())?;
-                Some(Offer {
-                    profile: columns.profile_in(&key, writer.format(), source.schema()?).rounded(),
-                    origin: None,
-                })
-            };
-            Ok(Shape::new(schema, wanted, &fields, offer))
-        };
-        self.shape.get_or_init(bind).as_ref().map(Some).map_err(Error::unplaced_copy)
+impl Operator for Differ {
+    fn describe(&self, _: &Call<'_>) -> Vec<String> {
+        vec![self.summary.clone()]
     }
 
-    fn top(&self) -> Result<Vec<u8>> {
-        self.sources.iter().try_for_each(Source::check)?;
-        self.alignment().map(Alignment::header)
+    fn needs(&self, side: usize, _: &Call<'_>) -> Needs {
+        Needs::of(self.alignment.keys[side].columns().chain(self.alignment.cells[side].iter().copied()))
     }
 
-    fn types(&self) -> Result<Vec<Field>> {
-        Ok(self.alignment()?.fields(&self.sources))
-    }
-
-    fn unmatched_columns(&self) -> Result<[Vec<String>; 2]> {
-        self.alignment().map(|alignment| [OLD, NEW].map(|side| alignment.only_in(side)))
-    }
-}
-
-impl Diff {
-    /// Compares the tables.
-    pub fn run(&self, to: &Destination, config: &Config) -> Result<Differences> {
-        Plan::from(self.clone()).compare(to, config)
-    }
-
-    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
-        let filters = if self.right_filters.is_empty() { &self.tables.filters } else { &self.right_filters };
-        let join = Join {
-            tables: self.tables.clone(),
-            by: self.by.clone(),
-            right_format: self.right_format,
-            right_header: self.right_header,
-            right_filters: filters.clone(),
-            ..Join::default()
-        };
-        let ([old, mut new], keys) = join.readers("diff", &self.tables.lets, request)?;
-        let wanted = request.wanted.clone().map(|wanted| wanted.split_if(true));
-        let has_fields = self.by.is_some() || self.right_header.or(self.tables.header) == Some(true);
-        if let Some(wanted) = wanted.as_ref().filter(|_| new.format() != Format::Lines) {
-            new.read_for_next(wanted.reads(0))?;
+    fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
+        let mut inputs = Inputs::new();
+        for (side, mut rows) in both_inputs(call)?.into_iter().enumerate() {
+            inputs = rows.read()?.add_to(inputs, self.mapper(side));
         }
-        let [old, new] = [old, new].map(|reader| match has_fields || reader.format() != Format::Lines {
-            true => Ok(reader.with_table(Table::all_fields).open(Rows::Split)?.needing(Need::Fields)),
-            false => reader.open(Rows::Split),
-        });
-        let (alignment, shape, to) = (OnceLock::new(), OnceLock::new(), request.to.clone());
-        let is_delegated = request.run.config().is_delegated();
-        let sides = Arc::new(Sides { sources: [old?, new?], keys, alignment, wanted, shape, is_delegated });
-        Ok(Step::new(summary("diff", self.by.as_deref()), &sides.sources.clone(), sides.clone(), move |run| {
-            start_both(&sides.sources, run)?;
-            let add = |inputs, side: usize| sides.sources[side].pipeline(run)?.add_to(inputs, sides.mapper(side));
-            let inputs = [OLD, NEW].into_iter().try_fold(Inputs::new(), add)?;
-            Ok(Feed::Rows(to.divide(Job::map_each(inputs)).reduce(Comparer::new(&sides))))
-        }))
+        let job = call.wanted.parts.divide(Job::map_each(inputs), Balance::Keys);
+        Ok(Pipeline::reduced(call.columns(), job, Comparer::new(&self.alignment), self.layout.clone()))
     }
 }

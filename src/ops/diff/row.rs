@@ -6,48 +6,56 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::columns::{Alignment, Shape};
-use crate::Encoder;
-use crate::frame::Frame;
-use crate::text::json;
+use crate::frame::{Carried, Form, Frame};
+use crate::value::text::json;
+use crate::value::typed::packed::Cell;
+use crate::{Cells, Encoder};
 
-/// The flag beside the number of the side. Each cell follows its length, where a row without it is its own text.
+/// The flag beside the number of the side. With it a row is the packed text of its cells, and without it its own text.
 const IN_CELLS: u8 = 2;
-/// A length of this much or more follows this byte, in four bytes. A shorter one is one byte.
-const LONG: u8 = u8::MAX - 1;
-/// This stands for the length of a null of a typed table.
-const NULL: u8 = u8::MAX;
 
 /// Writes the rows of a frame.
 pub(super) struct Packer<'f, 'a> {
-    frame: &'f Frame<'a>,
-    flags: u8,
+    side: u8,
+    records: Option<Cells<'a>>,
+    /// Else the text of each field, with the values that tell the empty string from null. That of a tail is packed already.
+    fields: Vec<(&'f Cells<'a>, Option<Carried<'f, 'a>>)>,
 }
 
 impl<'f, 'a> Packer<'f, 'a> {
     pub(super) fn new(alignment: &Alignment, side: usize, frame: &'f Frame<'a>) -> Self {
-        let is_text = match alignment.shapes[side] {
-            Shape::Fields { separator, .. } => frame.batch.is_plain() && separator == frame.batch.schema().separator,
-            _ => true,
+        let cells = &alignment.cells[side];
+        let records = match alignment.shapes[side] {
+            Shape::Fields { separator, .. } => {
+                let is_plain = |batch: &crate::Batch| {
+                    batch.is_plain() && separator.is_some() && separator == batch.schema().separator
+                };
+                let plain = frame
+                    .text_rows()
+                    .filter(|(batch, _)| is_plain(batch) && cells.iter().all(|&cell| frame.reads(cell)));
+                plain.map(|(batch, rows)| Cells::within(batch.data(), batch.map_rows(rows, |row| [row.start, row.end])))
+            }
+            _ => Some(frame.cells(cells[0]).values.clone()),
         };
-        Self { frame, flags: side as u8 | if is_text { 0 } else { IN_CELLS } }
+        let field = |&column: &usize| {
+            (&frame.text(column).values, (frame.columns[column].form != Form::Written).then(|| frame.carried(column)))
+        };
+        Self { side: side as u8, fields: cells.iter().filter(|_| records.is_none()).map(field).collect(), records }
     }
 
     #[inline(always)]
     pub(super) fn pack(&self, row: usize, out: &mut Encoder<'_>) {
-        out.byte(self.flags);
-        if self.flags & IN_CELLS == 0 {
-            return out.raw(self.frame.record(row));
+        if let Some(records) = &self.records {
+            out.byte(self.side);
+            return out.raw(records.get(row));
         }
-        let span = &self.frame.rows[row];
-        for field in 0..span.fields as usize {
-            if self.frame.batch.series(field).is_some_and(|(series, _)| series.is_null(span.first as usize)) {
-                out.byte(NULL);
-                continue;
+        out.byte(self.side | IN_CELLS);
+        for (text, values) in &self.fields {
+            match (text.get(row), values) {
+                (tail, None) => out.raw(tail),
+                ([], Some(values)) if values.cell(row) == Cell::Null => Cell::Null.encode(out),
+                (text, _) => Cell::Text(text).encode(out),
             }
-            let cell = self.frame.batch.value(span, field);
-            out.byte(cell.len().min(LONG.into()) as u8);
-            out.prefix((cell.len() as u32).to_le_bytes(), if cell.len() < LONG.into() { 0 } else { 4 });
-            out.raw(&cell);
         }
     }
 }
@@ -97,17 +105,11 @@ impl Row {
                 }
             }
             Shape::Fields { .. } => {
-                while let Some((&short, rest)) = packed[at..].split_first() {
-                    if short == NULL {
-                        (at, field) = (at + 1, field + 1);
-                        continue;
+                for (field, cell) in crate::value::typed::packed::cells(&packed[1..]).enumerate() {
+                    if let Cell::Text(text) = cell {
+                        let start = text.as_ptr().addr() - packed.as_ptr().addr();
+                        put(alignment.column_of_field(side, field), start..start + text.len());
                     }
-                    let (start, len) = match rest.first_chunk().filter(|_| short == LONG) {
-                        Some(long) => (at + 5, u32::from_le_bytes(*long) as usize),
-                        None => (at + 1, short.into()),
-                    };
-                    put(alignment.column_of_field(side, field), start..start + len);
-                    (at, field) = (start + len, field + 1);
                 }
             }
         }

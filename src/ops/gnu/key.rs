@@ -5,9 +5,10 @@ use std::ops::Range;
 use twox_hash::XxHash3_64;
 
 use super::{KeySpec, LineSort};
+use crate::value::float;
 use crate::value::number::Number;
 use crate::value::small::Small;
-use crate::value::{float, version};
+use crate::value::text::version;
 use crate::{Encoder, Result};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::key::LineKey;
 use super::runs::{Blocks, Survey};
-use crate::memory::{KIB, MIB};
+use crate::base::memory::{KIB, MIB};
 use crate::{Config, FileSplit, Files, Input, InputFormat, InputSize, Result, Split, TaskResult};
 
 /// The most that a task takes beyond one chunk of each run, and the most that those chunks have if there is a choice.

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use self::key::LineKey;
 pub use self::spec::KeySpec;
 use super::check::{Check, SplitCheck, Verdict};
-use super::deliver::{Destination, EncodeWith, Rows};
 use super::top::{Leading, Limit, Standing, TopRows};
-use crate::table::Top;
-use crate::{Config, Decoder, Emitter, Encoder, Error, Files, Identity, InputFormat, Job, Lines, Report};
+use crate::format::text::Top;
+use crate::plan::{Destination, EncodeWith, Records, reduce_to_lines};
+use crate::{Balance, Config, Decoder, Emitter, Encoder, Error, Files, Identity, InputFormat, Job, Lines, Report};
 use crate::{Result, TaskResult, Values};
 
 /// A sort of lines, with the options of GNU sort.
@@ -58,49 +58,48 @@ impl LineSort {
             return Ok(report);
         }
         let (end, top) = (format.end, format.top.clone());
-        let files = self.files(format);
+        let (files, parts) = (self.files(format), to.parts());
         // As a property, so that no checkpoint mixes the runs of two seeds.
         let config = &config.clone().set("sort.seed", if key.is_random() { self.seed } else { 0 }.to_string());
-        let job = match (key.has_fields(), key.last_resort) {
-            _ if let Some(count) = self.limit => {
-                let (limit, mut key, mut order) = (Limit { count, unique: self.unique }, key, Vec::new());
-                let offer =
-                    move |position: u64, line: &[u8], top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
-                        Encoder::fill(&mut order, |out| key.encode(line, out))?;
-                        let rank =
-                            (0..8).fold(0, |rank, at| rank << 8 | u64::from(order.get(at).copied().unwrap_or(0)));
-                        if rank > top_rows.highest_rank(&[]) {
-                            return Ok(());
-                        }
-                        top_rows.offer(Standing { group: &[], rank, order: &order, position }, line, out)
-                    };
-                limit.of(Job::map(files, Leading(TopRows::new(limit), offer)), to)?
-            }
-            (false, Some(false)) if self.unique => {
-                let job = Job::map(files, Identity).combine(|(): &mut (), (): &()| Ok(()));
-                to.divide(job).reduce(|line: &[u8], _: &mut Values<'_, [u8], ()>, out: &mut Emitter<'_, [u8], ()>| {
-                    out.emit(line, ())
-                })
-            }
-            (false, Some(false)) => to.divide_records(Job::map(files, Identity)).reduce(Identity),
-            (_, None) => {
-                let mut key = key;
-                let job = Job::map(files, move |_: u64, line: &[u8], out: &mut Emitter<'_, [u8], [u8]>| {
-                    out.emit_with(|out| key.encode_fields(line, out), line)
-                });
-                (if self.unique { to.divide(job) } else { to.divide_records(job) })
-                    .reduce(super::sort::Records { unique: self.unique })
-            }
-            (_, Some(reversed)) => to.divide_records(Job::map(files, LineInKey(key))).reduce(LinesInKeys {
-                reversed,
-                unique: self.unique,
-                line: Vec::new(),
-            }),
-        };
+        let job =
+            match (key.has_fields(), key.last_resort) {
+                _ if let Some(count) = self.limit => {
+                    let (limit, mut key, mut order) = (Limit { count, unique: self.unique }, key, Vec::new());
+                    let offer =
+                        move |position: u64, line: &[u8], top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
+                            Encoder::fill(&mut order, |out| key.encode(line, out))?;
+                            let rank =
+                                (0..8).fold(0, |rank, at| rank << 8 | u64::from(order.get(at).copied().unwrap_or(0)));
+                            if rank > top_rows.highest_rank(&[]) {
+                                return Ok(());
+                            }
+                            top_rows.offer(Standing { group: &[], rank, order: &order, position }, line, out)
+                        };
+                    reduce_to_lines(Limit::grouped(Job::map(files, Leading(TopRows::new(limit), offer)), parts)?, limit)
+                }
+                (false, Some(false)) if self.unique => {
+                    let job = Job::map(files, Identity).combine(|(): &mut (), (): &()| Ok(()));
+                    parts.divide(job, Balance::Keys).reduce(
+                        |line: &[u8], _: &mut Values<'_, [u8], ()>, out: &mut Emitter<'_, [u8], ()>| out.emit(line, ()),
+                    )
+                }
+                (false, Some(false)) => parts.divide(Job::map(files, Identity), Balance::Pairs).reduce(Identity),
+                (_, None) => {
+                    let mut key = key;
+                    let job = Job::map(files, move |_: u64, line: &[u8], out: &mut Emitter<'_, [u8], [u8]>| {
+                        out.emit_with(|out| key.encode_fields(line, out), line)
+                    });
+                    let balance = if self.unique { Balance::Keys } else { Balance::Pairs };
+                    reduce_to_lines(parts.divide(job, balance), Records { unique: self.unique })
+                }
+                (_, Some(reversed)) => parts
+                    .divide(Job::map(files, LineInKey(key)), Balance::Pairs)
+                    .reduce(LinesInKeys { reversed, unique: self.unique, line: Vec::new() }),
+            };
         if to.partition_by.is_some() {
             return Err(Error::usage("--partition-by needs columns: sort with --by"));
         }
-        to.write(job, Rows { end: Some(end), top: Arc::new(move || Ok(top.bytes())) }, "", config)
+        to.write_lines(job, end, &top, config)
     }
 
     /// Checks that the lines are in order; strictly so if `unique`.
@@ -205,7 +204,7 @@ impl InputFormat for WithTop {
         let next_line = |at: usize| memchr::memchr(self.end, &head[at..]).map_or(head.len(), |end| at + end + 1);
         let mut comments = 0;
         // A byte order mark stays on top with the first comment.
-        let mut at = crate::input::mark_len(head);
+        let mut at = crate::io::input::mark_len(head);
         while at < head.len() && self.marks.iter().any(|mark| head[at..].starts_with(mark)) {
             at = next_line(at);
             comments = at;

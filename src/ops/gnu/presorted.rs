@@ -3,15 +3,15 @@
 //! That reads it twice, so it is only for files that are mapped, or that could be.
 
 use std::os::unix::fs::MetadataExt;
-use std::sync::Arc;
 
 use super::LineSort;
 use super::key::LineKey;
 use super::merge::{self, Merge, Order};
 use super::runs::{Blocks, survey};
-use crate::memory::MIB;
-use crate::ops::deliver::{Destination, Rows};
-use crate::{Compression, Config, Files, Identity, Job, Report, Result, store};
+use crate::base::memory::MIB;
+use crate::io::store;
+use crate::plan::Destination;
+use crate::{Compression, Config, Files, Identity, Job, Report, Result};
 
 /// Unless `-m` says that the files are sorted, merging is tried only where it is likely to be faster: for an input of
 /// this size, and up to so many runs.
@@ -26,8 +26,8 @@ impl LineSort {
             return Ok(None);
         }
         if let Some(path) = to.path.as_deref().filter(|path| path.as_os_str() != "-") {
-            crate::input::check_text_output(path)?;
-            crate::output::check_file(path)?;
+            crate::io::input::check_text_output(path)?;
+            crate::io::output::check_file(path)?;
         }
         let format = self.format();
         let (end, top) = (format.end, format.top.clone());
@@ -36,9 +36,7 @@ impl LineSort {
         let order = Order { key: key.clone(), end, unique: self.unique };
         let Some(merge) = Merge::new(&survey, order, || self.format(), config)? else { return Ok(None) };
         let config = &config.clone().task_memory(merge.task_memory());
-        let rows = Rows { end: Some(end), top: Arc::new(move || Ok(top.bytes())) };
-        let mut report = to.write(Job::map(merge, Identity), rows, "", config)?;
-
+        let mut report = to.write_lines(Job::map(merge, Identity), end, &top, config)?;
         // The merge has counted blocks of lines, unless it had to look at each.
         report.input_records = survey.report.input_records;
         report.output_records = if self.unique { report.output_records } else { report.input_records };
@@ -65,7 +63,7 @@ impl LineSort {
         }
         // Whatever is wrong with a path, the sort reports.
         let Ok(files) =
-            self.paths.iter().map(crate::input::list_files).collect::<Result<Vec<_>>>().map(|files| files.concat())
+            self.paths.iter().map(crate::io::input::list_files).collect::<Result<Vec<_>>>().map(|files| files.concat())
         else {
             return false;
         };

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use super::key::LineKey;
-use crate::memory::KIB;
-use crate::sync::{Locked, unpoisoned};
+use crate::base::memory::KIB;
+use crate::base::sync::{Locked, unpoisoned};
 use crate::{Config, Emitter, Error, Files, InputFormat, Job, Report, Result, TaskResult};
 
 /// Each run is merged through a buffer that holds its longest line.
@@ -69,7 +69,7 @@ struct Block {
 impl Block {
     /// `None` if it has more than `most` descents, or too long a line.
     fn of(lines: &[u8], end: u8, order: &mut LineKey, most: usize) -> Result<Option<Self>> {
-        let (mut block, mut ends, mut start) = (Self::default(), crate::scan::positions(lines, [end; 3]), 0);
+        let (mut block, mut ends, mut start) = (Self::default(), crate::base::scan::positions(lines, [end; 3]), 0);
         let (mut before, mut encoded, mut encoded_before) = (&lines[..0], Vec::new(), Vec::new());
         while start < lines.len() {
             let line = &lines[start..ends.next().unwrap_or(lines.len())];

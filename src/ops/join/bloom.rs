@@ -1,6 +1,6 @@
 //! A Bloom filter of keys. It tells of nearly every other key that it is none of them, by one word that is mostly in the cache.
 
-use crate::memory;
+use crate::base::memory;
 
 /// With this many bits for each key, about one in a hundred of the others passes.
 const BITS: usize = 16;

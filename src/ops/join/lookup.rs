@@ -6,15 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::UNMATCHED;
 use super::bloom::Bloom;
-use super::cells::SideWriter;
-use super::sides::Sides;
-use crate::frame::{Dictionary, Frame};
-use crate::ops::plan::pipeline::{BATCH_ROWS, Pipeline};
-use crate::ops::plan::run::Run;
-use crate::ops::source::each_row;
-use crate::text::Span;
-use crate::typed::packed;
-use crate::{Emitter, Encoder, Error, Report, Result, Tally, Task, memory};
+use crate::base::memory;
+use crate::frame::{Data, Frame, Keys, Layout};
+use crate::plan::{BATCH_BYTES, BATCH_ROWS, Next, Pipeline, Run};
+use crate::value::dictionary::Dictionary;
+use crate::value::text::Span;
+use crate::value::typed::packed::{self, Cell};
+use crate::{Emitter, Encoder, Error, Report, Result, Tally, Task, TaskResult};
 
 #[derive(Default)]
 pub(super) struct Lookup {
@@ -28,8 +26,8 @@ pub(super) struct Lookup {
     firsts: Vec<u32>,
     /// Where the rows lie, by their keys, if a key has several.
     order: Vec<Span>,
-    /// What the rows give the result, end to end, and where each starts.
-    pub(super) rows: Vec<u8>,
+    /// The rows in their layout, end to end, and where each starts.
+    rows: Vec<u8>,
     starts: Vec<u32>,
     matched: Vec<AtomicBool>,
     /// The rows of the left and of the right side that have no match. Its own are counted when it is dropped.
@@ -38,21 +36,22 @@ pub(super) struct Lookup {
 
 impl Lookup {
     /// A filter of the keys of a `side`, which `pipeline` reads, unless it takes more than `limit`. It lets a few others pass.
-    pub(super) fn filter(
-        (sides, side): (&Arc<Sides>, usize),
-        pipeline: Pipeline,
+    pub(super) fn filter<'p>(
+        (keys, side): (&'p [Keys; 2], usize),
+        pipeline: Pipeline<'p>,
         limit: usize,
         run: &Run,
     ) -> Result<Option<Self>> {
-        let (mut lookup, sides, mut hashes) = (Self::default(), sides.clone(), Vec::<u32>::new());
+        let (mut lookup, mut hashes) = (Self::default(), Vec::<u32>::new());
         let hasher = lookup.keys.clone();
         let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
-            let mut hashes = hasher.hashes(&sides.bound()?.keys[side].encoder(frame).identities());
+            let mut hashes = hasher.hashes(&keys[side].encoder(frame).identities());
             hashes.dedup();
-            out.emit(bytemuck::cast_slice::<_, u8>(&hashes), ())
+            let hashes: &[u8] = bytemuck::cast_slice(&hashes);
+            out.emit([&packed::frame(hashes)[..], hashes].concat(), ())
         });
         let mut is_full = false;
-        let report = run.collect((job, run.config()), |block, _| {
+        let report = run.collect(job, |block| {
             is_full = (hashes.len() + block.len() / 4) * (4 + Bloom::BYTES) > limit;
             if is_full {
                 return Err(too_large());
@@ -66,52 +65,52 @@ impl Lookup {
         if is_full { Ok(None) } else { report.map(|_| Some(lookup)) }
     }
 
-    /// Reads a `side` from `pipeline`, but for the rows whose keys are not in `filter`, unless it takes more than `limit`.
-    pub(super) fn build(
-        (sides, side): (&Arc<Sides>, usize),
-        pipeline: Pipeline,
-        (has_rows, filter): (bool, Option<Arc<Self>>),
+    /// Reads a `side` from `pipeline`, but for the rows whose keys are not in `filter`, unless it takes more than `limit`. With no
+    /// `layout`, it keeps only their keys.
+    pub(super) fn build<'p>(
+        (keys, side): (&'p [Keys; 2], usize),
+        pipeline: Pipeline<'p>,
+        (layout, filter): (Option<Layout>, Option<Arc<Self>>),
         limit: usize,
         run: &Run,
     ) -> Result<Option<(Self, Report)>> {
-        let sides = sides.clone();
-        // A row is its key as a packed cell, and then what it gives the result.
+        let has_rows = layout.is_some();
+        // An entry is its key as a packed cell, and then the row.
         let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
-            let kept = filter.as_ref().map(|filter| filter.sift(&sides, frame, out.task())).transpose()?;
-            let (bound, frame) = (sides.bound()?, kept.as_ref().unwrap_or(frame));
-            let (encoder, mut writer) =
-                (bound.keys[side].encoder(frame), has_rows.then(|| SideWriter::new(bound, side, frame)));
-            let (keys, is_complete, mut unmatched) = (encoder.identities(), encoder.completeness(), 0);
-            each_row(frame, |row| {
-                if let Some(Err(error)) = writer.as_mut().map(|writer| writer.write(row, false)) {
-                    return Ok(sides.sources[side].skip(error)?);
+            let kept = filter.as_ref().map(|filter| filter.sift(keys, frame, out.task()));
+            let frame = kept.as_ref().unwrap_or(frame);
+            let (encoder, rows) =
+                (keys[side].encoder(frame), layout.as_ref().map(|layout| layout.pack(frame)).transpose()?);
+            let rows = rows.map(|rows| rows.into_cells(frame.len())).transpose()?;
+            let (keys, is_complete) = (encoder.identities(), encoder.completeness());
+            out.task().count(
+                "join",
+                UNMATCHED[side],
+                is_complete.iter().filter(|is_complete| !**is_complete).count() as i64,
+            );
+            let write = |block: &mut Encoder<'_>| {
+                for row in (0..frame.len()).filter(|&row| is_complete[row]) {
+                    let (key, row) = (keys.get(row), rows.as_ref().map_or(&[][..], |rows| rows.get(row)));
+                    block.array(((packed::head(key.len(), false).1 + key.len() + row.len()) as u32).to_le_bytes());
+                    Cell::Text(key).encode(block);
+                    block.raw(row);
                 }
-                unmatched += i64::from(!is_complete[row]);
-                let write = |entry: &mut Encoder<'_>| {
-                    let (head, len) = packed::head(keys.get(row).len(), false);
-                    entry.prefix(head, len);
-                    entry.raw(keys.get(row));
-                    writer.iter().for_each(|writer| {
-                        [writer.columns(row), writer.cells()].iter().for_each(|part| entry.raw(part))
-                    });
-                    Ok(())
-                };
-                if is_complete[row] { out.emit_with(write, ()) } else { Ok(()) }
-            })?;
-            out.task().count("join", UNMATCHED[side], unmatched);
-            Ok(())
+                Ok(())
+            };
+            out.emit_with(write, ())
         });
+
         let (mut lookup, mut codes, mut is_full) = (Self::default(), Vec::new(), false);
         (lookup.side, lookup.starts) = (side, vec![0]);
-        let report = run.collect((job, run.config()), |block, count| {
+        let report = run.collect(job, |block| {
+            let mut rows: Vec<_> = packed::frames(block).collect();
             // Each row may yet take its place in `order`, and each key its entry in `firsts` and its flag.
             let others =
                 lookup.memory() - lookup.keys.memory() + 12 * codes.len() + (5 + Bloom::BYTES) * lookup.keys.len();
-            is_full = !lookup.keys.has_room(limit.saturating_sub(others + block.len() + 32 * count));
+            is_full = !lookup.keys.has_room(limit.saturating_sub(others + block.len() + 32 * rows.len()));
             if is_full {
                 return Err(too_large());
             }
-            let mut rows: Vec<_> = packed::frames(block).collect();
             rows.chunks_mut(BATCH_ROWS).for_each(|rows| lookup.add(block, rows, has_rows.then_some(&mut codes)));
             Ok(())
         });
@@ -141,7 +140,7 @@ impl Lookup {
         memory::reserve(&mut self.starts, rows.len());
         memory::reserve(&mut self.rows, rows.iter().map(|[start, end]| (end - start) as usize).sum());
         for &row in &*rows {
-            self.rows.extend_from_slice(crate::text::slice(block, row));
+            self.rows.extend_from_slice(crate::value::text::slice(block, row));
             self.starts.push(self.rows.len() as u32);
         }
     }
@@ -180,17 +179,12 @@ impl Lookup {
             + self.matched.len()
     }
 
-    /// For each row of the other side, whether it may have a match.
-    pub(super) fn may_match(&self, sides: &Sides, frame: &Frame<'_>) -> Result<Vec<bool>> {
-        Ok(self.bloom.may_have(&self.keys.hashes(&sides.bound()?.keys[1 - self.side].encoder(frame).identities())))
-    }
-
     /// The rows of the other side that may have a match, and the code of the key of each. A key with a missing part has none.
-    fn find(&self, sides: &Sides, frame: &Frame<'_>) -> Result<(Vec<u32>, Vec<u32>)> {
-        let encoder = sides.bound()?.keys[1 - self.side].encoder(frame);
+    fn find(&self, keys: &[Keys; 2], frame: &Frame<'_>) -> (Vec<u32>, Vec<u32>) {
+        let encoder = keys[1 - self.side].encoder(frame);
         let (keys, mut rows) = (encoder.identities(), (0..frame.len() as u32).collect::<Vec<_>>());
         if !self.is_selective.load(Relaxed) {
-            return Ok((rows, self.keys.find(&keys)));
+            return (rows, self.keys.find(&keys));
         }
         let mut len = 0;
         for (row, may_match) in (0..).zip(self.bloom.may_have(&self.keys.hashes(&keys))) {
@@ -199,7 +193,7 @@ impl Lookup {
         }
         rows.truncate(len);
         let codes = self.keys.find(&keys.gather(rows.iter().map(|&row| row as usize)));
-        Ok((rows, codes))
+        (rows, codes)
     }
 
     #[inline(always)]
@@ -208,15 +202,16 @@ impl Lookup {
     }
 
     /// The rows of the other side that may have a match. It counts the others in `task`.
-    pub(super) fn sift<'a>(&self, sides: &Sides, frame: &Frame<'a>, task: &mut Task) -> Result<Frame<'a>> {
-        let kept = frame.filter(&self.may_match(sides, frame)?);
+    pub(super) fn sift<'a>(&self, keys: &[Keys; 2], frame: &Frame<'a>, task: &mut Task) -> Frame<'a> {
+        let kept =
+            frame.filter(&self.bloom.may_have(&self.keys.hashes(&keys[1 - self.side].encoder(frame).identities())));
         task.count("join", UNMATCHED[1 - self.side], (frame.len() - kept.len()) as i64);
-        Ok(kept)
+        kept
     }
 
     /// The code of the key of each row of the other side. It notes the rows of both sides that have a match.
-    pub(super) fn probe(&self, sides: &Sides, frame: &Frame<'_>) -> Result<Vec<u32>> {
-        let ((rows, found), mut codes) = (self.find(sides, frame)?, vec![Dictionary::ABSENT; frame.len()]);
+    pub(super) fn probe(&self, keys: &[Keys; 2], frame: &Frame<'_>) -> Vec<u32> {
+        let ((rows, found), mut codes) = (self.find(keys, frame), vec![Dictionary::ABSENT; frame.len()]);
         let mut unmatched = frame.len();
         for (row, code) in rows.into_iter().zip(found) {
             memory::prefetch(if self.firsts.is_empty() { &self.starts } else { &self.firsts }, code as usize);
@@ -232,7 +227,44 @@ impl Lookup {
             self.is_selective.store(is_selective, Relaxed);
         }
         self.unmatched[1 - self.side].add(unmatched as u64);
-        Ok(codes)
+        codes
+    }
+
+    /// Whether some key has several rows.
+    pub(super) fn has_repeats(&self) -> bool {
+        !self.firsts.is_empty()
+    }
+
+    /// Calls `next` with each row of `frame` beside each of its own rows, which have `layout`, whose key has that one of `codes`. If
+    /// it `keeps_all`, a row that has no match is beside nulls.
+    pub(super) fn pair(
+        &self,
+        frame: &Frame<'_>,
+        codes: &[u32],
+        (layout, keeps_all): (&Layout, bool),
+        next: Next<'_>,
+    ) -> TaskResult {
+        let mut give = |rows: &[u32], places: Vec<Span>| {
+            let batch = layout.unpack(frame.columns, (&self.rows, places), 0)?;
+            if rows.is_empty() { Ok(()) } else { next(&frame.joined(rows, Some(Data::Columns(&batch, layout)))) }
+        };
+        // A row that is repeated takes its bytes each time, once a later step writes it.
+        let repeated = if self.has_repeats() { frame.longest_row() } else { 0 };
+        let (mut rows, mut places, mut bytes) = (Vec::with_capacity(codes.len()), Vec::with_capacity(codes.len()), 0);
+        for (row, &code) in (0..).zip(codes) {
+            for place in self.matches(code).chain((keeps_all && !self.has(code)).then_some([0; 2])) {
+                memory::prefetch(&self.rows, place[0] as usize);
+                rows.push(row);
+                places.push(place);
+                bytes += repeated + (place[1] - place[0]) as usize;
+                if rows.len() == BATCH_ROWS || bytes >= 4 * BATCH_BYTES {
+                    give(&rows, places.split_off(0))?;
+                    rows.clear();
+                    bytes = 0;
+                }
+            }
+        }
+        give(&rows, places)
     }
 
     #[inline(always)]
@@ -246,7 +278,7 @@ impl Lookup {
 
     /// Where in `rows` the rows lie that have a key, in input order.
     #[inline(always)]
-    pub(super) fn matches(&self, code: u32) -> impl Iterator<Item = Span> {
+    fn matches(&self, code: u32) -> impl Iterator<Item = Span> {
         let places = self.places(code).map(|place| place as usize);
         places
             .map(|place| self.order.get(place).copied().unwrap_or_else(|| [self.starts[place], self.starts[place + 1]]))

@@ -2,26 +2,24 @@
 //! the right one first, so that each key's right rows reach the reducer before its left rows.
 
 mod bloom;
-mod cells;
-mod handover;
 mod lookup;
 mod pairs;
-mod probe;
+mod result;
 mod semi;
 mod sides;
 mod strategy;
 
-use std::sync::Arc;
-
-use self::sides::LEFT;
-pub(super) use self::sides::match_types;
+pub(super) use self::sides::Sides;
 use self::strategy::Strategy;
-pub(super) use self::strategy::start_both;
-use super::deliver::Destination;
-use super::plan::Plan;
-use super::plan::step::{Outcome, Request, Step, summary};
-use super::tables::Tables;
+pub(super) use self::strategy::both_inputs;
+use super::plan::{Plan, summary};
+use super::refinement::projected;
+use crate::frame::Keys;
+use crate::plan::{Binder, Bound, Call, Destination, Estimate, Needs, Operator, Pipeline, Request, Step, Tables};
 use crate::{Config, Format, Report, Result, Task};
+
+const LEFT: usize = 0;
+const RIGHT: usize = 1;
 
 /// Which rows a join keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,7 +62,7 @@ pub struct Join {
     pub input_order: bool,
 }
 
-/// The flags that a shuffled value starts with.
+/// A shuffled value is a byte of these flags; the position of its row, if a second shuffle needs that; and the row.
 const IS_LEFT: u8 = 1;
 /// Some part of the key is missing, so the row matches nothing.
 const INCOMPLETE: u8 = 2;
@@ -80,21 +78,73 @@ impl Join {
         Plan::from(self.clone()).run(to, config)
     }
 
-    pub(super) fn prepare(&self, request: &Request<'_>) -> Result<Step> {
-        use JoinKind::{Anti, Inner, Left, Right, Semi};
-        let (sides, kind, is_ordered) = (Arc::new(self.sides(request)?), self.kind, request.sees_order());
-        let outcome: Arc<dyn Outcome> =
-            if kind.keeps_records() { Arc::new(sides.sources[LEFT].clone()) } else { sides.clone() };
-        let name = format!("{kind:?} join").to_lowercase();
-        // A record of JSON has the right one's member under its own name where the left one lacks that.
-        let is_fixed = !sides.writes_rows() || sides.sources[LEFT].format() != Format::JsonLines;
-        let (sources, to) = (sides.sources.clone(), request.to.clone());
-        let strategy = Strategy { sides, kind, is_ordered, input_order: self.input_order && is_ordered, to };
-        let step = Step::new(summary(&name, self.by.as_deref()), &sources, outcome, move |run| strategy.start(run));
-        let passes_tests = [matches!(kind, Inner | Left | Semi | Anti), matches!(kind, Inner | Right)];
-        let passes_tests = passes_tests.map(|passes| passes && is_fixed);
-        let needs_match = [matches!(kind, Inner | Right | Semi), matches!(kind, Inner | Left | Semi | Anti)];
-        Ok(Step { passes_tests, needs_match, drops_order: !is_ordered, ..step })
+    pub(super) fn bind(&self, binder: &mut Binder<'_>, request: Request<'_>) -> Result<Bound> {
+        let (to, kind) = (request.to, self.kind);
+        let (mut sides, columns) = (Sides::bind(self, None, binder, request)?, &mut binder.columns);
+        let id = columns
+            .add_step(&[LEFT, RIGHT].map(|side| (sides.inputs[side].scope.step, kind.keeps_unmatched(1 - side))));
+        let order = if self.by.is_none() { sides.match_whole_rows(columns)? } else { None };
+        let relation = if kind.keeps_records() {
+            let [left, right] = sides.inputs.each_ref().map(|input| &input.scope.relation);
+            if right.format() == Format::Lines
+                && left.format() != Format::Lines
+                && self.by.is_some()
+                && sides.keys[RIGHT].parts.len() == 1
+            {
+                right.allow_list(columns);
+            }
+            sides.inputs[LEFT].project(columns, to, false)?;
+            sides.inputs[LEFT].scope.relation.clone()
+        } else if self.by.is_some() {
+            sides.paired(kind, id, columns)?
+        } else {
+            sides.whole_rows(kind, order, id, columns)
+        };
+
+        let summary = summary(&format!("{kind:?} join").to_lowercase(), self.by.as_deref());
+        let (matcher, [left, right]) = (
+            Matcher { summary, kind, keys: sides.keys, input_order: self.input_order },
+            sides.inputs.map(|input| binder.finish(input)),
+        );
+        let result =
+            Bound { step: Step::new(id, matcher, vec![left.step, right.step]), relation, context: left.context };
+        if kind.keeps_records() { Ok(result) } else { projected(binder, result, to) }
+    }
+}
+
+/// The step that joins.
+struct Matcher {
+    summary: String,
+    kind: JoinKind,
+    /// Equal values have equal keys on both sides.
+    keys: [Keys; 2],
+    input_order: bool,
+}
+
+impl Operator for Matcher {
+    fn describe(&self, call: &Call<'_>) -> Vec<String> {
+        vec![format!("{}{}", self.summary, if call.wanted.sees_order { "" } else { ", in no order" })]
+    }
+
+    fn needs(&self, side: usize, call: &Call<'_>) -> Needs {
+        let is_in_result = side == LEFT || !self.kind.keeps_records();
+        let passes_tests = is_in_result && !self.kind.keeps_unmatched(1 - side);
+        Needs {
+            columns: self.keys[side].columns().collect(),
+            sees_order: call.wanted.sees_order && is_in_result,
+            passes_tests,
+        }
+    }
+
+    fn estimate(&self, call: &Call<'_>) -> Option<Estimate> {
+        let sides = [call.input(LEFT).estimate()?, call.input(RIGHT).estimate()?];
+        let bytes =
+            |side: usize| sides[side].bytes * if self.kind.needs_match(side) { sides[1 - side].share } else { 1.0 };
+        Some(Estimate { bytes: bytes(LEFT).max(bytes(RIGHT)), share: sides[LEFT].share * sides[RIGHT].share })
+    }
+
+    fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
+        Ok(Strategy::new(self, call)?.start()?.unordered_if(!call.wanted.sees_order))
     }
 }
 
@@ -102,6 +152,16 @@ impl JoinKind {
     /// Whether the rows of the result are the left records.
     fn keeps_records(self) -> bool {
         matches!(self, Self::Semi | Self::Anti)
+    }
+
+    /// Whether a row of `side` that has no match is paired with nulls.
+    fn keeps_unmatched(self, side: usize) -> bool {
+        self == Self::Full || self == [Self::Left, Self::Right][side]
+    }
+
+    /// Whether a row of `side` is of no use unless the other side has its key.
+    fn needs_match(self, side: usize) -> bool {
+        !self.keeps_unmatched(side) && (self, side) != (Self::Anti, LEFT)
     }
 }
 

@@ -2,178 +2,216 @@
 
 use std::sync::Arc;
 
-use super::JoinKind::{self, Anti, Inner, Left, Right, Semi};
+use super::JoinKind::{Anti, Inner, Left, Right, Semi};
 use super::lookup::Lookup;
 use super::pairs::{self, Pairs};
-use super::semi::{self, Matched};
-use super::sides::{LEFT, RIGHT, Sides};
-use super::{Unmatched, probe};
-use crate::memory::MIB;
-use crate::ops::deliver::Destination;
-use crate::ops::plan::pipeline::{Feed, Pipeline};
-use crate::ops::plan::run::Run;
-use crate::ops::sort::Records;
-use crate::ops::source::Source;
-use crate::{Emitter, Inputs, Job, Result};
+use super::semi::Matched;
+use super::{LEFT, Matcher, RIGHT, Unmatched, flags};
+use crate::base::memory::MIB;
+use crate::frame::{Form, Frame, Keys, Layout};
+use crate::plan::{Call, EncodeWith, FrameMapper, Pipeline, Records, Rereadable, Stored, each_row, reduce_to_lines};
+use crate::{Balance, Emitter, Encode, Encoder, Inputs, Job, Result};
 
-pub(super) struct Strategy {
-    pub(super) sides: Arc<Sides>,
-    pub(super) kind: JoinKind,
-    /// Whether the order of the result shows, and whether that is then the left input's.
-    pub(super) is_ordered: bool,
-    pub(super) input_order: bool,
-    pub(super) to: Destination,
+pub(super) struct Strategy<'c, 'p> {
+    join: &'p Matcher,
+    call: &'c Call<'p>,
+    sides: [Rereadable<'p>; 2],
+    layouts: [Layout; 2],
+    /// Whether the order of the result shows, and whether some of its columns are whole rows that are written already.
+    is_ordered: bool,
+    has_whole_rows: bool,
 }
 
-/// Makes the rows of both `sources` those of inputs. No job with a shuffle runs while another holds a hash table.
-pub(in crate::ops) fn start_both(sources: &[Source; 2], run: &Arc<Run>) -> Result<()> {
-    if sources[LEFT].step().is_some() {
-        sources[RIGHT].store(run)?;
+/// Both inputs of `call`, ready to be those of one job. No job with a shuffle runs while another holds a hash table.
+pub(in crate::ops) fn both_inputs<'p>(call: &Call<'p>) -> Result<[Rereadable<'p>; 2]> {
+    let mut sides = [LEFT, RIGHT].map(|side| Rereadable::new(call.input(side)));
+    if !sides.iter().any(Rereadable::is_files) {
+        sides[RIGHT].store()?;
     }
-    sources.iter().try_for_each(|source| source.start_as_input(run))
+    sides.iter_mut().try_for_each(Rereadable::prepare).map(|()| sides)
 }
 
-impl Strategy {
-    pub(super) fn start(self, run: &Arc<Run>) -> Result<Feed> {
-        let (sources, config) = (&self.sides.sources, run.config());
-        start_both(sources, run)?;
+impl<'c, 'p> Strategy<'c, 'p> {
+    pub(super) fn new(join: &'p Matcher, call: &'c Call<'p>) -> Result<Self> {
+        let layouts = [LEFT, RIGHT].map(|side| call.layout(side));
+        let has_whole_rows = layouts
+            .iter()
+            .flat_map(|layout| &layout.columns)
+            .any(|&column| call.columns()[column].form == Form::Written);
+        Ok(Self { join, call, sides: both_inputs(call)?, layouts, is_ordered: call.wanted.sees_order, has_whole_rows })
+    }
+
+    pub(super) fn start(mut self) -> Result<Pipeline<'p>> {
         let has_use = |side| self.looks_up(side) || self.filters_by(side);
-        if !config.runs_at_once() || !(has_use(LEFT) || has_use(RIGHT)) {
-            return self.shuffled(None, run);
+        if !self.call.run.config.runs_at_once() || !(has_use(LEFT) || has_use(RIGHT)) {
+            return self.shuffled(None);
         }
-        sources.iter().try_for_each(|source| source.open(&config))?;
-        sources.iter().for_each(|source| source.sample(&config));
-        let sizes = sources.each_ref().map(|source| source.estimate().unwrap_or(f64::MAX));
+        let sizes = self.sides.each_ref().map(|side| side.size().unwrap_or(f64::MAX));
         let [small, large] = if sizes[LEFT] < sizes[RIGHT] { [LEFT, RIGHT] } else { [RIGHT, LEFT] };
         // A filter is worth a second read of its side only if that is much the smaller.
         let is_worthwhile = sizes[small] <= sizes[large] / if self.is_ordered { 16.0 } else { 2.0 };
-        if let Some(lookup) = self.build(small, None, run)? {
-            return self.probed(lookup, run);
+
+        if let Some(lookup) = self.build(small, None)? {
+            return self.probed(lookup);
         }
-        let filter = if self.filters_by(small) && is_worthwhile { self.filter(small, run)? } else { None };
-        match self.build(large, filter.clone(), run)? {
-            Some(lookup) => self.probed(lookup, run),
-            None => self.shuffled(filter, run),
+        let filter = if self.filters_by(small) && is_worthwhile { self.filter(small)?.map(Arc::new) } else { None };
+        match self.build(large, filter.clone())? {
+            Some(lookup) => self.probed(lookup),
+            None => self.shuffled(filter),
         }
     }
 
     /// Whether the result can be made by looking up the other side's rows in a table of `side`. The rows of that which have no
     /// match would be known only at the end, and parts are ranges of a shuffle.
     fn looks_up(&self, side: usize) -> bool {
-        let is_possible = match (side, self.kind) {
+        let is_possible = match (side, self.join.kind) {
             (RIGHT, Semi | Anti) => true,
-            (RIGHT, Inner | Left) => self.input_order || !self.is_ordered,
-            (LEFT, Inner | Right) => !self.is_ordered && !self.sides.writes_rows(),
+            (RIGHT, Inner | Left) => self.join.input_order || !self.is_ordered,
+            (LEFT, Inner | Right) => !self.is_ordered,
             _ => false,
         };
-        is_possible && !self.to.has_parts()
+        is_possible && !self.call.wanted.parts.are_wanted
     }
 
-    /// Whether a row of the other side is of no use unless `side` has its key.
+    /// Whether the keys of `side` can filter the other. Where parts are cut must not depend on whether a filter fits.
     fn filters_by(&self, side: usize) -> bool {
-        let is_possible = match side {
-            RIGHT => matches!(self.kind, Inner | Right),
-            _ => matches!(self.kind, Inner | Left | Semi | Anti),
-        };
-        // Where parts are cut must not depend on whether a filter fits.
-        is_possible && self.to.parts.is_none()
+        self.join.kind.needs_match(1 - side)
+            && (self.join.kind, side) != (Semi, RIGHT)
+            && self.call.wanted.parts.count.is_none()
     }
 
-    /// Whether the rest of the job needs most of the budget, for whole rows or for an order.
-    fn is_wide(&self) -> bool {
-        self.is_ordered || self.sides.writes_rows()
-    }
-
-    /// Makes a side ready to be read into memory, unless it cannot be read again or has more than `most` bytes. Gives its
-    /// pipeline, and the memory that is left for it.
-    fn reading(
-        &self,
-        side: usize,
-        most: impl Fn(u64) -> u64,
-        held: usize,
-        run: &Arc<Run>,
-    ) -> Result<Option<(Pipeline, usize)>> {
-        let (source, budget) = (&self.sides.sources[side], run.config().budget());
-        let all = if self.is_wide() { budget / 4 } else { (budget / 2).saturating_sub(8 * MIB).max(budget / 4) };
-        let all = all.min(1 << 31);
-        if source.step().is_none() && source.local_size().is_none_or(|bytes| bytes > most(all as u64)) {
+    /// Makes a side ready to be read into memory, unless it cannot be read again or has more than `most` times the bytes that all
+    /// tables may take. Gives its pipeline, and the memory that is left for it beside what is `held`.
+    fn reading(&mut self, side: usize, most: u64, held: usize) -> Result<Option<(Pipeline<'p>, usize)>> {
+        // The rest of the job needs most of the budget, for whole rows or for an order.
+        let (budget, is_wide) = (self.call.run.config.budget(), self.is_ordered || self.has_whole_rows);
+        let all = if is_wide { budget / 4 } else { (budget / 2).saturating_sub(8 * MIB).max(budget / 4) }.min(1 << 31);
+        if self.sides[side].is_too_large(most.saturating_mul(all as u64)) {
             return Ok(None);
+        } else if !self.sides[side].is_files() {
+            self.sides[side].store()?;
         }
-        source.store(run)?;
-        let limit = all.checked_sub(held + self.sides.sources[1 - side].reserved());
-        limit.map(|limit| Ok((self.pipeline(side, run)?.reserving(all), limit))).transpose()
+        let limit = all.checked_sub(held + self.sides[1 - side].reserved());
+        limit.map(|limit| Ok((self.sides[side].read()?.reserving(all), limit))).transpose()
     }
 
-    fn filter(&self, side: usize, run: &Arc<Run>) -> Result<Option<Arc<Lookup>>> {
-        let Some((pipeline, limit)) = self.reading(side, |_| u64::MAX, 0, run)? else { return Ok(None) };
-        Ok(Lookup::filter((&self.sides, side), pipeline, limit, run)?.map(Arc::new))
+    fn filter(&mut self, side: usize) -> Result<Option<Lookup>> {
+        let Some((pipeline, limit)) = self.reading(side, u64::MAX, 0)? else { return Ok(None) };
+        Lookup::filter((&self.join.keys, side), pipeline, limit, self.call.run)
     }
 
     /// The table of a side's rows whose keys pass `filter`, if that is of use and fits.
-    fn build(&self, side: usize, filter: Option<Arc<Lookup>>, run: &Arc<Run>) -> Result<Option<Arc<Lookup>>> {
-        // A whole row is written even if it has no match, so that a bad one is an error at any budget.
-        let filter = filter.filter(|_| !self.sides.writes_rows());
+    fn build(&mut self, side: usize, filter: Option<Arc<Lookup>>) -> Result<Option<Lookup>> {
+        let has_rows = !self.join.kind.keeps_records();
         // Keys alone, or a few columns, can be a small part of their file.
-        let most = |limit| match self.sides.writes_rows() {
-            true => limit,
-            false if self.is_ordered && filter.is_none() => 4 * limit,
-            false => u64::MAX,
+        let most = match filter {
+            None if self.has_whole_rows && has_rows => 1,
+            None if self.is_ordered => 4,
+            _ => u64::MAX,
         };
-        let held = filter.as_ref().map_or(0, |filter| filter.memory());
-        let reading = if self.looks_up(side) { self.reading(side, most, held, run)? } else { None };
+        let reading = if self.looks_up(side) {
+            self.reading(side, most, filter.as_ref().map_or(0, |filter| filter.memory()))?
+        } else {
+            None
+        };
         let Some((pipeline, limit)) = reading else { return Ok(None) };
-        let built = Lookup::build((&self.sides, side), pipeline, (!self.kind.keeps_records(), filter), limit, run)?;
+        let built = Lookup::build(
+            (&self.join.keys, side),
+            pipeline,
+            (has_rows.then(|| self.layouts[side].clone()), filter),
+            limit,
+            self.call.run,
+        )?;
         Ok(built.map(|(lookup, report)| {
-            run.add_earlier(report);
-            Arc::new(lookup)
+            self.call.run.add_earlier(report);
+            lookup
         }))
     }
 
-    fn pipeline(&self, side: usize, run: &Arc<Run>) -> Result<Pipeline> {
-        self.sides.sources[side].forget_skipped();
-        self.sides.sources[side].pipeline(run)
+    fn probed(mut self, lookup: Lookup) -> Result<Pipeline<'p>> {
+        let (call, Matcher { kind, keys, .. }, side) = (self.call, self.join, lookup.side);
+        let pipeline = self.sides[1 - side].read()?.reserving(lookup.memory());
+        lookup.count_unmatched(call.run);
+        if kind.keeps_records() {
+            return Ok(pipeline.then(move |frame, next| {
+                let keep: Vec<_> =
+                    lookup.probe(keys, frame).iter().map(|&code| lookup.has(code) == (*kind == Semi)).collect();
+                frame.with_rows(&keep, next)
+            }));
+        }
+        // The rows that one row is paired with would share its position.
+        let is_stored = lookup.has_repeats() && self.is_ordered && !call.wanted.is_last;
+        let (layout, keeps_all) = (self.layouts[side].clone(), kind.keeps_unmatched(1 - side));
+        let paired = pipeline
+            .then(move |frame, next| lookup.pair(frame, &lookup.probe(keys, frame), (&layout, keeps_all), next));
+        Ok(if is_stored { Stored::fill(paired, self.joined(), call.run)?.pipeline(call.columns()) } else { paired })
     }
 
-    fn probed(&self, lookup: Arc<Lookup>, run: &Arc<Run>) -> Result<Feed> {
-        let pipeline = self.pipeline(1 - lookup.side, run)?.reserving(lookup.memory());
-        lookup.count_unmatched(run);
-        let (sides, keeps_all) = (self.sides.clone(), matches!(self.kind, Left | Right));
-        Ok(match self.kind {
-            Semi | Anti => {
-                let is_wanted = self.kind == Semi;
-                pipeline.keeping(move |frame| {
-                    let codes = lookup.probe(&sides, frame)?;
-                    Ok(Some(codes.iter().map(|&code| lookup.has(code) == is_wanted).collect()))
-                })
-            }
-            _ if self.is_ordered || sides.writes_rows() => {
-                Feed::Rows(pipeline.job(probe::by_rows(sides, lookup, keeps_all)))
-            }
-            _ => Feed::Fused(Box::new(pipeline), probe::by_columns(sides, lookup, keeps_all)),
-        })
+    /// The layout of the columns of both sides.
+    fn joined(&self) -> Layout {
+        Layout::new(self.layouts.iter().flat_map(|layout| layout.columns.clone()).collect())
     }
 
     /// A shuffle of both sides, without the rows of one whose keys are not in the `filter` of the other.
-    fn shuffled(&self, filter: Option<Arc<Lookup>>, run: &Arc<Run>) -> Result<Feed> {
-        let (sides, to, mut inputs) = (&self.sides, &self.to, Inputs::new());
-        let pairs = Pairs::new(sides, self.kind, self.input_order);
+    fn shuffled(mut self, filter: Option<Arc<Lookup>>) -> Result<Pipeline<'p>> {
+        let (call, Matcher { kind, keys, input_order, .. }) = (self.call, self.join);
+        let (mut inputs, has_positions) = (Inputs::new(), self.is_ordered && (*input_order || kind.keeps_records()));
         for side in [RIGHT, LEFT] {
             let filter = filter.clone().filter(|filter| filter.side != side);
-            let pipeline = self.pipeline(side, run)?.reserving(filter.as_ref().map_or(0, |filter| filter.memory()));
-            inputs = match self.kind.keeps_records() {
-                true => pipeline.add_to(inputs, semi::mapper(sides, side, filter))?,
-                false => pipeline.add_to(inputs, pairs.mapper(side, filter))?,
-            };
+            let pipeline = self.sides[side].read()?.reserving(filter.as_ref().map_or(0, |filter| filter.memory()));
+            let has_positions = has_positions && (side == LEFT || !kind.keeps_records());
+            inputs = pipeline.add_to(inputs, mapper((keys, side), self.layouts[side].clone(), has_positions, filter));
         }
-        let job = Job::map_each(inputs);
-        Ok(Feed::Rows(match (self.kind.keeps_records(), self.input_order) {
-            (true, _) => {
-                let kept = job.reduce(Matched { wanted: self.kind == Semi, unmatched: Unmatched::default() });
-                let unplaced = |_: u64, (_, row): &(u64, Vec<u8>), out: &mut Emitter<'_, [u8], ()>| out.emit(row, ());
-                if self.is_ordered { to.divide(kept).reduce(Records { unique: false }) } else { kept.then(unplaced) }
+        let (job, columns, parts) = (Job::map_each(inputs), call.columns(), call.wanted.parts);
+        let (matched, pairs) = (
+            Matched { wanted: *kind == Semi, unmatched: Unmatched::default() },
+            Pairs::new(self.layouts.clone(), *kind, has_positions),
+        );
+        Ok(match (kind.keeps_records(), has_positions) {
+            (true, true) => call.in_order::<u64>(job.reduce(matched)),
+            (true, false) => Pipeline::reduced(columns, job, matched, call.layout(LEFT)),
+            (false, true) => {
+                let placed = reduce_to_lines(job, pairs).then(pairs::by_order);
+                Pipeline::reduced(
+                    columns,
+                    parts.divide(placed, Balance::Keys),
+                    Records { unique: false },
+                    self.joined(),
+                )
             }
-            (false, true) => to.divide(job.reduce(pairs).then(pairs::by_order)).reduce(Records { unique: false }),
-            (false, false) => to.divide_records(job).reduce(pairs),
-        }))
+            (false, false) => Pipeline::reduced(columns, parts.divide(job, Balance::Pairs), pairs, self.joined()),
+        })
+    }
+}
+
+/// The mapper of a side. It drops the rows whose keys are not in `filter`.
+fn mapper(
+    (keys, side): (&[Keys; 2], usize),
+    layout: Layout,
+    has_positions: bool,
+    filter: Option<Arc<Lookup>>,
+) -> impl FrameMapper<[u8], [u8]> {
+    move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
+        let kept = filter.as_ref().map(|lookup| lookup.sift(keys, frame, out.task()));
+        let frame = kept.as_ref().unwrap_or(frame);
+        let (encoder, rows, is_complete) = (keys[side].encoder(frame), layout.pack(frame)?, std::cell::Cell::new(true));
+        each_row(
+            frame,
+            #[inline(always)]
+            |row| {
+                let write_key = |key: &mut Encoder<'_>| {
+                    is_complete.set(encoder.encode(row, key));
+                    Ok(())
+                };
+                let write_value = |value: &mut Encoder<'_>| {
+                    value.byte(flags(side, is_complete.get()));
+                    if has_positions {
+                        value.array(frame.position(row).to_be_bytes());
+                    }
+                    rows.row(row).encode(value, true)
+                };
+                out.emit_with(write_key, EncodeWith(write_value))
+            },
+        )
     }
 }

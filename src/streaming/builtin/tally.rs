@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use twox_hash::XxHash3_64;
 
-use crate::memory::MIB;
+use crate::base::memory::MIB;
 use crate::{Budget, Config, Result, Sorter};
 
 /// Most keys have a few items, for which a sorter would cost more than it saves.

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::stderr::Stderr;
-use crate::memory::{KIB, MIB};
+use crate::base::memory::{KIB, MIB};
 use crate::streaming::formats::{Classes, Window};
 use crate::streaming::framing::{Cut, Feed};
 use crate::streaming::job::JobContext;

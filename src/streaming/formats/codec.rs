@@ -3,7 +3,7 @@
 use std::io;
 
 use super::window::WindowLimits;
-use crate::compression::{Compression, Lookahead, Reader};
+use crate::io::compression::{Compression, Lookahead, Reader};
 
 /// A codec of Hadoop's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -13,9 +13,9 @@ use super::splits::{SplitRule, cut};
 use super::window::{Window, WindowLimits};
 use super::writable::{Class, Classes, Writable};
 use super::{Subfolders, lines, xml};
-use crate::compression::Lookahead;
-use crate::input::container::Layer;
-use crate::store::{self, ReadAt, Section, Stored};
+use crate::io::compression::Lookahead;
+use crate::io::input::container::Layer;
+use crate::io::store::{self, ReadAt, Section, Stored};
 use crate::{
     BoxError, Config, Error, ErrorKind, Input, InputCommand, InputSize, Place, Result, Signature, Split, TaskResult,
 };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::window::{Window, WindowLimits};
 use super::{HadoopFormat, lines, xml};
-use crate::compression::Lookahead;
-use crate::store::Piece;
+use crate::io::compression::Lookahead;
+use crate::io::store::Piece;
 use crate::{Config, Error, InputCommand, Result, TaskResult};
 
 type EachPair<'a> = dyn FnMut(u64, &[u8], &[u8]) -> TaskResult + 'a;

@@ -4,8 +4,8 @@ use std::io::{self, Read};
 
 use super::window::Window;
 use crate::TaskResult;
-use crate::memory::RECORD_CEILING;
-use crate::store::{ReadAt, Section};
+use crate::base::memory::RECORD_CEILING;
+use crate::io::store::{ReadAt, Section};
 
 /// Calls `each` with the offset and the bytes of every line that starts at or before `last`. The stream is at
 /// the window's offset.

@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use crate::input::listing::{Subfolders, is_visible, walk};
-use crate::store::{self, Kind, Status};
+use crate::io::input::listing::{Subfolders, is_visible, walk};
+use crate::io::store::{self, Kind, Status};
 use crate::{Error, Result};
 
 /// Splits `text` at the commas that are outside braces.

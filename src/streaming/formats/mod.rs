@@ -14,7 +14,7 @@ mod window;
 mod writable;
 mod xml;
 
-pub(super) use crate::input::listing::Subfolders;
+pub(super) use crate::io::input::listing::Subfolders;
 pub use codec::Codec;
 pub use files::{HadoopFiles, HadoopFormat, HadoopSplit, Pair};
 pub use listing::glob;

@@ -9,7 +9,7 @@ use super::codec::Codec;
 use super::sequence_writer::{ESCAPE, SequenceCompression};
 use super::window::{Window, WindowLimits};
 use super::writable::{Class, Classes, read_vlong};
-use crate::store::{ReadAt, Section};
+use crate::io::store::{ReadAt, Section};
 use crate::{Error, TaskResult};
 
 const MARKED_LEN: usize = ESCAPE.len() + 16;

@@ -2,7 +2,7 @@
 
 use super::codec::Codec;
 use super::writable::{Class, Classes, Head, ToWritable};
-use crate::memory::MIB;
+use crate::base::memory::MIB;
 use crate::{OutputFormat, PartWriter, TaskResult};
 
 /// Hadoop draws a marker for each file. Ours is fixed, so that a job writes the same bytes every time.

@@ -9,9 +9,9 @@ use std::thread::{self, ThreadId};
 
 use memmap2::MmapMut;
 
-use crate::input::container::Unpacker;
-use crate::memory::{KIB, MIB, RECORD_CEILING, advise_budget};
-use crate::sync::{Locked, unpoisoned};
+use crate::base::memory::{KIB, MIB, RECORD_CEILING, advise_budget};
+use crate::base::sync::{Locked, unpoisoned};
+use crate::io::input::container::Unpacker;
 use crate::{Config, Error, ErrorKind, Result};
 
 /// What is read at once. It stays in the cache while it is parsed.

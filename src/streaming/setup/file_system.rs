@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::store;
+use crate::io::store;
 use crate::{Error, Result};
 
 /// Where URIs lead. `file:` is local, and so is a plain path unless the job names a default file system.

@@ -329,7 +329,7 @@ impl Given<'_> {
 fn uris_in(list: &str) -> Vec<&str> {
     let (mut uris, mut rest) = (Vec::new(), list);
     for uri in split_at_commas(list) {
-        if crate::store::is_table(uri.as_ref()) {
+        if crate::io::store::is_table(uri.as_ref()) {
             uris.push(rest);
             break;
         }

@@ -14,7 +14,8 @@ use super::archive::{MAX_SIZE, unpack};
 use super::arguments::Arguments;
 use super::file_system::FileSystem;
 use super::values::Values;
-use crate::{Error, Result, Signature, store};
+use crate::io::store;
+use crate::{Error, Result, Signature};
 
 const SCRATCH_PREFIX: &str = "millrace-stream-";
 

@@ -1,0 +1,140 @@
+//! The dialect that a result is written in. It quotes and escapes cells so that they read back the same.
+
+use super::non_records::needs_quotes;
+use crate::value::text::json;
+use crate::{Cells, Format, Quotes, Schema};
+
+/// A member's name as JSON spells it. Other formats ignore it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Label(pub(crate) Vec<u8>);
+
+impl Label {
+    pub(crate) fn new(name: &[u8]) -> Self {
+        let mut spelt = Vec::new();
+        json::write_string(name, &mut spelt);
+        Self(spelt)
+    }
+}
+
+/// Each cell as a JSON string. An empty one stays empty, which stands for null.
+pub(crate) fn json_strings(cells: &Cells<'_>) -> Cells<'static> {
+    Cells::written(cells.len(), |row, out| {
+        if !cells.get(row).is_empty() {
+            json::write_string(crate::value::text::as_text(cells.get(row)).as_bytes(), out);
+        }
+    })
+}
+
+/// A cell in quotes, with each quote inside it doubled.
+pub(crate) fn in_quotes(cell: &[u8]) -> Vec<u8> {
+    let mut quoted = Vec::with_capacity(cell.len() + 2);
+    quoted.push(b'"');
+    for piece in cell.split_inclusive(|&byte| byte == b'"') {
+        quoted.extend_from_slice(piece);
+        quoted.extend(piece.ends_with(b"\"").then_some(b'"'));
+    }
+    quoted.push(b'"');
+    quoted
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RowWriter {
+    format: Format,
+    separator: u8,
+    /// Whether a reader takes quotes off a field, so that a value which starts with one has to be quoted.
+    quoting: bool,
+}
+
+impl RowWriter {
+    /// That of rows like those of `schema`; or, if the input was empty, of `format` in general.
+    pub(crate) fn new(format: Format, schema: Option<&Schema>) -> Self {
+        let format = match schema.map_or(format, |schema| schema.format) {
+            Format::AccessLog => Format::Tsv,
+            format => format,
+        };
+        let usual = if matches!(format, Format::Csv | Format::JsonLines) { b',' } else { b'\t' };
+        let syntax = schema.and_then(|schema| schema.syntax);
+        let quoting = syntax.map_or(format != Format::Lines, |syntax| syntax.quotes != Quotes::None);
+        Self { format, separator: schema.and_then(|schema| schema.separator).unwrap_or(usual), quoting }
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.format
+    }
+
+    pub(crate) fn is_quoting(&self) -> bool {
+        self.quoting
+    }
+
+    pub(crate) fn separator(&self) -> u8 {
+        self.separator
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.format == Format::JsonLines
+    }
+
+    /// Whether a row of empty cells has to start with `""`. Without that it would be read back as no row.
+    pub(crate) fn marks_blank_rows(&self) -> bool {
+        matches!(self.format, Format::Csv | Format::Tsv) && self.quoting
+    }
+
+    /// Adds a cell of delimited text, in quotes if it needs them.
+    #[inline]
+    pub(crate) fn write(&self, cell: &[u8], out: &mut Vec<u8>) {
+        let has = |[one, two, three]: [u8; 3]| {
+            cell.iter().fold(false, |has, &byte| {
+                has | (byte == self.separator) | (byte == one) | (byte == two) | (byte == three)
+            })
+        };
+        let needs_quotes = match self.format {
+            // A space after every comma would be taken for padding.
+            Format::Csv if self.quoting => has(*b"\"\r\n") || cell.starts_with(b" "),
+            Format::Tsv if self.quoting => has(*b"\r\n\n") || cell.starts_with(b"\""),
+            _ => has([b'\n'; 3]) || (self.quoting && cell.starts_with(b"\"")),
+        };
+        if needs_quotes { out.extend(in_quotes(cell)) } else { out.extend_from_slice(cell) }
+    }
+
+    /// Whether it is sure that no cell needs quotes.
+    pub(crate) fn are_plain(&self, cells: &Cells<'_>) -> bool {
+        const WIDTH: usize = 32;
+        let (bytes, separator) = (&*cells.bytes, self.separator);
+        // A space counts only at the start of a cell.
+        let spaces: [u8; WIDTH] = std::array::from_fn(|at| if at == 0 { b' ' } else { separator });
+        crate::base::scan::widest(
+            #[inline(always)]
+            || {
+                let is_mark = |byte: u8| (byte == separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
+                let mut marks = [0_u8; WIDTH];
+                for &[start, end] in &cells.spans {
+                    // Most cells fit one vector, of which only their own bytes count.
+                    let Some(wide) =
+                        bytes[start as usize..].first_chunk::<WIDTH>().filter(|_| end - start <= WIDTH as u32)
+                    else {
+                        let cell = crate::value::text::slice(bytes, [start, end]);
+                        if cell.iter().fold(cell.starts_with(b" "), |has, &byte| has | is_mark(byte)) {
+                            return false;
+                        }
+                        continue;
+                    };
+                    for at in 0..WIDTH {
+                        marks[at] |= u8::from(
+                            (is_mark(wide[at]) | (wide[at] == spaces[at])) & ((at as u8) < (end - start) as u8),
+                        );
+                    }
+                }
+                marks == [0; WIDTH]
+            },
+        )
+    }
+
+    /// Adds a name to a header of delimited text.
+    pub(crate) fn write_name(&self, name: &[u8], out: &mut Vec<u8>) {
+        let is_misread = match self.format {
+            Format::Csv => needs_quotes(name),
+            format => format == Format::Tsv && name.starts_with(crate::io::input::BYTE_ORDER_MARK),
+        };
+        if is_misread && self.quoting { out.extend(in_quotes(name)) } else { self.write(name, out) }
+    }
+}

@@ -1,0 +1,360 @@
+//! The columns of a plan. Each is read from a file, made by a step or computed from others, and has one number in all steps.
+//!
+//! So renaming, dropping and reordering columns cost nothing when the plan runs, and a column that nothing asks for is never
+//! read or computed.
+
+use std::sync::Arc;
+
+use foldhash::{HashSet, HashSetExt};
+use jiff::tz::TimeZone;
+
+use super::expression::{Arithmetic, Choice, Constant, Function, List, Pattern, Test};
+use super::key::Type;
+use super::members::{MemberEdit, MemberPath};
+use super::profile::{Looks, Profile, Seen};
+use super::read::{Read, Source};
+use super::row::RowFormat;
+use crate::value::period::Period;
+use crate::value::time::Dates;
+use crate::value::typed::{Field, Kind};
+use crate::{Config, Error, Result};
+
+pub(crate) type ColumnId = usize;
+pub(crate) type StepId = usize;
+
+/// What the user has said about the spelling of values.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Conventions {
+    pub(crate) decimal_mark: Option<u8>,
+    pub(crate) dates: Option<Dates>,
+    pub(crate) zone: Option<TimeZone>,
+}
+
+/// How the values of a column are held in a batch, and when they cross a shuffle.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Form {
+    /// Cells of text, which are typed on demand. An empty one is null.
+    #[default]
+    Text,
+    /// Values as JSON spells them.
+    Json,
+    /// Computed numbers, with all their digits and a decimal point.
+    Number,
+    /// Values of the type of its field.
+    Typed,
+    /// A row or a part of one, as a result has it.
+    Written,
+}
+
+/// Where the values of a column come from.
+#[derive(Clone, Default)]
+pub(super) enum Node {
+    Read(Read),
+    /// A step makes them, as an aggregate does.
+    #[default]
+    Made,
+    /// The table has no such column. It is this error if an expression turns out to need it.
+    Absent(Arc<Error>),
+    /// Its operand, in another form or under other conventions.
+    Same,
+    Constant(Box<Constant>),
+    Listed(Arc<List>),
+    Arithmetic(Arithmetic),
+    Call(Function),
+    Extract(Box<Pattern>),
+    Period(Period),
+    Choice(Box<Choice>),
+    /// `true` or `false`.
+    Truth(Box<Test>),
+    /// Its first operand, or its second where that is null.
+    Either,
+    /// Its operand as the type of its own field. If the user has named that type, a mark such as `NA` is null.
+    Cast {
+        is_named: bool,
+    },
+    /// The one spelling of each JSON value.
+    Canonical,
+    Path(Arc<MemberPath>),
+    Members(Arc<MemberEdit>),
+    Row(Arc<RowFormat>),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Column {
+    /// What a message calls it.
+    pub(super) name: String,
+    pub(super) node: Node,
+    pub(super) operands: Vec<ColumnId>,
+    /// The first step whose rows can have it.
+    pub(crate) step: StepId,
+    pub(crate) form: Form,
+    /// Its type, if that is known before its values are.
+    pub(crate) field: Option<Arc<Field>>,
+    pub(crate) profile: Profile,
+    pub(crate) conventions: Arc<Conventions>,
+    /// What its values have shown so far, if it is read from text.
+    pub(super) seen: Option<Arc<Seen>>,
+    /// The same numbers as they are printed, if a step rounds them itself.
+    pub(crate) rounded: Option<ColumnId>,
+    /// The same cells with the fields after them that a time can take, if blanks split the fields.
+    pub(super) as_time: Option<ColumnId>,
+    /// How deep its expression nests, and how many more cells than one a value of it can be made of.
+    depth: usize,
+    more_pieces: usize,
+}
+
+impl Column {
+    /// A column of `form` that `step` makes.
+    pub(crate) fn made(name: &[u8], step: StepId, form: Form) -> Self {
+        let profile = if form == Form::Number { Profile::of_numbers() } else { Profile::default() };
+        Self { name: crate::value::text::as_text(name).into(), step, form, profile, ..Self::default() }
+    }
+
+    /// The same, with numbers of things.
+    pub(crate) fn count(name: &[u8], step: StepId) -> Self {
+        Self { field: Some(Arc::new(Field::new("", Kind::INT))), ..Self::made(name, step, Form::Number) }
+    }
+
+    /// The same, with the values of a typed table.
+    pub(crate) fn typed(field: &Field, step: StepId) -> Self {
+        let made = Self::made(field.name.as_bytes(), step, Form::Typed);
+        Self { field: Some(Arc::new(field.clone())), profile: Profile::of_kind(&field.kind), ..made }
+    }
+
+    /// A column that `step` makes of some of the values of this one.
+    pub(crate) fn like(&self, step: StepId) -> Self {
+        let Self { name, form, field, profile, conventions, .. } = self.clone();
+        let field = field.map(|field| Arc::new(Field::clone(&field).nullable()));
+        Self { name, step, form, field, profile, conventions, ..Self::default() }
+    }
+
+    pub(crate) fn named(self, name: &[u8]) -> Self {
+        Self { name: crate::value::text::as_text(name).into(), ..self }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The type of its values, if they are [typed](Form::Typed).
+    #[inline]
+    pub(crate) fn kind(&self) -> Option<&Kind> {
+        self.field.as_ref().filter(|_| self.form == Form::Typed).map(|field| &field.kind)
+    }
+
+    /// Whether it is no expression: a file or a step has its values.
+    pub(crate) fn is_leaf(&self) -> bool {
+        matches!(self.node, Node::Read(_) | Node::Made)
+    }
+}
+
+/// The place of a step in its plan.
+#[derive(Clone, Copy, Default)]
+struct Link {
+    /// The step that reads its rows, and whether that can give a row that has none of them.
+    reader: Option<StepId>,
+    is_optional: bool,
+}
+
+/// All the columns of a plan, and the tree of the steps that they come from.
+pub(crate) struct Columns {
+    columns: Vec<Column>,
+    links: Vec<Link>,
+    pub(super) sources: Vec<Source>,
+    /// Whether this is the first of the two bindings, which only notes the names that the inputs are asked for.
+    pub(crate) is_draft: bool,
+    /// Whether a step has a test, which may let through the rows of one currency only.
+    pub(super) has_tests: bool,
+    pub(super) config: Config,
+    /// What a task needs to search with the regular expressions.
+    pub(crate) search_memory: usize,
+    pub(super) expectations: Vec<super::expected::Expectation>,
+}
+
+impl std::ops::Index<ColumnId> for Columns {
+    type Output = Column;
+
+    #[inline]
+    fn index(&self, column: ColumnId) -> &Column {
+        &self.columns[column]
+    }
+}
+
+impl std::ops::IndexMut<ColumnId> for Columns {
+    fn index_mut(&mut self, column: ColumnId) -> &mut Column {
+        &mut self.columns[column]
+    }
+}
+
+impl Columns {
+    /// Expressions nest no deeper than this, which bounds the stack.
+    pub(super) const MAX_DEPTH: usize = 64;
+    /// Without a limit, a chain of `concat` could double the length of a value at each step.
+    const MAX_PIECES: usize = 128;
+
+    pub(crate) fn new(config: &Config, is_draft: bool) -> Self {
+        let (columns, links, sources, search_memory, expectations) = Default::default();
+        Self {
+            columns,
+            links,
+            sources,
+            is_draft,
+            has_tests: false,
+            config: config.clone(),
+            search_memory,
+            expectations,
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter()
+    }
+
+    pub(crate) fn operands(&self, column: ColumnId) -> &[ColumnId] {
+        &self[column].operands
+    }
+
+    pub(crate) fn push(&mut self, column: Column) -> ColumnId {
+        self.columns.push(column);
+        self.columns.len() - 1
+    }
+
+    /// Adds a column of `form` that the plan itself computes from `operands`, from `step` on.
+    pub(super) fn derive(&mut self, step: StepId, form: Form, node: Node, operands: Vec<ColumnId>) -> ColumnId {
+        let name = operands.first().map(|&first| self[first].name.clone()).unwrap_or_default();
+        let conventions = operands.first().map(|&first| self[first].conventions.clone()).unwrap_or_default();
+        self.push(Column { name, node, operands, step, form, conventions, ..Column::default() })
+    }
+
+    /// Adds a part of a user's expression. It has the name, the step and the conventions of `place`.
+    pub(super) fn compute(&mut self, place: Column, node: Node, operands: Vec<ColumnId>) -> Result<ColumnId> {
+        let depth = operands.iter().map(|&operand| self[operand].depth + 1).max().unwrap_or(0);
+        if depth > Self::MAX_DEPTH {
+            let limit = Self::MAX_DEPTH;
+            return Err(Error::usage(format!("an expression nests more than {limit} deep, which is the limit")));
+        }
+        let pieces = operands.iter().map(|&operand| 1 + self[operand].more_pieces);
+        let pieces =
+            if matches!(node, Node::Call(Function::Concat)) { pieces.sum() } else { pieces.max().unwrap_or(1) };
+        if pieces > Self::MAX_PIECES {
+            let limit = Self::MAX_PIECES;
+            return Err(Error::usage(format!("concat joins more than {limit} texts in all, which is the limit")));
+        }
+        let (form, profile) = self.type_of(&node, &operands);
+        let profile = Profile { prints_comma: place.profile.prints_comma, ..profile };
+        Ok(self.push(Column { node, operands, form, profile, depth, more_pieces: pieces - 1, ..place }))
+    }
+
+    /// What the values of an expression are like.
+    fn type_of(&self, node: &Node, operands: &[ColumnId]) -> (Form, Profile) {
+        let decimals = |of: &[ColumnId]| of.iter().find_map(|&operand| self[operand].profile.decimals);
+        let number = |decimals| (Form::Number, Profile { decimals, ..Profile::of_numbers() });
+        match node {
+            Node::Constant(constant) if constant.is_numeric => number(None),
+            Node::Arithmetic(arithmetic) if arithmetic.is_division() => number(Some(crate::value::decimal::DECIMALS)),
+            Node::Arithmetic(_) | Node::Call(Function::Abs) => number(decimals(operands)),
+            Node::Call(function) if function.is_numeric() => number(None),
+            Node::Period(_) => (Form::Text, Profile { looks: Looks::Time, ..Profile::default() }),
+            Node::Truth(_) => (Form::Json, Profile::default()),
+            Node::Choice(choice) => {
+                let ([one, two], decimals) = (choice.branches.map(|branch| &self[branch]), decimals(&choice.branches));
+                let looks = one.profile.looks.with(two.profile.looks);
+                let key_type = match [one, two].map(|branch| branch.profile.key_type) {
+                    // The text of a quotient is rounded, so it must not be the key.
+                    _ if decimals.is_some() && [one.profile.looks, two.profile.looks] == [Looks::Number; 2] => {
+                        Type::Num
+                    }
+                    [Type::Text, Type::Text] => Type::Text,
+                    _ => Type::Json,
+                };
+                let form = match [one.form, two.form] {
+                    [Form::Number, Form::Number] => Form::Number,
+                    [Form::Text, Form::Text] => Form::Text,
+                    _ => Form::Json,
+                };
+                (form, Profile { looks, key_type, decimals, ..Profile::default() })
+            }
+            _ => (Form::Text, Profile::default()),
+        }
+    }
+
+    /// The column that has the value of `first`, or of `second` in a row of `step` where that is null.
+    pub(crate) fn either(&mut self, step: StepId, [first, second]: [ColumnId; 2]) -> ColumnId {
+        let (one, two) = (&self[first], &self[second]);
+        let column = match (one.form, one.kind()) == (two.form, two.kind()) {
+            true => one.like(step),
+            false if one.form == Form::Json => Column { profile: Profile::of_json(), field: None, ..one.like(step) },
+            false => Column::made(one.name.as_bytes(), step, Form::Text),
+        };
+        self.push(Column { node: Node::Either, operands: vec![first, second], ..column })
+    }
+
+    /// Adds a step that reads the rows of `inputs`. Each comes with whether the step can give a row that has none of its.
+    pub(crate) fn add_step(&mut self, inputs: &[(StepId, bool)]) -> StepId {
+        for &(input, is_optional) in inputs {
+            self.links[input] = Link { reader: Some(self.links.len()), is_optional };
+        }
+        self.links.push(Link::default());
+        self.links.len() - 1
+    }
+
+    /// `step`, and then each step that its rows go through.
+    pub(super) fn way_from(&self, step: StepId) -> impl Iterator<Item = StepId> {
+        std::iter::successors(Some(step), |&step| self.links[step].reader)
+    }
+
+    pub(super) fn input_count(&self, step: StepId) -> usize {
+        self.links.iter().filter(|link| link.reader == Some(step)).count()
+    }
+
+    /// Whether an outer join can leave a column null in the result.
+    pub(crate) fn may_lack(&self, column: ColumnId) -> bool {
+        self.way_from(self[column].step).any(|step| self.links[step].is_optional)
+    }
+
+    /// The columns that `wanted` are, or are computed from, which the rows of `step` can have.
+    pub(crate) fn supplied_by(&self, step: StepId, wanted: &[ColumnId]) -> Vec<ColumnId> {
+        self.parts_of(wanted, |column| self.way_from(column.step).any(|own| own == step))
+    }
+
+    /// Whether the rows of `step` have all that it takes to compute `wanted`.
+    pub(crate) fn can_compute(&self, step: StepId, wanted: &[ColumnId]) -> bool {
+        let comes_through = |column: &Column| self.way_from(column.step).any(|own| own == step);
+        let parts = self.parts_of(wanted, |column| column.is_leaf() || comes_through(column));
+        parts.iter().all(|&part| comes_through(&self[part]))
+    }
+
+    /// The first columns that pass `test` on each way from `wanted` down to their operands, in the order of their numbers.
+    pub(crate) fn parts_of(&self, wanted: &[ColumnId], test: impl Fn(&Column) -> bool) -> Vec<ColumnId> {
+        let mut parts = Vec::new();
+        self.visit(wanted, |column| {
+            let is_part = test(&self[column]);
+            parts.extend(is_part.then_some(column));
+            !is_part
+        });
+        parts.sort_unstable();
+        parts
+    }
+
+    /// `wanted`, and all the columns that they are computed from.
+    pub(crate) fn closure(&self, wanted: &[ColumnId]) -> HashSet<ColumnId> {
+        self.visit(wanted, |_| true)
+    }
+
+    /// Calls `descends` once with each of `wanted`, and with the operands of those for which it gives true.
+    fn visit(&self, wanted: &[ColumnId], mut descends: impl FnMut(ColumnId) -> bool) -> HashSet<ColumnId> {
+        let (mut visited, mut pending) = (HashSet::new(), wanted.to_vec());
+        while let Some(column) = pending.pop() {
+            if visited.insert(column) {
+                let Column { operands, rounded, as_time, .. } = &self[column];
+                pending.extend(rounded.iter().chain(as_time));
+                pending.extend(descends(column).then_some(operands).into_iter().flatten());
+            }
+        }
+        visited
+    }
+}

@@ -1,0 +1,266 @@
+//! The names that the options of one step can use: the columns of its input, and its own `--let`s.
+
+use std::sync::Arc;
+
+use super::column::{Column, ColumnId, Columns, Conventions, Form, Node, StepId};
+use super::expected::Expectation;
+use super::expression::{Parser, Test};
+use super::key::{Key, Keys, Type};
+use super::lookup::Lookup;
+use super::profile::Looks;
+use super::relation::{Item, Named, Relation};
+use crate::format::text::Need;
+use crate::format::text::escapes::{escape, split_unescaped, unescape};
+use crate::value::typed::Kind;
+use crate::{Error, Format, Result};
+
+/// A part of `--where` that a row has to pass, whatever the others give.
+#[derive(Clone)]
+pub(crate) struct Condition {
+    pub(crate) text: String,
+    pub(super) test: Test,
+    /// The columns that it looks at.
+    pub(crate) columns: Vec<ColumnId>,
+}
+
+/// What a row has to have before a step can take it.
+#[derive(Clone)]
+pub(crate) enum Check {
+    /// A value of the key's type, or none.
+    Key(Key),
+    /// A number that arithmetic takes.
+    Operand(ColumnId),
+    /// A JSON object. The message says why.
+    Object(ColumnId, &'static str),
+    /// No [tail](Item::Tail) after so many fields.
+    NoTail(ColumnId, usize),
+    /// None of the members of JSON that the column has, which are those that the first records lack.
+    NoLateMembers(ColumnId),
+}
+
+impl Check {
+    pub(crate) fn can_fail(&self, columns: &Columns) -> bool {
+        let own = &columns[self.column()];
+        let Self::Key(key) = self else {
+            return !matches!((self, own.kind()), (Self::Operand(_), Some(Kind::Int { .. })));
+        };
+        let has_numbers = own.form == Form::Number || own.kind().is_some_and(|kind| kind.is_number());
+        !own.is_leaf() || matches!(key.kind, Type::Time | Type::Period(_)) || (key.kind == Type::Num && !has_numbers)
+    }
+
+    pub(crate) fn column(&self) -> ColumnId {
+        match *self {
+            Self::Key(Key { column, .. })
+            | Self::Operand(column)
+            | Self::Object(column, _)
+            | Self::NoTail(column, _)
+            | Self::NoLateMembers(column) => column,
+        }
+    }
+}
+
+pub(crate) struct Scope {
+    /// The step that tests and checks the rows.
+    pub(crate) step: StepId,
+    pub(crate) relation: Relation,
+    pub(crate) conventions: Arc<Conventions>,
+    /// What an error calls the command, and the advice for a name that is no column.
+    pub(crate) label: Option<String>,
+    pub(crate) advice: Option<&'static str>,
+    pub(crate) lets: Vec<Named>,
+    pub(crate) conditions: Vec<Condition>,
+    /// Each with whether it is made even if no later step needs its column.
+    pub(crate) checks: Vec<(Check, bool)>,
+    /// The columns that the expression being parsed needs, and its bare words that are values because no column has them.
+    pub(super) used: Vec<ColumnId>,
+    pub(super) taken_as_text: Vec<ColumnId>,
+    /// What each name has been found to be.
+    found: Vec<(String, Need, Named)>,
+}
+
+impl Scope {
+    pub(crate) fn new(step: StepId, relation: Relation, conventions: Arc<Conventions>, label: Option<String>) -> Self {
+        let (advice, lets, conditions, checks, used, taken_as_text, found) = Default::default();
+        Self { step, relation, conventions, label, advice, lets, conditions, checks, used, taken_as_text, found }
+    }
+
+    /// Adds `NAME = EXPRESSION`.
+    pub(crate) fn add_let(&mut self, columns: &mut Columns, text: &str) -> Result<()> {
+        let named = Parser::new(columns, self, "--let", text).binding()?;
+        self.lets.push(named);
+        self.require_used(columns)
+    }
+
+    /// Adds a test that was given with `option`.
+    pub(crate) fn add_test(&mut self, columns: &mut Columns, option: &'static str, text: &str) -> Result<()> {
+        columns.has_tests = true;
+        let conditions = Parser::new(columns, self, option, text).conjuncts()?;
+        self.conditions.extend(conditions);
+        self.require_used(columns)
+    }
+
+    fn require_used(&mut self, columns: &mut Columns) -> Result<()> {
+        let expectation = |column| Expectation { column, is_found: false, label: self.label.clone() };
+        columns.expectations.extend(std::mem::take(&mut self.taken_as_text).into_iter().map(expectation));
+        for column in std::mem::take(&mut self.used) {
+            self.require(columns, column)?;
+            columns[column].field.iter().try_for_each(|field| field.refuse_variant())?;
+        }
+        Ok(())
+    }
+
+    /// Fails if the input lacks a column. If only its rows can show that, the plan fails once it has read them.
+    fn require(&self, columns: &mut Columns, column: ColumnId) -> Result<()> {
+        if let (Node::Absent(why), false) = (&columns[column].node, columns.is_draft) {
+            return Err(self.advice.into_iter().fold(why.copy(), Error::advise));
+        }
+        columns.expectations.push(Expectation { column, is_found: true, label: self.label.clone() });
+        Ok(())
+    }
+
+    /// The column that a name, a number or a path stands for.
+    pub(super) fn find(&mut self, columns: &mut Columns, spelt: &str, need: Need) -> Named {
+        let name = unescape(spelt);
+        if let Some(own) = self.lets.iter().rfind(|own| own.name == name.trim().as_bytes()) {
+            return own.clone();
+        }
+        if let Some((.., found)) = self.found.iter().find(|(own, own_need, _)| own == spelt && *own_need == need) {
+            return found.clone();
+        }
+        let mut found = Lookup { columns, relation: &self.relation, step: self.step, need }.find(spelt);
+        columns.profile(found.column);
+        if columns[found.column].conventions != self.conventions && columns[found.column].form != Form::Number {
+            let mut same = columns[found.column].clone();
+            (same.node, same.operands, same.step) = (Node::Same, vec![found.column], self.step);
+            same.conventions = self.conventions.clone();
+            found.column = columns.push(same);
+        }
+        self.found.push((spelt.into(), need, found.clone()));
+        found
+    }
+
+    /// A column with no values yet, which has the name, the step and the conventions of an expression here.
+    pub(crate) fn place(&self, name: &[u8], form: Form) -> Column {
+        let (mut column, dialect) = (Column::made(name, self.step, form), &self.relation.dialect);
+        let would_split = dialect.format() != Format::Csv && dialect.separator() == b',';
+        column.profile.prints_comma =
+            self.conventions.decimal_mark == Some(b',') && dialect.format().has_dialects() && !would_split;
+        column.conventions = self.conventions.clone();
+        column
+    }
+
+    /// Finds `COL[:TYPE][:desc]`, which is of type `kind` unless it says otherwise. No row is checked for it.
+    pub(crate) fn column(&mut self, columns: &mut Columns, spec: &str, kind: Type) -> Result<Key> {
+        let key = Key::parse(spec, kind)?;
+        let Named { name, column } = self.find(columns, &key.spelt, Need::Required);
+        self.require(columns, column)?;
+        let (own, profile) = (columns[column].profile.key_type, &columns[column].profile);
+        let kind = match key.kind {
+            Type::Natural => own,
+            Type::Magnitude if columns[column].form == Form::Typed || matches!(own, Type::Num | Type::Time) => own,
+            Type::Magnitude if profile.looks == Looks::Time => Type::Time,
+            Type::Magnitude => Type::Num,
+            named => named,
+        };
+        Ok(Key { name, column, kind, ..key })
+    }
+
+    /// The same for a key, of whose type each row has to have a value or none.
+    pub(crate) fn key(&mut self, columns: &mut Columns, spec: &str, kind: Type) -> Result<Key> {
+        self.column(columns, spec, kind).inspect(|key| self.checks.push((Check::Key(key.clone()), true)))
+    }
+
+    /// Finds a list of keys.
+    pub(crate) fn keys(&mut self, columns: &mut Columns, specs: Option<&str>, kind: Type) -> Result<Keys> {
+        let specs = specs.into_iter().flat_map(|specs| split_unescaped(specs, b','));
+        specs.map(|spec| self.key(columns, spec, kind)).collect::<Result<_>>().map(Keys::new)
+    }
+
+    /// The column that stands for a key in a result: a period in ISO form, and all else as it is spelt.
+    pub(crate) fn shown(&self, columns: &mut Columns, key: &Key) -> Result<ColumnId> {
+        match key.kind {
+            Type::Period(period) => {
+                let column =
+                    columns.compute(self.place(&key.name, Form::Text), Node::Period(period), vec![key.column])?;
+                columns[column].profile.key_type = Type::Time;
+                Ok(column)
+            }
+            Type::Time => Ok(columns[key.column].as_time.unwrap_or(key.column)),
+            _ => Ok(key.column),
+        }
+    }
+
+    /// The columns of the input one by one, as a table that is not JSON has them. Of JSON, those are the members of the first
+    /// records, and a row with another is refused with `why`.
+    pub(crate) fn spread(&mut self, columns: &mut Columns, why: &'static str) -> Vec<Item> {
+        let mut items = Vec::new();
+        for item in self.relation.fixed_items(columns) {
+            let Item::Members(mut members) = item else {
+                items.push(item);
+                continue;
+            };
+            let escaped = |name: &Vec<u8>| escape(&String::from_utf8_lossy(name));
+            for name in members.names() {
+                items.push(Item::Column(Named::new(
+                    name.clone(),
+                    self.find(columns, &escaped(&name), Need::Optional).column,
+                )));
+            }
+            members.dropped.extend(members.known.iter().map(escaped));
+            (members.set, members.renamed) = Default::default();
+            let late = members.fragment(columns);
+            self.checks
+                .extend([Check::Object(members.object, why), Check::NoLateMembers(late)].map(|check| (check, true)));
+        }
+        items
+    }
+
+    /// The input without the columns that are `dropped`, and with those that are `added`. One of these takes the place of a
+    /// column of its name.
+    pub(crate) fn edited(&mut self, columns: &mut Columns, dropped: &[Key], mut added: Vec<Named>) -> Vec<Item> {
+        let dropped_columns: Vec<_> = dropped.iter().map(|key| key.origin(columns)).collect();
+        let mut items = self.relation.items.clone();
+        items.retain(|item| !matches!(item, Item::Column(named) if dropped.iter().any(|key| key.is(named, columns))));
+        let last_members = items.iter().rposition(|item| matches!(item, Item::Members(_)));
+        for (index, item) in items.iter_mut().enumerate() {
+            match item {
+                Item::Column(named) => {
+                    if let Some(index) = added.iter().position(|own| own.name == named.name.trim_ascii()) {
+                        *named = added.remove(index);
+                    }
+                }
+                Item::Fields { dropped, .. } => {
+                    dropped.extend(dropped_columns.iter().filter_map(|&column| columns.field_of(column)));
+                }
+                Item::Members(members) => {
+                    let (names, renamed) = (members.names(), members.renamed.clone().unwrap_or_default());
+                    let own_name = |name: &[u8]| match renamed.iter().find(|pair| pair.iter().any(|own| own == name)) {
+                        Some([old, new]) => (new == name).then(|| old.clone()),
+                        None => Some(name.to_vec()),
+                    };
+                    for (key, name) in dropped.iter().filter_map(|key| Some((key, own_name(&key.name)?))) {
+                        members.set.retain(|set| set.name != name);
+                        members.dropped.push(if name == key.name {
+                            key.spelt.clone()
+                        } else {
+                            escape(&String::from_utf8_lossy(&name))
+                        });
+                    }
+                    let is_its = |named: &mut Named| names.contains(&named.name) || Some(index) == last_members;
+                    for named in added.extract_if(.., is_its) {
+                        let name = own_name(&named.name).unwrap_or(named.name);
+                        members.set.retain(|set| set.name != name);
+                        members.set.push(Named::new(name, named.column));
+                    }
+                    let why = "the record is no object, so it has no members to keep; name them with --columns";
+                    self.checks.push((Check::Object(members.object, why), false));
+                }
+                Item::Tail(_) | Item::Unknown(_) => {}
+            }
+        }
+        // A name in a header has to be above its cells.
+        let is_under_header = |item: &mut Item| self.relation.has_header && matches!(item, Item::Tail(_));
+        let tail = items.pop_if(is_under_header);
+        items.into_iter().chain(added.into_iter().map(Item::Column)).chain(tail).collect()
+    }
+}

@@ -1,0 +1,184 @@
+//! A column of a frame as it is held, as text, as JSON, as numbers and as times. Each view is made once.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use super::column::{Column, ColumnId, Form, Node};
+use super::times::Times;
+use super::{Frame, Numbers, Vector, canonical, cast, expression, numbers, times, typed};
+use crate::Cells;
+use crate::value::text::json;
+use crate::value::typed::packed::Cell;
+use crate::value::typed::{Kind, Series};
+
+#[derive(Default)]
+pub(super) struct Views<'a> {
+    series: OnceCell<Vector<Series<'a>>>,
+    cells: OnceCell<Vector<Cells<'a>>>,
+    text: OnceCell<Vector<Cells<'a>>>,
+    json: OnceCell<Vector<Cells<'a>>>,
+    numbers: OnceCell<Vector<Numbers>>,
+    ranks: OnceCell<Vec<u64>>,
+    pub(super) times: OnceCell<Vector<Times>>,
+}
+
+/// A column in its [form](Form), which loses nothing.
+pub(crate) enum Carried<'f, 'a> {
+    Series(&'f Series<'a>),
+    Cells(&'f Cells<'a>),
+}
+
+impl<'f, 'a> Carried<'f, 'a> {
+    #[inline(always)]
+    pub(crate) fn cell(&self, row: usize) -> Cell<'f> {
+        match *self {
+            Self::Series(series) => series.cell(row),
+            Self::Cells(cells) => Cell::of_text(cells.get(row)),
+        }
+    }
+
+    /// Bytes for each of its `rows` that are equal only if the cells are.
+    pub(crate) fn identities(&self, rows: usize) -> Cow<'f, Cells<'a>> {
+        match *self {
+            Self::Series(series) => Cow::Owned(Cells::written(rows, |row, out| series.cell(row).push(out))),
+            Self::Cells(cells) => Cow::Borrowed(cells),
+        }
+    }
+}
+
+impl<'a> Frame<'a> {
+    pub(crate) fn carried(&self, column: ColumnId) -> Carried<'_, 'a> {
+        self.series(column)
+            .map_or_else(|| Carried::Cells(&self.cells(column).values), |(series, _)| Carried::Series(series))
+    }
+
+    /// The values of a column that is [typed](Form::Typed), and their type.
+    #[inline]
+    pub(super) fn series(&self, column: ColumnId) -> Option<(&Series<'a>, &'a Kind)> {
+        Some((&self.series_of(column)?.values, self.columns[column].kind()?))
+    }
+
+    pub(super) fn series_of(&self, column: ColumnId) -> Option<&Vector<Series<'a>>> {
+        let (own, kind) = (&self.columns[column], self.columns[column].kind()?);
+        let compute = || match own.node {
+            Node::Cast { is_named } => cast::series(self, column, is_named),
+            _ => {
+                let operands: Vec<_> = own.operands.iter().map(|&operand| self.carried(operand)).collect();
+                let first = |row| operands.iter().map(|own| own.cell(row)).find(|cell| *cell != Cell::Null);
+                Series::unpack(kind, self.len(), |row| first(row).unwrap_or(Cell::Null)).unwrap_or_default().into()
+            }
+        };
+        Some(self.views(column).series.get_or_init(|| self.stored(column).map_or_else(compute, Into::into)))
+    }
+
+    /// The cells of a column that is not typed, in its form.
+    pub(crate) fn cells(&self, column: ColumnId) -> &Vector<Cells<'a>> {
+        let stored = || self.stored(column).map(|series| series.into_cells().into());
+        self.views(column).cells.get_or_init(|| stored().unwrap_or_else(|| self.compute_cells(column)))
+    }
+
+    fn compute_cells(&self, column: ColumnId) -> Vector<Cells<'a>> {
+        let Column { node, operands, form, .. } = &self.columns[column];
+        let in_form = |operand: ColumnId| match form {
+            Form::Json => self.json(operand),
+            Form::Text => &self.text(operand).values,
+            _ => &self.cells(operand).values,
+        };
+        match node {
+            Node::Same => self.cells(operands[0]).values.clone().into(),
+            Node::Either => {
+                let [first, second] = [operands[0], operands[1]].map(in_form);
+                let either = |row: usize| if first.get(row).is_empty() { second.get(row) } else { first.get(row) };
+                Cells::written(self.len(), |row, out| out.extend_from_slice(either(row))).into()
+            }
+            Node::Canonical => canonical::of_records(self.len(), |row| self.json(operands[0]).get(row)).into(),
+            Node::Path(path) => path.cells(self.json(operands[0])).into(),
+            Node::Members(edit) => edit.cells(self, operands).into(),
+            // Whoever writes a result asks for the rows themselves, and so learns of a value that it cannot hold.
+            Node::Row(format) => {
+                let rows = self.render(format).and_then(|rows| rows.into_cells(self.len()));
+                rows.map_or_else(|_| Cells::written(self.len(), |_, _| {}), Cow::into_owned).into()
+            }
+            Node::Choice(choice) if *form == Form::Json => choice.cells(self, |branch| self.spelt_as_json(branch)),
+            _ if *form == Form::Number && !matches!(node, Node::Constant(_)) => {
+                self.numbers(column).map(|numbers| numbers.to_text(b'.', None))
+            }
+            _ => expression::text(self, column),
+        }
+    }
+
+    /// A column as text. JSON's arrays and objects are in a form that is the same for the same value.
+    pub(crate) fn text(&self, column: ColumnId) -> &Vector<Cells<'a>> {
+        let own = &self.columns[column];
+        let mark = if own.profile.prints_comma { b',' } else { b'.' };
+        let is_as_held = own.form == Form::Number && mark == b'.' && own.profile.decimals.is_none();
+        if is_as_held || matches!(own.form, Form::Text | Form::Written) {
+            return self.cells(column);
+        }
+        self.views(column).text.get_or_init(|| match (self.series(column), &own.node) {
+            (Some((series, kind)), _) => series.text(kind).into(),
+            _ if own.form == Form::Number => {
+                let faults = if own.is_leaf() { Vec::new() } else { self.numbers(column).faults.clone() };
+                Vector { values: self.printed(column, mark).into_owned(), faults }
+            }
+            (_, Node::Choice(choice)) if !self.stores(column) => choice.cells(self, |branch| self.text(branch)),
+            _ => self.cells(column).map(|spelt| canonical::of_column(spelt, self.unquoted(column))),
+        })
+    }
+
+    /// The values of a column of JSON: a string without its quotes and escapes, and all else as it is spelt.
+    pub(super) fn unquoted(&self, column: ColumnId) -> Cells<'a> {
+        if let Some(((batch, rows), field)) =
+            self.text_rows().zip(self.columns.field_of(column)).filter(|_| self.reads(column))
+        {
+            return batch.values(rows, field);
+        } else if matches!(self.columns[column].node, Node::Choice(_)) && !self.stores(column) {
+            return self.text(column).values.clone();
+        }
+        let spelt = self.json(column);
+        Cells::written(spelt.len(), |row, out| out.extend_from_slice(&json::unquoted(spelt.get(row))))
+    }
+
+    /// Computed numbers as they are printed, with `mark` before their fractions.
+    pub(super) fn printed(&self, column: ColumnId, mark: u8) -> Cow<'_, Cells<'a>> {
+        match (self.columns[column].rounded, self.columns[column].profile.decimals) {
+            (Some(rounded), _) => self.printed(rounded, mark),
+            (None, None) if mark == b'.' => Cow::Borrowed(&self.cells(column).values),
+            (None, decimals) => Cow::Owned(self.numbers(column).values.to_text(mark, decimals)),
+        }
+    }
+
+    /// A column as JSON spells it. A missing value is empty.
+    pub(crate) fn json(&self, column: ColumnId) -> &Cells<'a> {
+        &self.spelt_as_json(column).values
+    }
+
+    pub(super) fn spelt_as_json(&self, column: ColumnId) -> &Vector<Cells<'a>> {
+        let make = || match (self.series(column), self.columns[column].form) {
+            (Some((series, kind)), _) => typed::json(series, kind, column),
+            (_, Form::Number) => self.text(column).map(|_| self.printed(column, b'.').into_owned()),
+            _ => self.text(column).map(crate::format::text::json_strings),
+        };
+        if self.columns[column].form == Form::Json {
+            self.cells(column)
+        } else {
+            self.views(column).json.get_or_init(make)
+        }
+    }
+
+    pub(crate) fn numbers(&self, column: ColumnId) -> &Vector<Numbers> {
+        let computed = || (!self.stores(column)).then(|| expression::numbers(self, column)).flatten();
+        self.views(column).numbers.get_or_init(|| computed().unwrap_or_else(|| numbers::parse(self, column)))
+    }
+
+    /// The [ranks](Numbers::ranks) of a column's numbers.
+    pub(super) fn ranks(&self, column: ColumnId) -> &[u64] {
+        self.views(column).ranks.get_or_init(|| self.numbers(column).values.ranks())
+    }
+
+    pub(super) fn times(&self, column: ColumnId) -> &Vector<Times> {
+        let computed = || (!self.stores(column)).then(|| expression::times(self, column)).flatten();
+        let parse = || typed::times(self, column).unwrap_or_else(|| times::parse(self, column));
+        self.views(column).times.get_or_init(|| computed().unwrap_or_else(parse))
+    }
+}

@@ -1,0 +1,155 @@
+//! Finds the record to keep for each key.
+//!
+//! A long key travels as its fingerprint, and a record as its position. Where the input can be read only once, the
+//! records travel instead, so that the combiner drops most duplicates early.
+
+use super::fingerprint::Fingerprinter;
+use super::keep::Keep;
+use super::second_pass::checksum;
+use crate::frame::{Frame, Keys, Layout, Rendered, encode_bare};
+use crate::plan::{EncodeWith, FrameMapper, Pipeline, each_row};
+use crate::{Combiner, Emitter, Encode, Encoder, Job, Reducer, TaskResult, Values};
+
+/// Up to here, a key costs less to shuffle than to fingerprint.
+const SHORT: usize = 32;
+/// A key starts with one of these if it is not the row's own: a fingerprint, or a position, which no other row has.
+const FINGERPRINT: u8 = 1;
+const UNIQUE: u8 = 2;
+/// No line ends in this. Before it is only the record's line end, because the key is its text.
+const IN_KEY: u8 = 1;
+
+/// Emits each row's [claim](super::keep) under its key. The claim ends in the row, or in its checksum.
+#[derive(Clone)]
+pub(super) struct Exact<'p> {
+    pub(super) keys: &'p Keys,
+    pub(super) keep: &'p Keep,
+    pub(super) fingerprinter: Option<Fingerprinter>,
+    /// The layout of the rows, if the claims end in those.
+    pub(super) carried: Option<Layout>,
+    /// Whether those are lines, and their text is their key.
+    pub(super) is_by_text: bool,
+}
+
+impl<'p> Exact<'p> {
+    /// The job that emits what each winning claim of `pipeline` ends in, under its position.
+    pub(super) fn winners(self, pipeline: Pipeline<'p>) -> Job<'p, u64, [u8]> {
+        let winner = Winner { keep: self.keep, is_by_text: self.is_by_text, best: Vec::new(), count: 0 };
+        pipeline.job(self).combine(Least).reduce(winner)
+    }
+}
+
+impl FrameMapper<[u8], [u8]> for Exact<'_> {
+    fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
+        let (encoder, claims) = (self.keys.encoder(frame), self.keep.claims(frame));
+        let (identities, is_complete) = (encoder.identities(), encoder.completeness());
+        let rows = self.carried.as_ref().map(|layout| layout.pack(frame)).transpose()?;
+        // The reducer takes the winners off again.
+        out.task().count("dedup", "dropped", frame.len() as i64);
+        each_row(
+            frame,
+            #[inline(always)]
+            |row| {
+                let identity = identities.get(row);
+                let fingerprint =
+                    self.fingerprinter.as_ref().filter(|_| identity.len() > SHORT).map(|hasher| hasher.of(identity));
+                let write_key = |key: &mut Encoder<'_>| {
+                    match fingerprint {
+                        _ if !is_complete[row] => {
+                            key.byte(UNIQUE);
+                            key.array(frame.position(row).to_be_bytes());
+                        }
+                        Some(fingerprint) => {
+                            key.byte(FINGERPRINT);
+                            key.array(fingerprint);
+                        }
+                        None => _ = encode_bare(identity, key),
+                    }
+                    Ok(())
+                };
+                let write_end = |value: &mut Encoder<'_>| {
+                    match &rows {
+                        None => value.array(checksum(frame, row)),
+                        Some(Rendered::Whole(lines)) if self.is_by_text && fingerprint.is_none() => {
+                            value.raw(&lines.get(row)[identity.len()..]);
+                            value.byte(IN_KEY);
+                        }
+                        Some(rows) => rows.row(row).encode(value, true)?,
+                    }
+                    Ok(())
+                };
+                out.emit_with(write_key, EncodeWith(|value: &mut Encoder<'_>| claims.write(row, value, write_end)))
+            },
+        )
+    }
+}
+
+#[derive(Clone)]
+struct Least;
+
+impl Combiner<[u8]> for Least {
+    #[inline]
+    fn combine(&mut self, least: &mut Vec<u8>, value: &[u8]) -> TaskResult {
+        if value < &**least {
+            value.clone_into(least);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn combine_in_place(&mut self, least: &mut [u8], value: &[u8]) -> bool {
+        let stays = *least <= *value;
+        if !stays && least.len() == value.len() {
+            least.copy_from_slice(value);
+        }
+        stays || least.len() == value.len()
+    }
+}
+
+/// Emits what the least claim of each key ends in, under its position.
+#[derive(Clone)]
+struct Winner<'p> {
+    keep: &'p Keep,
+    is_by_text: bool,
+    best: Vec<u8>,
+    count: i64,
+}
+
+impl Reducer<[u8], [u8], u64, [u8]> for Winner<'_> {
+    fn is_stateless(&self) -> bool {
+        true
+    }
+
+    fn copies(&self) -> usize {
+        1
+    }
+
+    #[inline(always)]
+    fn reduce(
+        &mut self,
+        key: &[u8],
+        values: &mut Values<'_, [u8], [u8]>,
+        out: &mut Emitter<'_, u64, [u8]>,
+    ) -> TaskResult {
+        values.next()?.unwrap_or_default().clone_into(&mut self.best);
+        while let Some(value) = values.next()? {
+            Least.combine(&mut self.best, value)?;
+        }
+        self.count += 1;
+        let (position, rest) = self.keep.read(&self.best)?;
+        let record = EncodeWith(|record: &mut Encoder<'_>| {
+            match rest {
+                [line_end @ .., IN_KEY] if self.is_by_text => {
+                    [&key[1..], line_end].into_iter().for_each(|part| record.raw(part));
+                }
+                _ => record.raw(rest),
+            }
+            Ok(())
+        });
+        out.emit(position, record)
+    }
+
+    fn cleanup(&mut self, out: &mut Emitter<'_, u64, [u8]>) -> TaskResult {
+        out.task().count("dedup", "dropped", -self.count);
+        Ok(())
+    }
+}

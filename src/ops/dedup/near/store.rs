@@ -1,0 +1,131 @@
+//! What is kept of each text until the clusters are known: its sketch, its shingles, and its record's claim to stay.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::minhash::Sketch;
+use super::shingles::Shingles;
+use crate::plan::Scratch;
+use crate::{Config, Result};
+
+/// Up to so many shingles are stored whole. Of more, the upper 32 bits do: two that are confused change little.
+const FEW: usize = 64;
+
+/// The start of an entry. The claim follows, and then the shingles.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Head {
+    sketch: Sketch,
+    claim_len: u32,
+    count: u32,
+    /// See [`Shingles::level`].
+    level: u32,
+}
+
+impl Head {
+    const LEN: u64 = size_of::<Self>() as u64;
+
+    /// Whether the shingles have 64 bits. A sample needs them, since its upper bits are zeros.
+    fn is_wide(&self) -> bool {
+        self.count as usize <= FEW || self.level > 0
+    }
+}
+
+pub(super) fn write_entry(sketch: &Sketch, shingles: &Shingles, claim: &[u8], out: &mut Vec<u8>) {
+    let Shingles { hashes, level, .. } = shingles;
+    let head = Head { sketch: *sketch, claim_len: claim.len() as u32, count: hashes.len() as u32, level: *level };
+    out.extend_from_slice(bytemuck::bytes_of(&head));
+    out.extend_from_slice(claim);
+    if head.is_wide() {
+        return out.extend_from_slice(bytemuck::cast_slice(hashes));
+    }
+    let start = out.len();
+    out.resize(start + 4 * hashes.len(), 0);
+    for (bytes, hash) in out[start..].as_chunks_mut().0.iter_mut().zip(hashes) {
+        *bytes = ((hash >> 32) as u32).to_ne_bytes();
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct ShingleStore(Scratch);
+
+impl ShingleStore {
+    pub(super) fn new(config: &Config) -> Self {
+        Self(Scratch::new(config))
+    }
+
+    /// Adds some [entries](write_entry), and gives the offset of the first.
+    pub(super) fn append(&self, entries: &[u8]) -> Result<u64> {
+        self.0.append(entries)
+    }
+
+    pub(super) fn spilled(&self) -> u64 {
+        self.0.spilled()
+    }
+
+    pub(super) fn sketch(&self, text: u64) -> Result<Sketch> {
+        self.0.get(text)
+    }
+
+    pub(super) fn claim(&self, text: u64) -> Result<Vec<u8>> {
+        let mut claim = vec![0; self.0.get::<Head>(text)?.claim_len as usize];
+        self.0.read_at(&mut claim, text + Head::LEN).map(|()| claim)
+    }
+
+    /// Makes `set` that of `text`, unless it is so already.
+    pub(super) fn read_set(&self, text: u64, set: &mut Set) -> Result<()> {
+        if set.text.replace(text) == Some(text) {
+            return Ok(());
+        }
+        let head: Head = self.0.get(text)?;
+        let (count, start) = (head.count as usize, text + Head::LEN + u64::from(head.claim_len));
+        (set.level, set.is_wide) = (head.level, head.is_wide());
+        set.hashes.resize(count, 0);
+        if set.is_wide {
+            return self.0.read_at(bytemuck::cast_slice_mut(&mut set.hashes), start);
+        }
+        set.halves.resize(count, 0);
+        self.0.read_at(bytemuck::cast_slice_mut(&mut set.halves), start)?;
+        set.hashes.iter_mut().zip(&set.halves).for_each(|(hash, &half)| *hash = u64::from(half) << 32);
+        Ok(())
+    }
+}
+
+/// The shingles of one text, as they were stored.
+#[derive(Clone, Default)]
+pub(super) struct Set {
+    text: Option<u64>,
+    hashes: Vec<u64>,
+    level: u32,
+    is_wide: bool,
+    /// Scratch space, for reading and for comparing.
+    halves: Vec<u32>,
+    table: Vec<(u64, u8)>,
+}
+
+impl Set {
+    /// The Jaccard similarity: the number of shingles that both have, over the number that either has.
+    pub(super) fn similarity(&mut self, other: &Self) -> f64 {
+        if (&self.hashes, self.level) == (&other.hashes, other.level) {
+            return 1.0;
+        }
+        let (level, mask) = (self.level.max(other.level), if self.is_wide && other.is_wide { !0 } else { !0 << 32 });
+        // This is a hash table with linear probing. Beside a shingle are a bit for each set that has it.
+        let size = (3 * (self.hashes.len() + other.hashes.len()) / 2 + 1).next_power_of_two();
+        self.table.clear();
+        self.table.resize(size, (0, 0));
+        let (mut in_either, mut in_both) = (0_u32, 0_u32);
+        for (bit, hashes) in [(1, &self.hashes), (2, &other.hashes)] {
+            for hash in hashes.iter().map(|hash| hash & mask).filter(|hash| hash.leading_zeros() >= level) {
+                let mut slot = (hash ^ hash >> 32) as usize & (size - 1);
+                while self.table[slot].1 != 0 && self.table[slot].0 != hash {
+                    slot = (slot + 1) & (size - 1);
+                }
+                let owners = self.table[slot].1;
+                self.table[slot] = (hash, owners | bit);
+                in_either += u32::from(owners == 0);
+                in_both += u32::from(owners == 3 - bit);
+            }
+        }
+        f64::from(in_both) / f64::from(in_either.max(1))
+    }
+}

@@ -1,0 +1,256 @@
+//! Makes the steps of a plan, from the first to the last.
+//!
+//! A reader of text has to know the names that it is asked for before it opens a file: they show where its header is, and they are
+//! the paths to look for in JSON. So a plan is bound twice. In the draft no file of text is open, and any name is a column.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::filter::Filter;
+use super::pipeline::serial_config;
+use super::run::{Addition, Run};
+use super::scan::{Origin, Scan, Text};
+use super::step::{Operator, Step};
+use super::tables::{Listing, Tables};
+use super::write::{Destination, Level};
+#[cfg(feature = "parquet")]
+use crate::format::parquet::Dataset;
+use crate::frame::{Columns, Conventions, Demand, Relation, Scope, StepId};
+use crate::{Config, Error, Format, Report, Result, Tally};
+
+/// A step and its result.
+pub(crate) struct Bound {
+    pub(crate) step: Step,
+    pub(crate) relation: Relation,
+    pub(crate) context: Context,
+}
+
+/// What a step passes on to those after it.
+#[derive(Clone, Default)]
+pub(crate) struct Context {
+    /// The format that the result is converted to, as the first input and the destination settle it.
+    pub(crate) target: Option<Format>,
+    pub(crate) conventions: Arc<Conventions>,
+    /// The folders of the last step's records, if it has found the columns to partition by among its own.
+    pub(super) levels: Option<Vec<Level>>,
+    /// After a diff: what gives the columns that only the old input has, and those that only the new one has, once it has run.
+    pub(crate) unmatched_columns: Option<Arc<dyn Fn() -> [Vec<String>; 2] + Send + Sync>>,
+}
+
+/// What a command is given, beside its own options.
+pub(crate) struct Request<'r> {
+    /// The results that it reads in place of files: its only input or its left one, and its right one.
+    pub(crate) inputs: [Option<Bound>; 2],
+    /// The columns that its result keeps or drops. Only the last command is told all the rest; the others, its path and format.
+    pub(crate) to: &'r Destination,
+}
+
+/// The input of a command, while that says what it needs of the rows.
+pub(crate) struct Input {
+    pub(crate) scope: Scope,
+    pub(crate) context: Context,
+    step: Step,
+    skip_bad: bool,
+}
+
+/// What has been found of the inputs of a plan, for both bindings.
+#[derive(Default)]
+struct Inputs {
+    named: Vec<(Tables, Listing)>,
+    #[cfg(feature = "parquet")]
+    datasets: Vec<Arc<Dataset>>,
+    demands: Vec<Demand>,
+}
+
+pub(crate) struct Binder<'b> {
+    pub(crate) columns: Columns,
+    pub(crate) config: &'b Config,
+    /// What an error calls the command that is being bound, if it is one of several.
+    pub(crate) label: Option<String>,
+    /// What one task holds at most. It has the state of only one reducer.
+    pub(crate) task_memory: usize,
+    /// Whether the next files are read only up to a limit, so that nothing is to be read ahead.
+    pub(crate) is_limited: bool,
+    inputs: &'b mut Inputs,
+    /// The numbers of the files of text and of the datasets so far.
+    counts: [usize; 2],
+    additions: Vec<Addition>,
+}
+
+impl<'b> Binder<'b> {
+    /// Calls `bind` for the draft and then for the plan itself, whose result goes `to` a destination.
+    pub(crate) fn bind<T>(
+        config: &Config,
+        to: &Destination,
+        bind: impl Fn(&mut Binder<'_>) -> Result<T>,
+    ) -> Result<(T, Run)> {
+        let mut inputs = Inputs::default();
+        let mut draft = Binder::new(config, &mut inputs, true);
+        bind(&mut draft)?;
+        inputs.demands = draft.columns.demands();
+        let mut binder = Binder::new(config, &mut inputs, false);
+        let bound = bind(&mut binder)?;
+        let own = config.clone().task_memory(config.task_memory + binder.task_memory + binder.columns.search_memory);
+        let (to, config) = (to.clone(), config.clone());
+        // A task on a cluster does not come as far as the output.
+        let check = move || config.agree(|| to.check(&config).map(|()| Vec::new())).map(drop);
+        Ok((bound, Run::new(binder.columns, own, binder.additions, Box::new(check))))
+    }
+
+    fn new(config: &'b Config, inputs: &'b mut Inputs, is_draft: bool) -> Self {
+        let (label, task_memory, is_limited, counts, additions) = Default::default();
+        Self {
+            columns: Columns::new(config, is_draft),
+            config,
+            label,
+            task_memory,
+            is_limited,
+            inputs,
+            counts,
+            additions,
+        }
+    }
+
+    /// Has `add` change the report of the plan, once its last job has ended.
+    pub(crate) fn finally(&mut self, add: impl FnOnce(&mut Report) + Send + 'static) {
+        self.additions.push(Box::new(add));
+    }
+
+    /// [`Tables::named`], which lists no folder twice.
+    pub(crate) fn named(&mut self, tables: &Tables) -> Result<Listing> {
+        if let Some((_, named)) = self.inputs.named.iter().find(|(own, _)| own.has_same_files(tables)) {
+            return Ok(named.clone());
+        }
+        tables.named(self.config).inspect(|named| self.inputs.named.push((tables.clone(), named.clone())))
+    }
+
+    /// The paths that the plan reads. In the draft, those are the ones so far.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.inputs.named.iter().flat_map(|(tables, _)| &tables.paths)
+    }
+
+    /// Adds the number of a step that reads `inputs`, so that it can make columns before it is [made](Step::new) itself.
+    pub(crate) fn step_id(&mut self, inputs: &[&Step]) -> StepId {
+        self.columns.add_step(&inputs.iter().map(|input| (input.id, false)).collect::<Vec<_>>())
+    }
+
+    /// Puts a step that makes no columns after `input`.
+    pub(crate) fn then(&mut self, input: Bound, operator: impl Operator + 'static) -> Bound {
+        let id = self.step_id(&[&input.step]);
+        Bound { step: Step::new(id, operator, vec![input.step]), ..input }
+    }
+
+    /// The input of a command: the result of an `earlier` one, or else the files of `tables`. Its rows go `to` a destination.
+    pub(crate) fn input(&mut self, tables: &Tables, earlier: Option<Bound>, to: &Destination) -> Result<Input> {
+        let bound = match earlier {
+            Some(earlier) => earlier,
+            None => self.named(tables).and_then(|named| self.scan(tables, named, to, &Conventions::default()))?,
+        };
+        self.filter(tables, bound, "--where")
+    }
+
+    /// The rows of `input` that pass the tests of `tables`, which were given with `option`.
+    pub(crate) fn filter(&mut self, tables: &Tables, input: Bound, option: &'static str) -> Result<Input> {
+        let conventions = Arc::new(tables.conventions(&input.context.conventions)?);
+        let step = self.step_id(&[&input.step]);
+        let mut scope = Scope::new(step, input.relation, conventions.clone(), self.label.clone());
+        scope.advice = (option == "--having").then_some("--having, --order-by and --per name the result's columns");
+        tables.lets.iter().try_for_each(|text| scope.add_let(&mut self.columns, text))?;
+        tables.filters.iter().try_for_each(|text| scope.add_test(&mut self.columns, option, text))?;
+        Ok(Input {
+            scope,
+            context: Context { conventions, ..input.context },
+            step: input.step,
+            skip_bad: tables.skip_bad,
+        })
+    }
+
+    /// The step that lets through the rows of `input`, now that all its checks are known.
+    pub(crate) fn finish(&mut self, input: Input) -> Bound {
+        let Scope { step, relation, conditions, checks, label, .. } = input.scope;
+        let skipped = input.skip_bad.then(Tally::default);
+        if let Some(skipped) = skipped.clone() {
+            self.finally(move |report| report.counters.add("input", "skipped", skipped.get() as i64));
+        }
+        let filter = Filter { conditions, checks, skipped, label };
+        Bound { step: Step::new(step, filter, vec![input.step]), relation, context: input.context }
+    }
+
+    /// The files of `tables`, whose extensions have `named` their format. Their values are read as `inherited` says, unless
+    /// `tables` has its own conventions.
+    pub(crate) fn scan(
+        &mut self,
+        tables: &Tables,
+        mut named: Listing,
+        to: &Destination,
+        inherited: &Conventions,
+    ) -> Result<Bound> {
+        // A file that is rewritten in its place gains no columns.
+        to.path.iter().filter(|path| tables.paths.contains(path)).for_each(|path| named.ignore_folders_of(path));
+        let (conventions, id) = (Arc::new(tables.conventions(inherited)?), self.step_id(&[]));
+        let (table, format, target) = tables.table(&named, to)?;
+        let (origin, relation) = if format == Format::Parquet {
+            self.typed(tables, &named, id, &conventions)?
+        } else {
+            let demand = self.inputs.demands.get(self.counts[0]).cloned().unwrap_or_default();
+            let text = self.text(tables, table, &demand)?;
+            let relation = self.columns.add_source(id, (text.table(), format, demand), &conventions);
+            (Origin::Text(Box::new(text)), relation)
+        };
+        let step = Step::new(id, Scan::new(tables, origin, self.label.clone()), Vec::new());
+        self.is_limited = false;
+        Ok(Bound { step, relation, context: Context { target, conventions, ..Context::default() } })
+    }
+
+    fn text(&mut self, tables: &Tables, table: crate::Table, demand: &Demand) -> Result<Text> {
+        self.counts[0] += 1;
+        if self.columns.is_draft {
+            return Ok(Text::new(table));
+        }
+        let mut table = demand.names.iter().fold(table, |table, (spelt, need)| table.select_as(spelt, *need));
+        table = if demand.all_fields { table.all_fields() } else { table };
+        table = if demand.may_be_list { table.or_list() } else { table };
+        if let Some(own) = tables.skip_bad.then(|| table.clone()) {
+            self.finally(move |report| report.counters.add("input", "skipped", own.skipped() as i64));
+        }
+        let text =
+            Text::open(table, tables, &if self.is_limited { serial_config(self.config) } else { self.config.clone() })?;
+        // An open file takes memory, and a chain can have any number.
+        Ok(if self.counts[0] > 1 && tables.local_size().is_some() { text.closed() } else { text })
+    }
+
+    #[cfg(feature = "parquet")]
+    fn typed(
+        &mut self,
+        tables: &Tables,
+        named: &Listing,
+        step: StepId,
+        conventions: &Arc<Conventions>,
+    ) -> Result<(Origin, Relation)> {
+        if !tables.commands.is_empty() {
+            return Err(Error::usage("Parquet is not read from --input-command; pipe it in, with --format parquet"));
+        }
+        let first = self.columns.len();
+        if let Some(stream) = tables.streams.first() {
+            if tables.streams.len() > 1 || tables.paths != [std::path::Path::new("-")] {
+                return Err(Error::usage("an Arrow stream is a table by itself, whose one path is -"));
+            }
+            return Ok((
+                Origin::Arrow(stream.clone(), first),
+                Relation::typed(&mut self.columns, step, &stream.fields, conventions),
+            ));
+        }
+        if self.columns.is_draft {
+            self.inputs.datasets.push(Arc::new(Dataset::open(&tables.paths, &named.folder_names(), self.config)?));
+        }
+        let dataset = self.inputs.datasets[self.counts[1]].clone();
+        self.counts[1] += 1;
+        let relation = Relation::typed(&mut self.columns, step, &dataset.fields, conventions);
+        Ok((Origin::Parquet(dataset, first), relation))
+    }
+
+    #[cfg(not(feature = "parquet"))]
+    fn typed(&mut self, _: &Tables, _: &Listing, _: StepId, _: &Arc<Conventions>) -> Result<(Origin, Relation)> {
+        Err(Error::usage(super::tables::LACKS_PARQUET))
+    }
+}

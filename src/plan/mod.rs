@@ -1,0 +1,40 @@
+//! What turns built-in jobs into the jobs of the engine.
+//!
+//! 1. A [`Binder`] makes a tree of [`Step`]s, whose leaves read files. That gives every column its place and its type.
+//! 2. From the last step to the first, each tells its inputs what is [wanted](step::Wanted) of them: which columns, whether their
+//!    order shows, and which tests they may as well make early.
+//! 3. From the first step to the last, each adds to a [`Pipeline`]. Steps with no shuffle between them run in one task.
+//! 4. A [`Writer`], which alone knows the format of the result, ends the last pipeline.
+
+mod bind;
+mod filter;
+mod lakehouse;
+mod ledger;
+mod mapper;
+mod pipeline;
+mod projection;
+mod reading;
+mod reducer;
+mod reread;
+mod run;
+mod scan;
+mod scratch;
+mod step;
+mod stored;
+mod tables;
+mod write;
+
+pub(crate) use self::bind::{Binder, Bound, Context, Input, Request};
+pub(crate) use self::ledger::Ledger;
+pub(crate) use self::mapper::{EncodeWith, FrameMapper, PerTask, each_row};
+pub(crate) use self::pipeline::{BATCH_BYTES, BATCH_ROWS, FileReader, Next, Pipeline};
+pub(crate) use self::reducer::{Records, RowReducer, RowSink, reduce_to_lines};
+pub(crate) use self::reread::Rereadable;
+pub(crate) use self::run::Run;
+pub(crate) use self::scratch::{Entries, Scratch};
+pub(crate) use self::step::{Call, Estimate, Needs, Operator, Parts, Step, Wanted};
+pub(crate) use self::stored::Stored;
+pub(crate) use self::tables::Listing;
+pub use self::tables::Tables;
+pub use self::write::Destination;
+pub(crate) use self::write::Writer;

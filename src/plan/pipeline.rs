@@ -1,0 +1,375 @@
+//! The steps that run in one task, from an input or a reducer to the next shuffle or the output.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::mapper::{FrameMapper, each_row};
+use super::reading::{Reading, Terms};
+use super::reducer::{self, Consumer, RowReducer};
+use super::stored::Stored;
+use crate::base::memory::{KIB, MIB};
+#[cfg(feature = "parquet")]
+use crate::format::{arrow::StreamBatches, parquet::RowGroups};
+use crate::frame::{ColumnId, Columns, Data as FrameData, Frame, Layout, StepId};
+use crate::value::text::Span;
+use crate::value::typed::{ColumnBatch, packed};
+use crate::{
+    Batch, Batches, Config, Data, Emitter, Error, Files, InputSize, Inputs, Job, Mapper, Signature, Tally, TaskResult,
+};
+
+/// A batch of rows that have crossed a shuffle ends at either of these.
+pub(crate) const BATCH_ROWS: usize = 1024;
+pub(crate) const BATCH_BYTES: usize = 48 * KIB;
+
+/// Takes the frames that a stage gives.
+pub(crate) type Next<'n> = &'n mut dyn FnMut(&Frame<'_>) -> TaskResult;
+type Stage<'p> = Arc<dyn Fn(&Frame<'_>, Next<'_>) -> TaskResult + Send + Sync + 'p>;
+
+/// Where the first batches of a pipeline come from.
+pub(super) enum Head<'p> {
+    Text(Box<Files<Batches>>, Option<InputSize>),
+    #[cfg(feature = "parquet")]
+    Parquet(Box<RowGroups>),
+    #[cfg(feature = "parquet")]
+    Arrow(Box<StreamBatches>),
+    Stored(Stored),
+    /// It gives the job whose reducer hands its rows to a consumer.
+    Reducer(Box<dyn FnOnce(Consumer<'p>) -> Job<'p, [u8], ()> + 'p>),
+}
+
+/// What makes frames of the batches of a head, and passes them through the stages.
+#[derive(Clone)]
+struct Stages<'p> {
+    columns: &'p Columns,
+    /// The step that reads text, and else the columns of the batches.
+    step: StepId,
+    layout: Arc<Layout>,
+    stages: Vec<Stage<'p>>,
+    /// What they count, for a checkpoint or a cluster to keep.
+    tallies: Vec<Tally>,
+    /// Whether a stage counts the rows so far, which no checkpoint could resume.
+    is_serial: bool,
+}
+
+pub(crate) struct Pipeline<'p> {
+    head: Head<'p>,
+    terms: Terms,
+    stages: Stages<'p>,
+    /// Whether the order of its rows is a matter of chance, because no later step can see it.
+    pub(crate) is_unordered: bool,
+}
+
+impl<'p> Pipeline<'p> {
+    /// `step` and `label` are those of the step that reads any files.
+    pub(super) fn new(
+        columns: &'p Columns,
+        head: Head<'p>,
+        layout: Arc<Layout>,
+        step: StepId,
+        label: Option<&str>,
+    ) -> Self {
+        let stages = Stages { columns, step, layout, stages: Vec::new(), tallies: Vec::new(), is_serial: false };
+        Self { head, terms: Terms { label: label.map(Into::into), ..Terms::default() }, stages, is_unordered: false }
+    }
+
+    /// The rows that `reducer` makes of the groups of `job`. They have `layout`.
+    pub(crate) fn reduced<K: Data + ?Sized, V: Data + ?Sized>(
+        columns: &'p Columns,
+        job: Job<'p, K, V>,
+        reducer: impl RowReducer<K, V> + 'p,
+        layout: Layout,
+    ) -> Self {
+        let head = Head::Reducer(Box::new(move |consumer| reducer::reduce(job, reducer, consumer)));
+        Self::new(columns, head, Arc::new(layout), 0, None)
+    }
+
+    pub(crate) fn unordered_if(self, is_unordered: bool) -> Self {
+        Self { is_unordered: self.is_unordered || is_unordered, ..self }
+    }
+
+    /// Adds a stage, which calls its second argument with the frames that it makes of its first. None of those is empty.
+    pub(crate) fn then(mut self, stage: impl Fn(&Frame<'_>, Next<'_>) -> TaskResult + Send + Sync + 'p) -> Self {
+        self.stages.stages.push(Arc::new(stage));
+        self
+    }
+
+    pub(super) fn counting(mut self, tallies: impl IntoIterator<Item = Tally>) -> Self {
+        self.stages.tallies.extend(tallies);
+        self
+    }
+
+    /// Whether it starts a job. Only then can it be one of two inputs, or have memory set aside.
+    pub(crate) fn starts_job(&self) -> bool {
+        !matches!(self.head, Head::Reducer(_))
+    }
+
+    /// The memory that its steps hold while it runs.
+    pub(crate) fn reserved(&self) -> usize {
+        self.terms.reserved
+    }
+
+    pub(crate) fn reserving(mut self, bytes: usize) -> Self {
+        self.terms.reserved += bytes;
+        self
+    }
+
+    /// What a stage sets once it wants no more rows.
+    pub(crate) fn stop(&self) -> Arc<AtomicBool> {
+        self.terms.stop.clone()
+    }
+
+    /// Has one thread read its rows in order, and no further than until it is [stopped](Self::stop).
+    pub(crate) fn serial(mut self) -> Self {
+        (self.terms.is_serial, self.stages.is_serial) = (true, true);
+        self
+    }
+
+    /// What its job runs with.
+    pub(crate) fn config(&self, plan: Config) -> Config {
+        if self.terms.is_serial { serial_config(&plan) } else { plan }
+    }
+
+    /// Adds it to the `inputs` of a job. It has to be one that [starts a job](Self::starts_job).
+    pub(crate) fn add_to<K: Data + ?Sized, V: Data + ?Sized>(
+        self,
+        inputs: Inputs<'p, K, V>,
+        mapper: impl FrameMapper<K, V> + 'p,
+    ) -> Inputs<'p, K, V> {
+        let (runner, terms) = (Runner::new(self.stages, mapper), self.terms);
+        match self.head {
+            Head::Text(input, opened) => inputs.with(Reading { input: *input, opened, terms }, runner),
+            #[cfg(feature = "parquet")]
+            Head::Parquet(input) => inputs.with(Reading { input: *input, opened: None, terms }, runner),
+            #[cfg(feature = "parquet")]
+            Head::Arrow(input) => inputs.with(Reading { input: *input, opened: None, terms }, runner),
+            Head::Stored(input) => inputs.with(Reading { input, opened: None, terms }, runner),
+            Head::Reducer(_) => {
+                unreachable!("the rows of a reducer are stored before a job has them beside another input")
+            }
+        }
+    }
+
+    /// The job that gives its frames to `mapper`.
+    pub(crate) fn job<K: Data + ?Sized, V: Data + ?Sized>(self, mapper: impl FrameMapper<K, V> + 'p) -> Job<'p, K, V> {
+        match self.head {
+            Head::Reducer(reduce) => reduce(Consumer::Blocks).then(Runner::new(self.stages, mapper)),
+            _ => Job::map_each(self.add_to(Inputs::new(), mapper)),
+        }
+    }
+
+    /// The same for a mapper that ends a job, and so can run inside a reducer.
+    fn last_job(self, mapper: impl FrameMapper<[u8], ()> + 'p) -> Job<'p, [u8], ()> {
+        let Head::Reducer(reduce) = self.head else { return self.job(mapper) };
+        reduce(Consumer::Stages(Box::new(Runner::new(self.stages, mapper))))
+    }
+
+    /// The job that emits the cell of each row in a `column` that is written already.
+    pub(super) fn cells(self, column: ColumnId) -> Job<'p, [u8], ()> {
+        match self.head {
+            Head::Reducer(reduce) if self.stages.stages.is_empty() && self.stages.layout.bare() == Some(column) => {
+                reduce(Consumer::Rows)
+            }
+            _ => self.last_job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
+                let rows = frame.rendered(column)?;
+                each_row(
+                    frame,
+                    #[inline(always)]
+                    |row| out.emit(rows.row(row), ()),
+                )
+            }),
+        }
+    }
+
+    /// The job that emits blocks of its rows in `layout`, each row [framed](packed::framed).
+    pub(super) fn blocks(self, layout: Arc<Layout>) -> Job<'p, [u8], ()> {
+        self.last_job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
+            let rows = layout.pack(frame)?.into_cells(frame.len())?;
+            reducer::emit_block(&rows.bytes, &rows.spans, out)
+        })
+    }
+
+    /// Has `reader` read its files in place of a job, if it starts at files.
+    pub(crate) fn read_with<R: FileReader>(self, reader: R) -> Option<R::Outcome> {
+        let (stages, terms) = (&self.stages, self.terms);
+        match self.head {
+            Head::Text(input, opened) => {
+                Some(reader.read(Reading { input: *input, opened, terms }, |batch: &Batch, each| {
+                    stages.push(FrameData::Text(batch, stages.step), 0, each)
+                }))
+            }
+            #[cfg(feature = "parquet")]
+            Head::Parquet(input) => Some(reader.read(Reading { input: *input, opened: None, terms }, |batch, each| {
+                stages.push(FrameData::Columns(batch, &stages.layout), 0, each)
+            })),
+            #[cfg(feature = "parquet")]
+            Head::Arrow(input) => Some(reader.read(Reading { input: *input, opened: None, terms }, |batch, each| {
+                stages.push(FrameData::Columns(batch, &stages.layout), 0, each)
+            })),
+            _ => None,
+        }
+    }
+}
+
+/// What reads the splits of a pipeline by itself.
+pub(crate) trait FileReader {
+    type Outcome;
+
+    /// `frames` passes a record of `input` through the stages. The position of a row is then its offset in its file.
+    fn read<I: crate::Input>(
+        self,
+        input: I,
+        frames: impl Fn(&I::Record, Next<'_>) -> TaskResult + Clone + Send + Sync,
+    ) -> Self::Outcome;
+}
+
+pub(super) fn serial_config(config: &Config) -> Config {
+    config.clone().threads(1).split_size(config.split_size.unwrap_or(MIB))
+}
+
+impl Stages<'_> {
+    fn push(&self, data: FrameData<'_>, base: u64, last: Next<'_>) -> TaskResult {
+        fn pass(stages: &[Stage<'_>], frame: &Frame<'_>, last: Next<'_>) -> TaskResult {
+            let Some((stage, later)) = stages.split_first() else { return last(frame) };
+            stage(frame, &mut |frame| pass(later, frame, last))
+        }
+        pass(&self.stages, &Frame::new(self.columns, data, base), last)
+    }
+}
+
+/// A [`FrameMapper`] of any type, so that the engine's code is not made anew for each.
+trait AnyMapper<'p, K: ?Sized, V: ?Sized>: Send + Sync {
+    fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, K, V>) -> TaskResult;
+    fn combines(&self) -> bool;
+    fn cleanup(&mut self, out: &mut Emitter<'_, K, V>) -> TaskResult;
+    fn boxed(&self) -> Box<dyn AnyMapper<'p, K, V> + 'p>;
+}
+
+impl<'p, K: ?Sized, V: ?Sized, M: FrameMapper<K, V> + 'p> AnyMapper<'p, K, V> for M {
+    fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, K, V>) -> TaskResult {
+        FrameMapper::map(self, frame, out)
+    }
+
+    fn combines(&self) -> bool {
+        FrameMapper::combines(self)
+    }
+
+    fn cleanup(&mut self, out: &mut Emitter<'_, K, V>) -> TaskResult {
+        FrameMapper::cleanup(self, out)
+    }
+
+    fn boxed(&self) -> Box<dyn AnyMapper<'p, K, V> + 'p> {
+        Box::new(self.clone())
+    }
+}
+
+/// The mapper of a pipeline's job.
+pub(super) struct Runner<'p, K: ?Sized, V: ?Sized> {
+    stages: Arc<Stages<'p>>,
+    mapper: Box<dyn AnyMapper<'p, K, V> + 'p>,
+    /// The rows that a reducer has given its task so far.
+    count: u64,
+}
+
+impl<K: ?Sized, V: ?Sized> Clone for Runner<'_, K, V> {
+    fn clone(&self) -> Self {
+        Self { stages: self.stages.clone(), mapper: self.mapper.boxed(), count: 0 }
+    }
+}
+
+impl<'p, K: Data + ?Sized, V: Data + ?Sized> Runner<'p, K, V> {
+    fn new(stages: Stages<'p>, mapper: impl FrameMapper<K, V> + 'p) -> Self {
+        Self { stages: Arc::new(stages), mapper: Box::new(mapper), count: 0 }
+    }
+
+    fn push(&mut self, data: FrameData<'_>, base: u64, out: &mut Emitter<'_, K, V>) -> TaskResult {
+        if self.stages.is_serial {
+            out.task().forgo_checkpoints();
+        }
+        self.stages.push(data, base, &mut |frame| self.mapper.map(frame, out))
+    }
+
+    /// Maps the packed `rows` that lie in `bytes`. The first has the position `first`.
+    fn push_rows(
+        &mut self,
+        bytes: &[u8],
+        mut rows: &[Span],
+        mut first: u64,
+        out: &mut Emitter<'_, K, V>,
+    ) -> TaskResult {
+        let stages = self.stages.clone();
+        while let Some(&[start, _]) = rows.first() {
+            let len = rows.partition_point(|[own, _]| ((own - start) as usize) < BATCH_BYTES).min(BATCH_ROWS);
+            let batch = stages.layout.unpack(stages.columns, (bytes, rows[..len].into()), first);
+            let pushed = batch
+                .map_err(Into::into)
+                .and_then(|batch| self.push(FrameData::Columns(&batch, &stages.layout), 0, out));
+            // Such rows have no place in a file.
+            pushed.map_err(|error| Error::from(error).at(Default::default()))?;
+            (rows, first) = (&rows[len..], first + len as u64);
+        }
+        Ok(())
+    }
+
+    /// The same for rows that a reducer has made.
+    pub(super) fn push_reduced(&mut self, bytes: &[u8], rows: &[Span], out: &mut Emitter<'_, K, V>) -> TaskResult {
+        let task = out.task();
+        // On a cluster, each process numbers its own tasks.
+        let first =
+            if task.config().is_delegated() { task.partition() << 50 | task.index() << 32 } else { task.index() << 36 };
+        self.count += rows.len() as u64;
+        self.push_rows(bytes, rows, first + self.count - rows.len() as u64, out)
+    }
+
+    pub(super) fn finish(&mut self, out: &mut Emitter<'_, K, V>) -> TaskResult {
+        self.mapper.cleanup(out)
+    }
+}
+
+/// Implements [`Mapper`] for the records of one kind of head.
+macro_rules! mapper_of {
+    ($record:ty, $rows:expr, |$this:ident, $offset:pat, $value:pat, $out:ident| $map:expr) => {
+        impl<K: Data + ?Sized, V: Data + ?Sized> Mapper<$record, K, V> for Runner<'_, K, V> {
+            fn map(&mut self, $offset: u64, $value: &$record, $out: &mut Emitter<'_, K, V>) -> TaskResult {
+                let $this = self;
+                $map
+            }
+
+            fn combines(&self) -> bool {
+                self.mapper.combines()
+            }
+
+            fn records_in(&self, record: &$record) -> u64 {
+                $rows(record) as u64
+            }
+
+            fn cleanup(&mut self, out: &mut Emitter<'_, K, V>) -> TaskResult {
+                self.finish(out)
+            }
+
+            fn sign(&self, signature: &mut Signature) -> TaskResult {
+                // Raise this whenever a table job encodes its pairs otherwise, so that an older checkpoint is made anew.
+                signature.add("table encoding 7");
+                self.stages.tallies.iter().for_each(|tally| signature.keep(tally));
+                Ok(())
+            }
+        }
+    };
+}
+
+mapper_of!(Batch, Batch::len, |this, _, batch, out| this.push(
+    FrameData::Text(batch, this.stages.step),
+    out.task().position(0),
+    out
+));
+mapper_of!(ColumnBatch<'static>, |batch: &ColumnBatch<'_>| batch.len, |this, _, batch, out| {
+    let layout = this.stages.layout.clone();
+    this.push(FrameData::Columns(batch, &layout), out.task().position(0), out)
+});
+mapper_of!([u8], |block| packed::framed(block).count(), |this, first, block, out| {
+    this.push_rows(block, &packed::frames(block).collect::<Vec<_>>(), first, out)
+});
+mapper_of!((Vec<u8>, ()), |_| 1, |this, _, (block, ()), out| this.push_reduced(
+    block,
+    &packed::frames(block).collect::<Vec<_>>(),
+    out
+));

@@ -1,0 +1,96 @@
+//! An input as the start of a pipeline. It may have been opened when the plan was bound, and a later step can end it early.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::{Config, Error, Input, InputSize, Place, Result, Signature, Split, TaskResult};
+
+/// How a pipeline wants its input read.
+#[derive(Clone, Default)]
+pub(super) struct Terms {
+    /// What an error calls the command that names the input.
+    pub(super) label: Option<Arc<str>>,
+    /// The memory that the steps of the pipeline hold while it runs.
+    pub(super) reserved: usize,
+    /// It is set once no more rows are wanted. A bad record after that point is no error.
+    pub(super) stop: Arc<AtomicBool>,
+    /// Whether one thread reads, and nothing is read ahead.
+    pub(super) is_serial: bool,
+}
+
+pub(super) struct Reading<I> {
+    pub(super) input: I,
+    /// What opening it gave, if that has been done.
+    pub(super) opened: Option<InputSize>,
+    pub(super) terms: Terms,
+}
+
+impl<I: Input> Input for Reading<I> {
+    type Record = I::Record;
+    type Split = ReadSplit<I::Split>;
+
+    fn open(&mut self, config: &Config) -> Result<InputSize> {
+        let size = self.opened.take().map_or_else(|| self.input.open(config), Ok);
+        let size = size.map_err(|error| error.in_step(self.terms.label.as_deref()))?;
+        // The engine reads ahead in an input that does not tell how many splits it has.
+        let splits = size.splits.or(self.terms.is_serial.then_some(1));
+        Ok(InputSize { memory: size.memory + self.terms.reserved, splits, ..size })
+    }
+
+    fn next_split(&mut self, size: usize) -> Result<Option<Self::Split>> {
+        if self.terms.stop.load(Relaxed) {
+            return Ok(None);
+        }
+        let split = self.input.next_split(size).map_err(|error| error.in_step(self.terms.label.as_deref()))?;
+        Ok(split.map(|split| ReadSplit(split, self.terms.clone())))
+    }
+
+    fn sign(&self, signature: &mut Signature) -> Result<()> {
+        self.input.sign(signature)
+    }
+
+    #[cfg(feature = "yarn")]
+    fn divisible(&mut self) -> Result<&mut dyn crate::io::input::Divisible> {
+        self.input.divisible()
+    }
+}
+
+pub(super) struct ReadSplit<S>(S, Terms);
+
+impl<S: Split> Split for ReadSplit<S> {
+    type Record = S::Record;
+
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn read(&self, mut each: impl FnMut(u64, &Self::Record) -> TaskResult) -> TaskResult {
+        let is_done = || self.1.is_serial && self.1.stop.load(Relaxed);
+        let read = self.0.read(|offset, record| {
+            each(offset, record)?;
+            if is_done() { Err(Error::cancelled().into()) } else { Ok(()) }
+        });
+        if is_done() {
+            Ok(())
+        } else {
+            read.map_err(|error| Error::from(error).in_step(self.1.label.as_deref()).into())
+        }
+    }
+
+    fn file(&self) -> Option<&Path> {
+        self.0.file()
+    }
+
+    fn base(&self) -> u64 {
+        self.0.base()
+    }
+
+    fn bytes(&self) -> &[u8] {
+        self.0.bytes()
+    }
+
+    fn locate(&self, offset: Option<u64>) -> Place {
+        self.0.locate(offset)
+    }
+}

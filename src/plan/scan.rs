@@ -1,0 +1,220 @@
+//! The steps that read: files of text, Parquet, or an Arrow stream.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::pipeline::{FileReader, Head, Next, Pipeline};
+use super::step::{Call, Estimate, InputFiles, Needs, Operator};
+use super::tables::Tables;
+use crate::base::memory::{KIB, MIB};
+use crate::base::sync::Locked;
+#[cfg(feature = "parquet")]
+use crate::format::arrow::{ArrowInput, StreamBatches};
+#[cfg(feature = "parquet")]
+use crate::format::parquet::{Dataset, RowGroups};
+use crate::frame::{ColumnId, Frame, Layout};
+use crate::{Batches, Config, Error, Files, Input, InputSize, Result, Split, Table, TaskResult};
+
+pub(super) struct Text {
+    table: Table,
+    /// The files as they were opened to bind the plan, until a job reads them. A pipe cannot be opened again.
+    opened: Mutex<Option<(Files<Batches>, InputSize)>>,
+    pinned: Mutex<Option<Files<Batches>>>,
+}
+
+pub(super) enum Origin {
+    Text(Box<Text>),
+    /// Each with the column of its first field. Those of the others follow that.
+    #[cfg(feature = "parquet")]
+    Parquet(Arc<Dataset>, ColumnId),
+    #[cfg(feature = "parquet")]
+    Arrow(ArrowInput, ColumnId),
+}
+
+pub(super) struct Scan {
+    tables: Tables,
+    origin: Origin,
+    label: Option<String>,
+    size: OnceLock<Option<u64>>,
+    /// The share of its first rows that pass the tests of later steps.
+    share: OnceLock<f64>,
+}
+
+impl Text {
+    pub(super) fn new(table: Table) -> Self {
+        Self { table, opened: Mutex::default(), pinned: Mutex::default() }
+    }
+
+    /// Reads the start of the files, so that `table` has its schema unless they are empty.
+    pub(super) fn open(table: Table, tables: &Tables, config: &Config) -> Result<Self> {
+        let files =
+            |table: &Table| Files::new(&tables.paths, table.clone().batches()).commands(tables.commands.clone());
+        if !config.is_delegated() {
+            let mut files = files(&table);
+            let size = files.open(config)?;
+            return Ok(Self { opened: Mutex::new(Some((files, size))), ..Self::new(table) });
+        }
+        // A task on a cluster cannot look at the submitter's files. What can be read only once is refused when the job starts.
+        let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
+        let start = config.agree(|| {
+            let first = table.clone().keeping_start();
+            if tables.can_be_shared() {
+                files(&first).open(&config.undelegated().threads(1))?;
+            }
+            serde_json::to_vec(&first.start()).map_err(unfit)
+        })?;
+        let start: Option<_> = serde_json::from_slice(&start).map_err(unfit)?;
+        start.map_or(Ok(()), |start| table.begin_with(start)).map(|()| Self::new(table))
+    }
+
+    /// The same, if its files are opened again to be read.
+    pub(super) fn closed(self) -> Self {
+        Self::new(self.table)
+    }
+
+    pub(super) fn table(&self) -> &Table {
+        &self.table
+    }
+
+    fn head<'p>(&self, tables: &Tables, call: &Call<'p>) -> Head<'p> {
+        let table = if call.wanted.is_repeated {
+            self.table.for_rereading(call.own_columns().iter().any(|&column| call.columns().field_of(column).is_some()))
+        } else if let Some((files, size)) = self.opened.locked().take() {
+            return Head::Text(Box::new(files), Some(size));
+        } else {
+            self.table.forget_skipped();
+            self.table.clone()
+        };
+        let files = match &*self.pinned.locked() {
+            Some(pinned) => pinned.again(table.batches()),
+            None => Files::new(&tables.paths, table.batches()).commands(tables.commands.clone()),
+        };
+        Head::Text(Box::new(files), None)
+    }
+}
+
+impl Scan {
+    pub(super) fn new(tables: &Tables, origin: Origin, label: Option<String>) -> Self {
+        Self { tables: tables.clone(), origin, label, size: OnceLock::new(), share: OnceLock::new() }
+    }
+
+    /// The share of the first rows of large files that pass the tests of later steps.
+    fn sample(&self, call: &Call<'_>) -> f64 {
+        let (conditions, mut call) = (&call.wanted.conditions, call.clone());
+        let [mut tested, mut passed] = [1, 1];
+        let mut count = |frame: &Frame<'_>| {
+            passed += frame.passing(conditions.iter().map(|own| own.0)).values.iter().filter(|&&passes| passes).count();
+            tested += frame.len();
+            if tested < 2000 { Ok(()) } else { Err(Error::cancelled().into()) }
+        };
+        if !conditions.is_empty() && self.size().is_some_and(|bytes| bytes >= MIB as u64) {
+            call = call.with_columns(&conditions.iter().flat_map(|own| own.0.columns.clone()).collect::<Vec<_>>());
+            call.wanted.is_repeated = true;
+            // An error here is met again when the files are read.
+            _ = self.start(&call).map(|pipeline| pipeline.read_with(FirstSplit(&call.run.config, &mut count)));
+        }
+        passed as f64 / tested as f64
+    }
+}
+
+/// Gives the frames of the first split to a function.
+struct FirstSplit<'s>(&'s Config, Next<'s>);
+
+impl FileReader for FirstSplit<'_> {
+    type Outcome = TaskResult;
+
+    fn read<I: Input>(self, mut input: I, frames: impl Fn(&I::Record, Next<'_>) -> TaskResult) -> TaskResult {
+        input.open(&self.0.clone().threads(1))?;
+        input.next_split(256 * KIB)?.map_or(Ok(()), |split| split.read(|_, record| frames(record, self.1)))
+    }
+}
+
+impl InputFiles for Scan {
+    fn size(&self) -> Option<u64> {
+        *self.size.get_or_init(|| self.tables.local_size())
+    }
+
+    fn pin(&self, config: &Config) -> Result<bool> {
+        Ok(match &self.origin {
+            Origin::Text(text) if config.map_input && self.tables.commands.is_empty() => {
+                let Some(files) = Files::new(&self.tables.paths, text.table.clone().batches()).pinned(config)? else {
+                    return Ok(false);
+                };
+                text.opened.locked().take();
+                *text.pinned.locked() = Some(files);
+                true
+            }
+            // A file that has changed shows by its footer.
+            #[cfg(feature = "parquet")]
+            Origin::Parquet(..) => true,
+            _ => false,
+        })
+    }
+}
+
+impl Operator for Scan {
+    fn describe(&self, call: &Call<'_>) -> Vec<String> {
+        let (columns, own) = (call.columns(), call.own_columns());
+        let is_field = |&column: &ColumnId| columns.field_of(column).is_some() || columns[column].kind().is_some();
+        let names: Vec<_> = own.iter().map(|&column| columns[column].name()).collect();
+        let read = match own.iter().filter(|&&column| !columns.is_time(column)).all(is_field) {
+            true if names.is_empty() => "no columns".into(),
+            true => own
+                .iter()
+                .zip(names)
+                .filter(|(column, _)| is_field(column))
+                .map(|(_, name)| name)
+                .collect::<Vec<_>>()
+                .join(", "),
+            false => "whole rows".into(),
+        };
+        let paths: Vec<_> = self.tables.paths.iter().take(3).map(|path| path.display().to_string()).collect();
+        let more = if self.tables.paths.len() > paths.len() { " and more" } else { "" };
+        vec![format!("read {read} of {}{more}", paths.join(", "))]
+    }
+
+    fn needs(&self, _: usize, _: &Call<'_>) -> Needs {
+        Needs::of([])
+    }
+
+    fn files(&self) -> Option<&dyn InputFiles> {
+        Some(self)
+    }
+
+    fn estimate(&self, call: &Call<'_>) -> Option<Estimate> {
+        let share = *self.share.get_or_init(|| self.sample(call));
+        Some(Estimate { bytes: self.size()? as f64 * share, share })
+    }
+
+    fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
+        let is_typed = !matches!(self.origin, Origin::Text(_));
+        let layout = Arc::new(Layout::of_file(if is_typed { call.own_columns() } else { Vec::new() }));
+        #[cfg(feature = "parquet")]
+        let fields = |first: ColumnId| layout.columns.iter().map(|column| column - first).collect();
+        let head = match &self.origin {
+            Origin::Text(text) => text.head(&self.tables, call),
+            #[cfg(feature = "parquet")]
+            Origin::Parquet(dataset, first) => {
+                let conditions: Vec<_> = call.wanted.conditions.iter().map(|own| own.0.clone()).collect();
+                let (columns, own, has_tests) = (call.run.columns.clone(), layout.clone(), !conditions.is_empty());
+                let pruner = move |bounds: &crate::value::typed::ColumnBatch<'_>| {
+                    let frame = Frame::new(&columns, crate::frame::Data::Columns(bounds, &own), 0);
+                    conditions.iter().all(|condition| frame.may_pass_between(condition))
+                };
+                Head::Parquet(Box::new(RowGroups::new(
+                    dataset.clone(),
+                    fields(*first),
+                    has_tests.then(|| Box::new(pruner) as _),
+                )))
+            }
+            #[cfg(feature = "parquet")]
+            Origin::Arrow(stream, first) => Head::Arrow(Box::new(StreamBatches::new(stream.clone(), fields(*first)))),
+        };
+        let pipeline = Pipeline::new(call.columns(), head, layout, call.step.id, self.label.as_deref());
+        let lacks_columns = matches!(&self.origin, Origin::Text(text) if text.table.schema().is_none());
+        Ok(match lacks_columns {
+            true => pipeline
+                .then(|_, _| Err("it has rows, but the large file before it has none, and so no columns".into())),
+            false => pipeline.counting(call.columns().tallies(call.step.id)),
+        })
+    }
+}

@@ -1,0 +1,167 @@
+//! Bytes that one job leaves for a later one, which may read them in any order. The first stay in memory, and the rest
+//! go to a file with no name.
+
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, RwLock};
+
+use crate::base::sync::unpoisoned;
+use crate::{Config, Error, Input, InputSize, Result, Split, TaskResult};
+
+/// Each keeps the budget divided by this in memory, which is little enough for the plan of a job to overlook.
+const SHARE: usize = 512;
+
+/// Its clones are the same bytes.
+#[derive(Clone)]
+pub(crate) struct Scratch(Arc<Shared>);
+
+struct Shared {
+    len: AtomicU64,
+    /// The first bytes, up to `in_memory` of them.
+    memory: RwLock<Vec<u8>>,
+    in_memory: u64,
+    dir: PathBuf,
+    file: OnceLock<Result<File>>,
+}
+
+impl Scratch {
+    pub(crate) fn new(config: &Config) -> Self {
+        let in_memory = if config.always_spill { 0 } else { (config.budget() / SHARE) as u64 };
+        let free =
+            |dir: &PathBuf| rustix::fs::statvfs(dir).map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+        let dir = config.temp_dirs().into_iter().max_by_key(free).unwrap_or_default();
+        let (len, memory, file) = Default::default();
+        Self(Arc::new(Shared { len, memory, in_memory, dir, file }))
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.0.len.load(Relaxed)
+    }
+
+    /// The number of its bytes that are in the file.
+    pub(crate) fn spilled(&self) -> u64 {
+        self.len().saturating_sub(self.0.in_memory)
+    }
+
+    fn failed(&self, action: &str, cause: io::Error) -> Error {
+        Error::io(&format!("{action} a spill file in"), &self.0.dir, cause).advise("choose another folder with -T")
+    }
+
+    fn file(&self) -> Result<&File> {
+        let create = || {
+            let file = tempfile::tempfile_in(&self.0.dir).map_err(|cause| self.failed("create", cause))?;
+            // Some file systems have no modes.
+            let _ = file.set_permissions(Permissions::from_mode(0o600));
+            Ok(file)
+        };
+        self.0.file.get_or_init(create).as_ref().map_err(Error::copy)
+    }
+
+    /// How many of `len` bytes at `offset` are in memory, and where in the file the others are.
+    fn divide(&self, offset: u64, len: usize) -> (usize, u64) {
+        (self.0.in_memory.saturating_sub(offset).min(len as u64) as usize, offset.saturating_sub(self.0.in_memory))
+    }
+
+    /// Adds `bytes` in one piece, whatever other threads add, and gives their offset.
+    pub(crate) fn append(&self, bytes: &[u8]) -> Result<u64> {
+        let offset = self.0.len.fetch_add(bytes.len() as u64, Relaxed);
+        let (held, in_file) = self.divide(offset, bytes.len());
+        if held > 0 {
+            let (mut memory, end) = (unpoisoned(self.0.memory.write()), offset as usize + held);
+            crate::base::memory::grow(&mut memory, end, 0);
+            memory[offset as usize..end].copy_from_slice(&bytes[..held]);
+        }
+        if held < bytes.len() {
+            self.file()?.write_all_at(&bytes[held..], in_file).map_err(|cause| self.failed("write", cause))?;
+        }
+        Ok(offset)
+    }
+
+    /// Fills `out` with bytes that have been added.
+    pub(crate) fn read_at(&self, out: &mut [u8], offset: u64) -> Result<()> {
+        let (held, in_file) = self.divide(offset, out.len());
+        if held > 0 {
+            out[..held].copy_from_slice(&unpoisoned(self.0.memory.read())[offset as usize..][..held]);
+        }
+        if held < out.len() {
+            self.file()?.read_exact_at(&mut out[held..], in_file).map_err(|cause| self.failed("read", cause))?;
+        }
+        Ok(())
+    }
+
+    /// The value whose bytes are at `offset`.
+    pub(crate) fn get<T: bytemuck::Pod>(&self, offset: u64) -> Result<T> {
+        let mut value = T::zeroed();
+        self.read_at(bytemuck::bytes_of_mut(&mut value), offset).map(|()| value)
+    }
+
+    /// Its entries within `range`, each of `width` bytes.
+    pub(crate) fn entries(&self, range: Range<u64>, width: u64) -> Entries {
+        Entries { scratch: self.clone(), range, width }
+    }
+}
+
+impl Write for Scratch {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.append(bytes).map(|_| bytes.len()).map_err(io::Error::other)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Entries of one width as the input of a job. A record is many of them.
+#[derive(Clone)]
+pub(crate) struct Entries {
+    scratch: Scratch,
+    range: Range<u64>,
+    width: u64,
+}
+
+impl Entries {
+    /// The end of the record at `start`.
+    fn end_of_record(&self, start: u64) -> u64 {
+        self.range.end.min(start + 1024 * self.width)
+    }
+}
+
+impl Input for Entries {
+    type Record = [u8];
+    type Split = Self;
+
+    fn open(&mut self, _: &Config) -> Result<InputSize> {
+        Ok(InputSize { bytes: Some(self.size()), ..InputSize::default() })
+    }
+
+    fn next_split(&mut self, size: usize) -> Result<Option<Self>> {
+        let start = self.range.start;
+        while !self.range.is_empty() && self.range.start - start < size as u64 {
+            self.range.start = self.end_of_record(self.range.start);
+        }
+        Ok((start < self.range.start).then(|| Self { range: start..self.range.start, ..self.clone() }))
+    }
+}
+
+impl Split for Entries {
+    type Record = [u8];
+
+    fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    fn read(&self, mut each: impl FnMut(u64, &[u8]) -> TaskResult) -> TaskResult {
+        let (mut start, mut record) = (self.range.start, Vec::new());
+        while start < self.range.end {
+            let end = self.end_of_record(start);
+            record.resize((end - start) as usize, 0);
+            self.scratch.read_at(&mut record, start)?;
+            each(std::mem::replace(&mut start, end), &record)?;
+        }
+        Ok(())
+    }
+}

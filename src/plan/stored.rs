@@ -1,0 +1,248 @@
+//! The rows of a step that wait for a later job of their plan. That job can read them as often as it likes, and beside
+//! another input. A row's position is its number.
+//!
+//! Tasks add blocks to a temporary file as they fill them. A list puts those in order.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::pipeline::{Head, Pipeline};
+use super::run::Run;
+use super::scratch::Scratch;
+use crate::base::memory::KIB;
+use crate::base::sync::Locked;
+use crate::frame::{Columns, Layout};
+use crate::value::typed::packed;
+use crate::{Config, Error, Input, InputSize, Output, OutputFormat, PartWriter, Report, Result, Split, TaskResult};
+
+const BLOCK: usize = 256 * KIB;
+
+/// Some rows, each [framed](packed::framed).
+#[derive(Clone, Copy)]
+struct Block {
+    /// The turn of its task. A task's later blocks lie further on.
+    turn: u64,
+    start: u64,
+    len: usize,
+    /// Its number of rows; and once the blocks are in order, that of all up to its end.
+    rows: u64,
+}
+
+/// Is shown the rows of each task, as they are stored.
+pub(super) trait Observer: Clone + Send + Sync {
+    fn see(&mut self, block: &[u8], turn: u64) -> Result<()>;
+
+    /// The task is over.
+    fn finish(&mut self);
+}
+
+impl Observer for () {
+    fn see(&mut self, _: &[u8], _: u64) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self) {}
+}
+
+#[derive(Clone)]
+struct Filler<'f, O> {
+    bytes: &'f Scratch,
+    blocks: &'f Mutex<Vec<Block>>,
+    pending: Vec<u8>,
+    observer: O,
+}
+
+impl<O> Filler<'_, O> {
+    fn store(&self, block: &[u8], turn: u64) -> Result<()> {
+        let (start, rows) = (self.bytes.append(block)?, packed::framed(block).count() as u64);
+        self.blocks.locked().extend((rows > 0).then_some(Block { turn, start, len: block.len(), rows }));
+        Ok(())
+    }
+}
+
+impl<O: Observer> OutputFormat<[u8], ()> for Filler<'_, O> {
+    fn memory(&self) -> usize {
+        2 * BLOCK
+    }
+
+    fn write(&mut self, block: &[u8], (): &(), out: &mut PartWriter<'_>) -> TaskResult {
+        self.observer.see(block, out.turn())?;
+        if self.pending.len() + block.len() > BLOCK {
+            self.store(&self.pending, out.turn())?;
+            self.pending.clear();
+        }
+        if block.len() > BLOCK {
+            self.store(block, out.turn())?
+        } else {
+            self.pending.extend_from_slice(block)
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, out: &mut PartWriter<'_>) -> TaskResult {
+        self.observer.finish();
+        let pending = std::mem::take(&mut self.pending);
+        Ok(self.store(&pending, out.turn())?)
+    }
+}
+
+/// Some of the rows, which are an input and also a split of it.
+#[derive(Clone)]
+pub(crate) struct Stored {
+    bytes: Scratch,
+    blocks: Arc<[Block]>,
+    rows: Range<u64>,
+    layout: Arc<Layout>,
+    is_unordered: bool,
+    /// If it is read in so many splits with about the same number of rows: how many are left.
+    parts: Option<usize>,
+}
+
+impl Stored {
+    /// Runs `pipeline`, and keeps its rows in `layout`.
+    pub(crate) fn fill(pipeline: Pipeline<'_>, layout: Layout, run: &Run) -> Result<Self> {
+        if run.config.checkpoint.is_some() {
+            return Err(Error::usage("this chain takes several jobs, so it cannot have --checkpoint"));
+        }
+        let (stored, report) = Self::fill_observed(pipeline, layout, (), run)?;
+        run.add_earlier(report);
+        // The job that reads the rows will count them as input too.
+        let (rows, bytes) = (stored.rows.end, stored.size());
+        run.finally(move |total| {
+            total.input_records = total.input_records.saturating_sub(rows);
+            total.input_bytes = total.input_bytes.saturating_sub(bytes);
+        });
+        Ok(stored)
+    }
+
+    pub(super) fn fill_observed(
+        pipeline: Pipeline<'_>,
+        layout: Layout,
+        observer: impl Observer,
+        run: &Run,
+    ) -> Result<(Self, Report)> {
+        let (config, is_unordered) = (pipeline.config(run.config_ahead()?), pipeline.is_unordered);
+        let (bytes, blocks, layout) = (Scratch::new(&config), Mutex::default(), Arc::new(layout));
+        let filler = Filler { bytes: &bytes, blocks: &blocks, pending: Vec::new(), observer };
+        let mut report = pipeline.blocks(layout.clone()).write(&config, Output::writer(io::sink(), filler))?;
+        report.spilled_bytes += bytes.spilled();
+        let (mut blocks, mut rows) = (std::mem::take(&mut *blocks.locked()), 0);
+        blocks.sort_unstable_by_key(|block: &Block| (block.turn, block.start));
+        for block in &mut blocks {
+            rows += block.rows;
+            block.rows = rows;
+        }
+        Ok((Self { bytes, blocks: blocks.into(), rows: 0..rows, layout, is_unordered, parts: None }, report))
+    }
+
+    /// The same rows, as those of another `layout`, and in so many `parts`.
+    pub(super) fn read_as(self, layout: Layout, parts: Option<usize>) -> Self {
+        Self { layout: Arc::new(layout), parts, ..self }
+    }
+
+    pub(crate) fn pipeline<'p>(&self, columns: &'p Columns) -> Pipeline<'p> {
+        Pipeline::new(columns, Head::Stored(self.clone()), self.layout.clone(), 0, None).unordered_if(self.is_unordered)
+    }
+
+    /// The blocks that have its rows, each with the number of its first row.
+    fn own_blocks(&self) -> impl Iterator<Item = (u64, &Block)> {
+        let first = self.blocks.partition_point(|block| block.rows <= self.rows.start);
+        let start = |index: usize| index.checked_sub(1).map_or(0, |before| self.blocks[before].rows);
+        (first..self.blocks.len())
+            .map(move |index| (start(index), &self.blocks[index]))
+            .take_while(|(start, _)| *start < self.rows.end)
+    }
+}
+
+impl Input for Stored {
+    type Record = [u8];
+    type Split = Self;
+
+    fn open(&mut self, _: &Config) -> Result<InputSize> {
+        let splits = self.parts.map(|parts| parts as u64);
+        Ok(InputSize { bytes: Some(self.size()), splits, memory: size_of_val(&self.blocks[..]) })
+    }
+
+    fn next_split(&mut self, size: usize) -> Result<Option<Self>> {
+        let Range { start, end } = self.rows;
+        self.rows.start = match &mut self.parts {
+            Some(left @ 1..) => start + (end - start).div_ceil(std::mem::replace(left, *left - 1) as u64),
+            // Rows that go straight to one file wait for their turn, so small splits keep them in the cache.
+            None if start < end => {
+                self.own_blocks().take(size.div_ceil(BLOCK).clamp(1, 8)).last().map_or(end, |(_, last)| last.rows)
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(Self { rows: start..self.rows.start, ..self.clone() }))
+    }
+}
+
+impl Split for Stored {
+    type Record = [u8];
+
+    fn size(&self) -> u64 {
+        self.own_blocks().map(|(_, block)| block.len as u64).sum()
+    }
+
+    fn read(&self, mut each: impl FnMut(u64, &[u8]) -> TaskResult) -> TaskResult {
+        let mut bytes = Vec::new();
+        for (first, block) in self.own_blocks() {
+            bytes.resize(block.len, 0);
+            self.bytes.read_at(&mut bytes, block.start)?;
+            let place = |row: u64| match row.checked_sub(first + 1) {
+                _ if row >= block.rows => block.len,
+                Some(before) => packed::frames(&bytes).nth(before as usize).map_or(0, |[_, end]| end as usize),
+                None => 0,
+            };
+            each(first.max(self.rows.start), &bytes[place(self.rows.start)..place(self.rows.end)])?;
+        }
+        Ok(())
+    }
+}
+
+/// Gives `take` blocks of whole [framed](packed::framed) rows.
+struct Collector<F> {
+    pending: Vec<u8>,
+    take: F,
+}
+
+impl<F: FnMut(&[u8]) -> Result<()>> Collector<F> {
+    fn pass_on(&mut self) -> Result<()> {
+        let len = packed::frames(&self.pending).last().map_or(0, |[_, end]| end as usize);
+        if len > 0 {
+            (self.take)(&self.pending[..len])?;
+            self.pending.drain(..len);
+        }
+        Ok(())
+    }
+}
+
+impl<F: FnMut(&[u8]) -> Result<()>> Write for Collector<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let len = bytes.len().min(BLOCK / 2);
+        self.pending.extend_from_slice(&bytes[..len]);
+        if self.pending.len() >= BLOCK / 2 {
+            self.pass_on().map_err(io::Error::other)?;
+        }
+        Ok(len)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Run {
+    /// Runs a job that emits blocks of [framed](packed::framed) rows, and gives `take` those rows in order.
+    pub(crate) fn collect(
+        &self,
+        job: crate::Job<'_, [u8], ()>,
+        take: impl FnMut(&[u8]) -> Result<()> + Send,
+    ) -> Result<Report> {
+        let mut collector = Collector { pending: Vec::new(), take };
+        let put = |block: &[u8], (): &(), out: &mut PartWriter<'_>| -> TaskResult { Ok(out.put(block)?) };
+        let report = job.write(&self.config_ahead()?, Output::writer(&mut collector, put))?;
+        collector.pass_on().map(|()| report)
+    }
+}

@@ -1,0 +1,103 @@
+//! The end of a plan, which alone knows the format of the result.
+//!
+//! Its rows are one more column, which the steps before it compute as early as they can. Only where the columns of the result or
+//! their types show in the rows alone do those wait in a temporary file, until all have been seen.
+
+mod destination;
+#[cfg(feature = "hbase")]
+mod load;
+mod partition;
+mod sink;
+mod staging;
+mod text;
+mod types;
+
+pub use self::destination::Destination;
+pub(super) use self::partition::{Level, levels};
+use self::sink::Sink;
+use self::staging::Staging;
+use self::types::Conversion;
+use super::bind::Input;
+use super::pipeline::Pipeline;
+use super::run::Run;
+use super::step::Wanted;
+use crate::base::config::JointCommit;
+use crate::frame::Columns;
+use crate::{Config, Error, Format, Result};
+
+pub(crate) struct Writer {
+    to: Destination,
+    way: Way,
+}
+
+enum Way {
+    Direct(Sink),
+    Staged(Staging),
+}
+
+impl Writer {
+    /// The writer of the rows of `input`, in the format `target` or else in their own.
+    pub(crate) fn bind(
+        input: &mut Input,
+        target: Option<Format>,
+        columns: &mut Columns,
+        to: &Destination,
+    ) -> Result<Self> {
+        let own = input.scope.relation.format();
+        let format = target.unwrap_or(own);
+        if to.hive && to.partition_by.is_none() {
+            return Err(Error::usage("--hive needs --partition-by"));
+        } else if to.parquet_v1 && format != Format::Parquet {
+            return Err(Error::usage("--parquet-v1 needs a result in Parquet"));
+        }
+        input.scope.advice = Some("--partition-by takes columns of the result");
+        let found = input.context.levels.take().filter(|_| to.partition_by.is_some());
+        let levels = found.map_or_else(|| levels(&mut input.scope, columns, to), Ok)?;
+        let (step, relation) = (input.scope.step, &input.scope.relation);
+        #[cfg(feature = "hbase")]
+        if to.table()?.is_some() {
+            return load::sink(columns, step, relation, target)
+                .map(|sink| Self { to: to.clone(), way: Way::Direct(sink) });
+        }
+        let way = if format == own && own != Format::Parquet && to.types.is_none() {
+            Way::Direct(Sink::in_own_format(columns, step, relation, levels))
+        } else {
+            relation.read_all_fields(columns);
+            let conversion = Conversion::new(format, to, &levels)?;
+            match columns.is_draft || conversion.needs_all_rows(columns, relation) {
+                true => Way::Staged(Staging::new(columns, step, relation, conversion, levels)),
+                false => Way::Direct(conversion.sink(columns, step, (relation, &[]), levels)?),
+            }
+        };
+        Ok(Self { to: to.clone(), way })
+    }
+
+    /// Fails if it could not start to write.
+    pub(crate) fn check(&self, config: &Config) -> Result<()> {
+        self.to.check(config)
+    }
+
+    /// What it asks of the last step.
+    pub(crate) fn wanted(&self) -> Wanted<'static> {
+        let columns = match &self.way {
+            Way::Direct(sink) => sink.columns(),
+            Way::Staged(staging) => vec![staging.row],
+        };
+        let parts = if matches!(self.way, Way::Direct(_)) { self.to.parts() } else { Default::default() };
+        Wanted { parts, is_last: true, ..Wanted::of(columns) }
+    }
+
+    /// Runs the last job of `pipeline`, and those that write its rows. `commit` is the role of their output.
+    pub(crate) fn write<'p>(&'p self, pipeline: Pipeline<'p>, run: &'p Run, commit: Option<JointCommit>) -> Result<()> {
+        let config = Config { joint_commit: commit, ..run.config.clone() };
+        match &self.way {
+            Way::Direct(sink) => {
+                let config = pipeline.config(config);
+                let pipeline =
+                    if self.to.has_parts() { sink.in_parts(pipeline, &self.to, &run.columns) } else { pipeline };
+                sink.write(pipeline, &self.to, run, &config).map(|report| run.ledger.add(report))
+            }
+            Way::Staged(staging) => staging.write(pipeline, &self.to, run, &config),
+        }
+    }
+}

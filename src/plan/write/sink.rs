@@ -1,0 +1,123 @@
+//! Writes a column of rows that are in the format of the result already.
+
+use super::destination::{Destination, Pair};
+use super::partition::{Level, namer};
+use super::text::{Heading, TextRows};
+use crate::format::text::RowWriter;
+use crate::frame::{ColumnId, Columns, Frame, Layout, Relation, StepId, Target};
+use crate::plan::mapper::each_row;
+use crate::plan::pipeline::Pipeline;
+use crate::plan::reducer::Records;
+use crate::plan::run::Run;
+use crate::value::typed::Field;
+use crate::{Balance, Config, Emitter, Format, Job, Report, Result};
+
+pub(super) struct Sink {
+    pub(super) row: ColumnId,
+    /// The folders that a row's file lies in, if there is a file for each value of some columns.
+    pub(super) levels: Vec<Level>,
+    pub(super) format: Format,
+    pub(super) kind: Kind,
+}
+
+pub(super) enum Kind {
+    Text(Heading, RowWriter),
+    /// Packed cells of these columns, and those that the rows are sorted by, each with whether it is descending.
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    Typed(Vec<Field>, Vec<(usize, bool)>),
+    /// Packed cells of text, for a table of HBase.
+    #[cfg(feature = "hbase")]
+    Cells,
+}
+
+impl Sink {
+    pub(super) fn in_own_format(columns: &mut Columns, step: StepId, relation: &Relation, levels: Vec<Level>) -> Self {
+        let (row, heading) = match relation.verbatim {
+            Some(verbatim) => (verbatim.line, Heading::Moved(Box::new(columns.table(verbatim.source).clone()))),
+            None => (columns.row(step, relation, Target::of(relation)), Heading::of(relation, &relation.dialect)),
+        };
+        Self { row, levels, format: relation.format(), kind: Kind::Text(heading, relation.dialect) }
+    }
+
+    pub(super) fn columns(&self) -> Vec<ColumnId> {
+        self.levels.iter().map(|level| level.column).chain([self.row]).collect()
+    }
+
+    /// The same rows from a shuffle, whose ranges are the parts. If they do not come from one yet, that is by their positions.
+    pub(super) fn in_parts<'p>(&self, pipeline: Pipeline<'p>, to: &Destination, columns: &'p Columns) -> Pipeline<'p> {
+        if !pipeline.starts_job() {
+            return pipeline;
+        }
+        let column = self.row;
+        let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, u64, [u8]>| {
+            let rows = frame.rendered(column)?;
+            each_row(frame, |row| out.emit(frame.position(row), rows.row(row)))
+        });
+        let (job, layout) = (to.parts().divide(job, Balance::Keys), Layout::moved(columns, vec![column]));
+        Pipeline::reduced(columns, job, Records { unique: false }, layout)
+    }
+
+    pub(super) fn write<'p>(
+        &'p self,
+        pipeline: Pipeline<'p>,
+        to: &Destination,
+        run: &Run,
+        config: &Config,
+    ) -> Result<Report> {
+        match self.levels.is_empty() {
+            true => self.write_pairs(pipeline.cells(self.row), to, run, config),
+            false => self.write_pairs(pipeline.job(namer(&self.levels, self.row)), to, run, config),
+        }
+    }
+
+    fn write_pairs<V: Pair + ?Sized>(
+        &self,
+        job: Job<'_, [u8], V>,
+        to: &Destination,
+        run: &Run,
+        config: &Config,
+    ) -> Result<Report> {
+        match &self.kind {
+            Kind::Text(heading, dialect) => {
+                job.write(config, V::output(to, TextRows::new(heading, *dialect, run), self.format)?)
+            }
+            #[cfg(feature = "parquet")]
+            Kind::Typed(fields, order) => {
+                use crate::format::parquet::{Encoding, Layout};
+                let mut output = V::output(to, FramedRows(run), self.format)?;
+                if let Some(sink) = &to.sink {
+                    sink.fields.get_or_init(|| fields.clone());
+                } else {
+                    let layout = Layout { fields: fields.clone(), order: order.clone(), is_v1: to.parquet_v1 };
+                    let is_snappy =
+                        to.path.as_ref().is_some_and(|path| path.to_string_lossy().ends_with(".snappy.parquet"));
+                    output = output.inside(Encoding::new(layout, is_snappy, config.temp_dirs().swap_remove(0))?);
+                }
+                job.write(config, output)
+            }
+            #[cfg(not(feature = "parquet"))]
+            Kind::Typed(..) => Err(crate::Error::usage(crate::plan::tables::LACKS_PARQUET)),
+            #[cfg(feature = "hbase")]
+            Kind::Cells => super::load::cells(job, to, run, config),
+        }
+    }
+}
+
+/// Writes packed rows, each [framed](crate::value::typed::packed::framed) for the encoder of its file.
+#[cfg(feature = "parquet")]
+#[derive(Clone)]
+struct FramedRows<'r>(&'r Run);
+
+#[cfg(feature = "parquet")]
+impl<V: Pair + ?Sized> crate::OutputFormat<[u8], V> for FramedRows<'_> {
+    #[inline]
+    fn write(&mut self, key: &[u8], value: &V, out: &mut crate::PartWriter<'_>) -> crate::TaskResult {
+        let row = V::row(key, value);
+        out.put(&crate::value::typed::packed::frame(row))?;
+        Ok(out.put(row)?)
+    }
+
+    fn end(&mut self, _: &mut crate::PartWriter<'_>) -> crate::TaskResult {
+        Ok(self.0.check()?)
+    }
+}

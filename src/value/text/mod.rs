@@ -1,0 +1,49 @@
+//! Text: a column of its cells, the grammar of JSON, and its orders without regard to case or as versions.
+
+mod cells;
+pub(crate) mod json;
+#[cfg(feature = "ops")]
+pub(crate) mod norm;
+#[cfg(feature = "ops")]
+pub(crate) mod version;
+
+use std::borrow::Cow;
+
+pub use self::cells::Cells;
+pub(crate) use self::cells::{RowSpan, Span, slice};
+
+/// Bytes as text: UTF-8 if they are that, else Latin-1.
+pub(crate) fn as_text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), Cow::Borrowed)
+}
+
+/// Whether a cell of a column of numbers or times is blank, or what R, pandas, databases or spreadsheets write for a
+/// missing value.
+pub(crate) fn is_missing_mark(cell: &[u8]) -> bool {
+    const MARKS: [&str; 10] = ["", "NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "NaN", "NaT", "None"];
+    let cell = cell.trim_ascii();
+    cell.len() <= 4
+        && !cell.first().is_some_and(u8::is_ascii_digit)
+        && MARKS.iter().any(|mark| mark.as_bytes().eq_ignore_ascii_case(cell))
+}
+
+/// Gives `each` the UTF-8 bytes of `text` in lower case.
+#[inline]
+#[cfg(feature = "ops")]
+pub(crate) fn fold(text: &[u8], mut each: impl FnMut(u8)) {
+    if text.is_ascii() {
+        return text.iter().for_each(|byte| each(byte.to_ascii_lowercase()));
+    }
+    // Greek has two small sigmas for one capital.
+    for c in as_text(text).chars().flat_map(char::to_lowercase).map(|c| if c == 'ς' { 'σ' } else { c }) {
+        c.encode_utf8(&mut [0; 4]).bytes().for_each(&mut each);
+    }
+}
+
+/// The start of a value, for a message.
+#[cfg(feature = "ops")]
+pub(crate) fn excerpt(value: &[u8]) -> String {
+    const SHOWN: usize = 80;
+    let start = String::from_utf8_lossy(&value[..value.len().min(SHOWN)]);
+    format!("{start}{}", if value.len() > SHOWN { "..." } else { "" })
+}

@@ -1,0 +1,227 @@
+//! The bytes that a typed row travels as: its cells, one after the other.
+//!
+//! Each cell marks its own end, so cells are joined like those of CSV. The types of the columns are kept apart.
+//!
+//! | First byte | Cell |
+//! |---|---|
+//! | 0 | Null. |
+//! | 1 to 8 | A word, in zigzag form, in so many bytes. |
+//! | 14 | A nested value: a length in four bytes, then the cells of its items, members, or keys and values. |
+//! | 15 | Text, after its length in four bytes. |
+//! | from 16 | Text of that length less 16. |
+//!
+//! Text may stand in a column of any type, and is parsed when the column is written. That is how the figures of a
+//! group, and the cells of a CSV file, get into a typed row.
+
+use crate::Cells;
+use crate::value::text::{Span, slice};
+
+pub(crate) const NULL: u8 = 0;
+const NESTED: u8 = 14;
+const LONG: u8 = 15;
+const SHORT: u8 = 16;
+const LONGEST_SHORT: usize = (u8::MAX - SHORT) as usize;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cell<'a> {
+    Null,
+    Word(i64),
+    Text(&'a [u8]),
+    Nested(&'a [u8]),
+}
+
+/// A word's cell, of which only so many bytes count.
+#[inline(always)]
+pub(super) fn word(word: i64) -> ([u8; 9], usize) {
+    let zigzag = ((word << 1) ^ (word >> 63)) as u64;
+    let len = 8 - (zigzag | 1).leading_zeros() as usize / 8;
+    let mut cell = [len as u8; 9];
+    cell[1..].copy_from_slice(&zigzag.to_le_bytes());
+    (cell, 1 + len)
+}
+
+/// What comes before `len` bytes of text or of a nested value, and how much of that counts.
+#[inline(always)]
+pub(crate) fn head(len: usize, is_nested: bool) -> ([u8; 5], usize) {
+    let [a, b, c, d] = (len as u32).to_le_bytes();
+    match is_nested {
+        false if len <= LONGEST_SHORT => ([SHORT + len as u8, 0, 0, 0, 0], 1),
+        _ => ([if is_nested { NESTED } else { LONG }, a, b, c, d], 5),
+    }
+}
+
+impl<'a> Cell<'a> {
+    /// The cell of a text format, in which an empty one is null.
+    #[inline(always)]
+    pub(crate) fn of_text(text: &'a [u8]) -> Self {
+        if text.is_empty() { Self::Null } else { Self::Text(text) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(self, out: &mut Vec<u8>) {
+        let start = out.len();
+        match self {
+            Self::Null => out.push(NULL),
+            Self::Word(value) => {
+                let (cell, len) = word(value);
+                out.extend_from_slice(&cell);
+                out.truncate(start + len);
+            }
+            Self::Text(bytes) | Self::Nested(bytes) => {
+                let (head, len) = head(bytes.len(), matches!(self, Self::Nested(_)));
+                out.extend_from_slice(&head);
+                out.truncate(start + len);
+                out.extend_from_slice(bytes);
+            }
+        }
+    }
+
+    /// The same as [`push`](Self::push), for a key or a value.
+    #[inline(always)]
+    pub(crate) fn encode(self, out: &mut crate::Encoder<'_>) {
+        match self {
+            Self::Null => out.byte(NULL),
+            Self::Word(value) => {
+                let (cell, len) = word(value);
+                out.prefix(cell, len);
+            }
+            Self::Text(bytes) | Self::Nested(bytes) => {
+                let (head, len) = head(bytes.len(), matches!(self, Self::Nested(_)));
+                out.prefix(head, len);
+                out.raw(bytes);
+            }
+        }
+    }
+
+    /// Takes the first cell off `row`. Those that a row lacks are null.
+    #[inline(always)]
+    pub(crate) fn take(row: &mut &'a [u8]) -> Self {
+        let Some((&tag, rest)) = row.split_first() else { return Self::Null };
+        let (len, rest) = match (tag, rest.split_first_chunk()) {
+            (SHORT.., _) => (usize::from(tag - SHORT), rest),
+            (NESTED | LONG, Some((len, rest))) => (u32::from_le_bytes(*len) as usize, rest),
+            _ => (usize::from(tag), rest),
+        };
+        let (bytes, after) = rest.split_at(len.min(rest.len()));
+        *row = after;
+        match tag {
+            NULL => Self::Null,
+            NESTED => Self::Nested(bytes),
+            LONG.. => Self::Text(bytes),
+            _ => {
+                let zigzag = match rest.first_chunk() {
+                    Some(eight) => u64::from_le_bytes(*eight) & u64::MAX >> (64 - 8 * len.min(8)),
+                    None => bytes.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+                };
+                Self::Word((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+            }
+        }
+    }
+}
+
+/// The cells of a row, or of a nested value.
+#[inline(always)]
+pub(crate) fn cells(mut row: &[u8]) -> impl Iterator<Item = Cell<'_>> {
+    std::iter::from_fn(move || (!row.is_empty()).then(|| Cell::take(&mut row)))
+}
+
+/// Takes the first cell off each of some `rows` that lie in `bytes`, and gives those as they are packed. Where a row has
+/// none left, that is empty.
+#[inline]
+pub(crate) fn take_column<'a>(bytes: &'a [u8], rows: &mut [Span]) -> Cells<'a> {
+    let take = |[start, end]: &mut Span| {
+        let tag = bytes.get(*start as usize).copied().unwrap_or(NULL);
+        let next = if matches!(tag, NESTED | LONG) {
+            let mut rest = slice(bytes, [*start, *end]);
+            Cell::take(&mut rest);
+            *end - rest.len() as u32
+        } else {
+            (*start + 1 + u32::from(tag.min(tag.wrapping_sub(SHORT)))).min(*end)
+        };
+        [std::mem::replace(start, next), next]
+    };
+    Cells::within(bytes, rows.iter_mut().map(take).collect())
+}
+
+/// The same for cells that are text or null, which it gives as that text.
+pub(crate) fn take_texts<'a>(bytes: &'a [u8], rows: &mut [Span]) -> Cells<'a> {
+    let mut cells = take_column(bytes, rows);
+    for [start, end] in cells.spans.iter_mut().filter(|[start, end]| start < end) {
+        *start = (*start + if bytes[*start as usize] == LONG { 5 } else { 1 }).min(*end);
+    }
+    cells
+}
+
+/// One of the cells that [`take_column`] gives.
+#[inline(always)]
+pub(crate) fn cell_of<'a>(cells: &'a Cells<'_>, row: usize) -> Cell<'a> {
+    let [start, end] = cells.spans[row];
+    // With the bytes after it in reach, a word is read in one step.
+    if start < end { Cell::take(&mut &cells.bytes[start as usize..]) } else { Cell::Null }
+}
+
+/// Adds the text that `write` appends as a cell. No text is null.
+#[inline]
+pub(crate) fn push_written(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.push(NULL);
+    write(out);
+    match out.len() - start - 1 {
+        0 => {}
+        len @ ..=LONGEST_SHORT => out[start] = SHORT + len as u8,
+        len => _ = out.splice(start..=start, head(len, false).0),
+    }
+}
+
+/// Adds the nested value whose cells `write` appends.
+pub(crate) fn push_nested<E>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>) -> Result<(), E> {
+    let start = out.len();
+    out.extend_from_slice(&[0; 5]);
+    write(out)?;
+    let (head, _) = head(out.len() - start - 5, true);
+    out[start..start + 5].copy_from_slice(&head);
+    Ok(())
+}
+
+/// The records in `bytes`, each of which follows its length in four bytes. That is how rows are kept in bulk.
+pub(crate) fn framed(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (len, rest) = bytes.split_first_chunk()?;
+        let record;
+        (record, bytes) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
+        Some(record)
+    })
+}
+
+/// Where each [`framed`] record lies in `bytes`.
+pub(crate) fn frames(bytes: &[u8]) -> impl Iterator<Item = Span> {
+    framed(bytes).scan(0, |end, record| {
+        *end += 4 + record.len() as u32;
+        Some([*end - record.len() as u32, *end])
+    })
+}
+
+/// What comes before `record` where it is [`framed`].
+#[inline(always)]
+pub(crate) fn frame(record: &[u8]) -> [u8; 4] {
+    (record.len() as u32).to_le_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cells_come_back_as_they_were() {
+        let long = [b'\n'; 300];
+        let words = (0..64).flat_map(|shift| [1_i64 << shift, -1 << shift, i64::MAX >> shift]).map(Cell::Word);
+        let texts = [0, 1, LONGEST_SHORT, LONGEST_SHORT + 1].map(|len| Cell::Text(&long[..len]));
+        let all: Vec<_> = words.chain(texts).chain([Cell::Null, Cell::Nested(&[]), Cell::Word(-70_000)]).collect();
+        let mut row = Vec::new();
+        all.iter().for_each(|cell| cell.push(&mut row));
+        assert_eq!(cells(&row).collect::<Vec<_>>(), all);
+        row.clear();
+        push_written(&mut row, |out| out.extend(long));
+        assert_eq!(cells(&row).collect::<Vec<_>>(), [Cell::Text(&long)]);
+    }
+}
