@@ -1,5 +1,6 @@
 //! Lists the separators and line ends of a block of CSV that lie outside quotes, with no branch on its contents.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 /// The list needs this many more places than the block has bytes.
@@ -43,7 +44,7 @@ pub(super) type Kernel = fn(&[u8], Range<usize>, Punctuation, &mut [u32]) -> Del
 
 #[cfg(any(test, not(target_arch = "aarch64")))]
 pub(super) fn portable(data: &[u8], block: Range<usize>, marks: Punctuation, out: &mut [u32]) -> Delimiters {
-    by_masks(data, block, marks, out, super::portable::equal, list_by_table)
+    by_masks(data, block, marks, out, super::portable::equal, list_by_table, parities)
 }
 
 /// For each byte, the numbers of the bits that are set in it.
@@ -73,7 +74,13 @@ pub(super) fn list_by_table(mask: u64, base: u32, room: &mut [u32; SLACK]) {
     }
 }
 
-/// [`delimiters`], given a function that marks where 64 bytes equal a byte, and one like [`list_by_table`].
+/// Each bit becomes the parity of the bits up to it.
+#[inline(always)]
+pub(super) fn parities(bits: u64) -> u64 {
+    (0..6).fold(bits, |bits, step| bits ^ bits << (1 << step))
+}
+
+/// [`delimiters`], given a function that marks where 64 bytes equal a byte, one like [`list_by_table`] and one like [`parities`].
 #[inline(always)]
 pub(super) fn by_masks(
     data: &[u8],
@@ -82,48 +89,48 @@ pub(super) fn by_masks(
     out: &mut [u32],
     equal: impl Fn(&[u8; 64], u8) -> u64,
     list: impl Fn(u64, u32, &mut [u32; SLACK]),
+    parities: impl Fn(u64) -> u64,
 ) -> Delimiters {
-    let (mut count, mut line_ends, mut padded) = (0, 0, [0; 64]);
+    let (mut count, mut line_ends, mut at) = (0, 0, block.start);
     let (mut any_quotes, mut doubled, mut hidden, mut hidden_ends, mut irregular) = (0, 0, 0, 0, 0);
     // These carry over from one 64 bytes to the next: all bits of `inside`, and the lowest of the others.
     let (mut inside, mut after_delimiter, mut after_closing) = (0_u64, 1, 0);
-    let mut at = block.start;
-    while at < block.end {
-        crate::base::memory::prefetch(data, at + 2048);
-        let len = (block.end - at).min(64);
-        let bytes = data[at..].first_chunk().unwrap_or_else(|| {
-            padded[..len].copy_from_slice(&data[at..at + len]);
-            &padded
-        });
-        let valid = u64::MAX >> (64 - len);
-        let (mut ends, quotes) = (equal(bytes, end) & valid, equal(bytes, b'"') & valid);
-        let mut delimiters = equal(bytes, separator) & valid | ends;
-        any_quotes |= quotes;
-        // Until a quote starts a field, quotes are text.
-        if quoting && (quotes & (delimiters << 1 | after_delimiter)) | inside | after_closing != 0 {
-            // Each bit becomes the parity of the quotes up to it.
-            let mut quoted = quotes;
-            for step in 0..6 {
-                quoted ^= quoted << (1 << step);
+    let ((whole, rest), mut padded) = (data[block].as_chunks(), [0; 64]);
+    padded[..rest.len()].copy_from_slice(rest);
+    macro_rules! scan {
+        ($bytes:expr, $valid:expr) => {{
+            let (bytes, valid): (&[u8; 64], u64) = ($bytes, $valid);
+            let (mut ends, quotes) = (equal(bytes, end) & valid, equal(bytes, b'"') & valid);
+            let mut delimiters = equal(bytes, separator) & valid | ends;
+            any_quotes |= quotes;
+            if quoting && any_quotes != 0 {
+                // Until a quote starts a field, quotes are text.
+                let are_marks = (quotes & (delimiters << 1 | after_delimiter)) | inside | after_closing != 0;
+                let (quotes, quoted) = select_unpredictable(are_marks, (quotes, parities(quotes) ^ inside), (0, 0));
+                let (opening, closing) = (quotes & quoted, quotes & !quoted);
+                (hidden, hidden_ends) = (hidden | delimiters & !ends & quoted, hidden_ends | ends & quoted);
+                (delimiters, ends) = (delimiters & !quoted, ends & !quoted);
+                let closed = closing << 1 | after_closing;
+                doubled |= opening & closed;
+                irregular |= opening & !(delimiters << 1 | after_delimiter | closed);
+                irregular |= closed & valid & !(delimiters | quotes | equal(bytes, b'\r'));
+                (inside, after_closing) = ((quoted.cast_signed() >> 63).cast_unsigned(), closing >> 63);
             }
-            quoted ^= inside;
-            let (opening, closing) = (quotes & quoted, quotes & !quoted);
-            (hidden, hidden_ends) = (hidden | delimiters & !ends & quoted, hidden_ends | ends & quoted);
-            (delimiters, ends) = (delimiters & !quoted, ends & !quoted);
-            let closed = closing << 1 | after_closing;
-            doubled |= opening & closed;
-            irregular |= opening & !(delimiters << 1 | after_delimiter | closed);
-            irregular |= closed & valid & !(delimiters | quotes | equal(bytes, b'\r'));
-            (inside, after_closing) = ((quoted.cast_signed() >> 63).cast_unsigned(), closing >> 63);
-        }
-        after_delimiter = delimiters >> 63;
-        line_ends += ends.count_ones() as usize;
-        if let Some(room) = out[count..].first_chunk_mut() {
-            list(delimiters, at as u32, room);
-        }
-        count += delimiters.count_ones() as usize;
+            after_delimiter = delimiters >> 63;
+            line_ends += ends.count_ones() as usize;
+            if let Some(room) = out[count..].first_chunk_mut() {
+                list(delimiters, at as u32, room);
+            }
+            count += delimiters.count_ones() as usize;
+        }};
+    }
+    for bytes in whole {
+        crate::base::memory::prefetch(data, at + 2048);
+        scan!(bytes, u64::MAX);
         at += 64;
     }
+    scan!(&padded, (1 << rest.len()) - 1);
+    _ = (inside, after_delimiter, after_closing);
     Delimiters {
         count,
         line_ends,

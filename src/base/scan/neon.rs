@@ -43,7 +43,8 @@ pub(super) fn find(data: &[u8], target: Target, out: &mut [u16]) -> usize {
 pub(super) const DELIMITERS: super::delimiters::Kernel = |data, block, marks, out| {
     // SAFETY: every aarch64 processor has NEON.
     let equal = |block: &[u8; 64], byte| unsafe { gather(block, |bytes| is(bytes, byte)) };
-    super::delimiters::by_masks(data, block, marks, out, equal, super::delimiters::list_by_table)
+    use super::delimiters::{by_masks, list_by_table, parities};
+    by_masks(data, block, marks, out, equal, list_by_table, parities)
 };
 
 /// The position of the first quote, backslash or control character.

@@ -124,13 +124,20 @@ pub(super) static DELIMITERS: LazyLock<super::delimiters::Kernel> = LazyLock::ne
 pub(super) fn delimiter_kernels() -> Vec<super::delimiters::Kernel> {
     use std::ops::Range;
 
-    use super::delimiters::{Delimiters, Kernel, Punctuation, by_masks, list_by_table, portable};
+    use super::delimiters::{Delimiters, Kernel, Punctuation, SLACK, by_masks, list_by_table, portable};
 
-    #[target_feature(enable = "avx512bw,avx512vbmi2,bmi1,bmi2,popcnt")]
+    /// A product with no carries by all ones has the parity of the bits up to each.
+    #[inline]
+    #[target_feature(enable = "pclmulqdq")]
+    fn parities(bits: u64) -> u64 {
+        _mm_cvtsi128_si64(_mm_clmulepi64_si128::<0>(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1))) as u64
+    }
+
+    #[target_feature(enable = "avx512bw,avx512vbmi2,bmi1,bmi2,pclmulqdq,popcnt")]
     fn avx512(data: &[u8], block: Range<usize>, marks: Punctuation, out: &mut [u32]) -> Delimiters {
         let lanes: __m512i = cast(std::array::from_fn::<u8, 64, _>(|lane| lane as u8));
         let equal = |bytes: &[u8; 64], byte: u8| _mm512_cmpeq_epi8_mask(cast(*bytes), _mm512_set1_epi8(byte as i8));
-        by_masks(data, block, marks, out, equal, |mask, base, room| {
+        let list = |mask: u64, base: u32, room: &mut [u32; SLACK]| {
             let [first, second, third, fourth]: [__m128i; 4] = cast(_mm512_maskz_compress_epi8(mask, lanes));
             let widen = |quarter| cast(_mm512_add_epi32(_mm512_cvtepu8_epi32(quarter), _mm512_set1_epi32(base as i32)));
             let room = room.as_chunks_mut::<16>().0;
@@ -138,22 +145,25 @@ pub(super) fn delimiter_kernels() -> Vec<super::delimiters::Kernel> {
             if mask.count_ones() > 32 {
                 (room[2], room[3]) = (widen(third), widen(fourth));
             }
-        })
+        };
+        by_masks(data, block, marks, out, equal, list, |bits| parities(bits))
     }
 
-    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+    #[target_feature(enable = "avx2,bmi1,bmi2,pclmulqdq,popcnt")]
     fn avx2(data: &[u8], block: Range<usize>, marks: Punctuation, out: &mut [u32]) -> Delimiters {
         let equal = |bytes: &[u8; 64], byte: u8| {
             let bits = |half| _mm256_movemask_epi8(_mm256_cmpeq_epi8(half, _mm256_set1_epi8(byte as i8))) as u32;
             let [low, high]: [__m256i; 2] = cast(*bytes);
             u64::from(bits(low)) | u64::from(bits(high)) << 32
         };
-        by_masks(data, block, marks, out, equal, list_by_table)
+        by_masks(data, block, marks, out, equal, list_by_table, |bits| parities(bits))
     }
 
     let mut kernels: Vec<Kernel> = Vec::new();
-    let bits =
-        is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2") && is_x86_feature_detected!("popcnt");
+    let bits = is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("pclmulqdq")
+        && is_x86_feature_detected!("popcnt");
     if bits && is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vbmi2") {
         // SAFETY: the features were detected just above.
         kernels.push(|data, block, marks, out| unsafe { avx512(data, block, marks, out) });
