@@ -79,6 +79,17 @@ pub(crate) struct Frame<'a> {
     views: Vec<OnceCell<Box<ViewGroup<'a>>>>,
 }
 
+/// The numbers of the rows that are to be kept.
+pub(crate) fn chosen(keep: &[bool]) -> Vec<u32> {
+    let (mut rows, mut len) = (vec![0; keep.len()], 0);
+    for (row, &keep) in (0..keep.len() as u32).zip(keep) {
+        rows[len] = row;
+        len += usize::from(keep);
+    }
+    rows.truncate(len);
+    rows
+}
+
 impl<'a> Frame<'a> {
     pub(crate) fn new(columns: &'a Columns, data: Data<'a>, base: u64) -> Self {
         let len = match data {
@@ -95,12 +106,7 @@ impl<'a> Frame<'a> {
 
     /// The rows that are to be kept.
     pub(crate) fn filter(&self, keep: &[bool]) -> Self {
-        let (mut kept, mut len) = (vec![0_u32; self.len()], 0);
-        for (row, &keep) in (0..self.len() as u32).zip(keep) {
-            kept[len] = row;
-            len += usize::from(keep);
-        }
-        self.joined(&kept[..len], None)
+        self.joined(&chosen(keep), None)
     }
 
     /// Calls `each` with the rows that are to be kept, if there are any.

@@ -1,7 +1,7 @@
 //! The steps that run in one task, from an input or a reducer to the next shuffle or the output.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::AcqRel, Ordering::Acquire};
 
 use super::mapper::{FrameMapper, each_row};
 use super::reading::{Reading, Terms};
@@ -24,6 +24,7 @@ pub(crate) const BATCH_BYTES: usize = 48 * KIB;
 /// Takes the frames that a stage gives.
 pub(crate) type Next<'n> = &'n mut dyn FnMut(&Frame<'_>) -> TaskResult;
 type Stage<'p> = Arc<dyn Fn(&Frame<'_>, Next<'_>) -> TaskResult + Send + Sync + 'p>;
+type LastRows<'p> = Arc<dyn Fn(Next<'_>) -> TaskResult + Send + Sync + 'p>;
 
 /// Where the first batches of a pipeline come from.
 pub(super) enum Head<'p> {
@@ -45,6 +46,10 @@ struct Stages<'p> {
     step: StepId,
     layout: Arc<Layout>,
     stages: Vec<Stage<'p>>,
+    /// The rows that steps give once all the input has passed them, each with the number of the stages before it.
+    last_rows: Vec<(usize, LastRows<'p>)>,
+    /// See [`Terms::unread`]. The first task that finds it zero gives those rows.
+    unread: Arc<AtomicUsize>,
     /// What they count, for a checkpoint or a cluster to keep.
     tallies: Vec<Tally>,
     /// Whether a stage counts the rows so far, which no checkpoint could resume.
@@ -68,7 +73,8 @@ impl<'p> Pipeline<'p> {
         step: StepId,
         label: Option<&str>,
     ) -> Self {
-        let stages = Stages { columns, step, layout, stages: Vec::new(), tallies: Vec::new(), is_serial: false };
+        let ((stages, last_rows, tallies), unread) = (Default::default(), Arc::new(1.into()));
+        let stages = Stages { columns, step, layout, stages, last_rows, unread, tallies, is_serial: false };
         Self { head, terms: Terms { label: label.map(Into::into), ..Terms::default() }, stages, is_unordered: false }
     }
 
@@ -90,6 +96,13 @@ impl<'p> Pipeline<'p> {
     /// Adds a stage, which calls its second argument with the frames that it makes of its first. None of those is empty.
     pub(crate) fn then(mut self, stage: impl Fn(&Frame<'_>, Next<'_>) -> TaskResult + Send + Sync + 'p) -> Self {
         self.stages.stages.push(Arc::new(stage));
+        self
+    }
+
+    /// Adds the frames that `rows` gives after all the others, in no set order. It has to be one that [starts a job](Self::starts_job).
+    pub(crate) fn ending_with(mut self, rows: impl Fn(Next<'_>) -> TaskResult + Send + Sync + 'p) -> Self {
+        self.terms.unread = Some(self.stages.unread.clone());
+        self.stages.last_rows.push((self.stages.stages.len(), Arc::new(rows)));
         self
     }
 
@@ -228,12 +241,25 @@ pub(super) fn serial_config(config: &Config) -> Config {
 
 impl Stages<'_> {
     fn push(&self, data: FrameData<'_>, base: u64, last: Next<'_>) -> TaskResult {
-        fn pass(stages: &[Stage<'_>], frame: &Frame<'_>, last: Next<'_>) -> TaskResult {
-            let Some((stage, later)) = stages.split_first() else { return last(frame) };
-            stage(frame, &mut |frame| pass(later, frame, last))
-        }
         pass(&self.stages, &Frame::new(self.columns, data, base), last)
     }
+
+    fn finish(&self, last: Next<'_>) -> TaskResult {
+        if self.unread.compare_exchange(0, usize::MAX, AcqRel, Acquire).is_err() {
+            return Ok(());
+        }
+        let given = self
+            .last_rows
+            .iter()
+            .try_for_each(|(before, rows)| rows(&mut |frame| pass(&self.stages[*before..], frame, last)));
+        // Such rows have no place in a file.
+        given.map_err(|error| Error::from(error).at(Default::default()).into())
+    }
+}
+
+fn pass(stages: &[Stage<'_>], frame: &Frame<'_>, last: Next<'_>) -> TaskResult {
+    let Some((stage, later)) = stages.split_first() else { return last(frame) };
+    stage(frame, &mut |frame| pass(later, frame, last))
 }
 
 /// A [`FrameMapper`] of any type, so that the engine's code is not made anew for each.
@@ -321,6 +347,7 @@ impl<'p, K: Data + ?Sized, V: Data + ?Sized> Runner<'p, K, V> {
     }
 
     pub(super) fn finish(&mut self, out: &mut Emitter<'_, K, V>) -> TaskResult {
+        self.stages.finish(&mut |frame| self.mapper.map(frame, out))?;
         self.mapper.cleanup(out)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::AcqRel, Ordering::Relaxed};
 
 use crate::{Config, Error, Input, InputSize, Place, Result, Signature, Split, TaskResult};
 
@@ -17,6 +17,8 @@ pub(super) struct Terms {
     pub(super) stop: Arc<AtomicBool>,
     /// Whether one thread reads, and nothing is read ahead.
     pub(super) is_serial: bool,
+    /// If a step has last rows: the splits that have been handed out and not read yet, and one more until the input has ended.
+    pub(super) unread: Option<Arc<AtomicUsize>>,
 }
 
 pub(super) struct Reading<I> {
@@ -43,7 +45,13 @@ impl<I: Input> Input for Reading<I> {
             return Ok(None);
         }
         let split = self.input.next_split(size).map_err(|error| error.in_step(self.terms.label.as_deref()))?;
-        Ok(split.map(|split| ReadSplit(split, self.terms.clone())))
+        let terms = self.terms.clone();
+        if split.is_none() {
+            // An empty split stands for the end, so that some task ends after all the others have been handed out.
+            return Ok(self.terms.unread.take().map(|_| ReadSplit(None, terms)));
+        }
+        terms.unread.iter().for_each(|unread| _ = unread.fetch_add(1, AcqRel));
+        Ok(Some(ReadSplit(split, terms)))
     }
 
     fn sign(&self, signature: &mut Signature) -> Result<()> {
@@ -56,21 +64,23 @@ impl<I: Input> Input for Reading<I> {
     }
 }
 
-pub(super) struct ReadSplit<S>(S, Terms);
+pub(super) struct ReadSplit<S>(Option<S>, Terms);
 
 impl<S: Split> Split for ReadSplit<S> {
     type Record = S::Record;
 
     fn size(&self) -> u64 {
-        self.0.size()
+        self.0.as_ref().map_or(0, S::size)
     }
 
     fn read(&self, mut each: impl FnMut(u64, &Self::Record) -> TaskResult) -> TaskResult {
         let is_done = || self.1.is_serial && self.1.stop.load(Relaxed);
-        let read = self.0.read(|offset, record| {
+        let mut until_done = |offset, record: &S::Record| {
             each(offset, record)?;
             if is_done() { Err(Error::cancelled().into()) } else { Ok(()) }
-        });
+        };
+        let read = self.0.iter().try_for_each(|split| split.read(&mut until_done));
+        self.1.unread.iter().filter(|_| read.is_ok()).for_each(|unread| _ = unread.fetch_sub(1, AcqRel));
         if is_done() {
             Ok(())
         } else {
@@ -79,18 +89,18 @@ impl<S: Split> Split for ReadSplit<S> {
     }
 
     fn file(&self) -> Option<&Path> {
-        self.0.file()
+        self.0.as_ref()?.file()
     }
 
     fn base(&self) -> u64 {
-        self.0.base()
+        self.0.as_ref().map_or(0, S::base)
     }
 
     fn bytes(&self) -> &[u8] {
-        self.0.bytes()
+        self.0.as_ref().map_or(&[], S::bytes)
     }
 
     fn locate(&self, offset: Option<u64>) -> Place {
-        self.0.locate(offset)
+        self.0.as_ref().map(|split| split.locate(offset)).unwrap_or_default()
     }
 }

@@ -205,14 +205,11 @@ impl Batch {
         let layout = self.layout();
         let spans = match (self.grid_width(), rows) {
             (Some(width), _) if field < width - 1 => {
-                let bounds = &layout.bounds[field..=self.len() * width];
-                let span = |row: usize| {
-                    let own = &bounds[row * width..][..2];
-                    [own[0].wrapping_add(1), own[1]]
-                };
+                let bounds = &layout.bounds[..self.len() * width];
+                let span = |row: &[u32]| [row[field].wrapping_add(1), row[field + 1]];
                 rows.map_or_else(
-                    || (0..self.len()).map(span).collect(),
-                    |rows| rows.iter().map(|&row| span(row as usize)).collect(),
+                    || bounds.chunks_exact(width).map(span).collect(),
+                    |rows| rows.iter().map(|&row| span(&bounds[row as usize * width..][..width])).collect(),
                 )
             }
             // A row's text ends before a carriage return.

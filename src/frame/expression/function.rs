@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::arithmetic::combine;
-use super::{Pattern, merged};
+use super::merged;
 use crate::Cells;
 use crate::frame::{ColumnId, Frame, Numbers, Vector};
 use crate::value::decimal::Decimal;
@@ -119,14 +119,4 @@ fn substring(text: &str, start: i64, len: i64) -> &str {
         |text: &str, chars: i64| text.char_indices().nth(chars.max(0) as usize).map_or(text.len(), |(at, _)| at);
     let rest = &text[offset(text, if start < 0 { text.chars().count() as i64 + start } else { start - 1 })..];
     &rest[..offset(rest, len)]
-}
-
-/// What the first group of `pattern` matches in each cell, or the whole pattern if it has no group.
-pub(super) fn extract(text: &Vector<Cells<'_>>, pattern: &Pattern) -> Vector<Cells<'static>> {
-    let mut extract = pattern.extractor();
-    let values = Cells::written(text.values.len(), |row, out| {
-        let cell = super::test::in_utf8(text.values.get(row));
-        out.extend_from_slice(&cell[extract(&cell)]);
-    });
-    Vector { values, faults: text.faults.clone() }
 }

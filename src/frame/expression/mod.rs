@@ -87,7 +87,7 @@ pub(super) fn text<'a>(frame: &Frame<'a>, column: ColumnId) -> Vector<Cells<'a>>
             Cells::written(frame.len(), |row, out| out.extend_from_slice(&constants[row].text)).into()
         }
         Node::Call(function) => function.text(frame, operands),
-        Node::Extract(pattern) => function::extract(frame.text(operands[0]), pattern),
+        Node::Extract(pattern) => frame.text(operands[0]).map(|cells| pattern.extract(cells)),
         Node::Period(period) => frame.times(operands[0]).map(|_| key::periods(frame, operands[0], *period)),
         Node::Choice(choice) => choice.cells(frame, |branch| frame.text(branch)),
         Node::Truth(test) => {

@@ -4,13 +4,17 @@
 //! Each thread that searches also has caches, which grow with the automaton. The fast search, a lazy DFA, needs a
 //! second automaton and more caches, so it is used only where the share holds those too.
 
-use regex_automata::hybrid;
+use std::sync::{Arc, Mutex};
+
 use regex_automata::meta::{self, Regex};
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::syntax;
+use regex_automata::{Input, hybrid};
 
+use super::test::in_utf8;
 use crate::base::memory::{KIB, MIB};
-use crate::{Config, Error, Result};
+use crate::base::sync::Locked;
+use crate::{Cells, Config, Error, Result};
 
 /// The automata and one thread's caches may take the budget divided by this.
 const SHARE: usize = 4;
@@ -21,10 +25,12 @@ const STATE_CACHE: usize = 48;
 /// The table in which the backtracking search marks where it has been.
 const BACKTRACK_CACHE: usize = 256 * KIB;
 
-/// A compiled expression over bytes. A clone shares the automata, and has caches of its own.
+/// A compiled expression over bytes. A clone shares the automata.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     regex: Regex,
+    /// The caches that no thread is searching with. The regex's own pool would take a lock for each cell.
+    caches: Arc<Mutex<Vec<meta::Cache>>>,
     /// The most that the automata and one thread's caches take.
     memory: usize,
 }
@@ -69,21 +75,37 @@ impl Pattern {
             .hybrid(dfa_cache > 0)
             .hybrid_cache_capacity(dfa_cache);
         let regex = Regex::builder().configure(settings).build_from_hir(&parsed).map_err(|_| too_large())?;
-        Ok(Self { regex, memory })
+        Ok(Self { regex, caches: Arc::default(), memory })
     }
 
-    /// Whether it matches anywhere in `text`.
-    pub(crate) fn is_match(&self, text: &[u8]) -> bool {
-        self.regex.is_match(text)
+    fn with_cache<T>(&self, search: impl FnOnce(&mut meta::Cache) -> T) -> T {
+        let idle = self.caches.locked().pop();
+        let mut cache = idle.unwrap_or_else(|| self.regex.create_cache());
+        let found = search(&mut cache);
+        self.caches.locked().push(cache);
+        found
     }
 
-    /// A function that gives where the first group matches in a text, or the whole if there is no group.
-    pub(crate) fn extractor(&self) -> impl FnMut(&[u8]) -> std::ops::Range<usize> {
+    /// Whether it matches anywhere in each cell.
+    pub(super) fn matches(&self, cells: &Cells<'_>) -> Vec<bool> {
+        self.with_cache(|cache| {
+            let mut is_match =
+                |text: &[u8]| self.regex.search_half_with(cache, &Input::new(text).earliest(true)).is_some();
+            cells.iter().map(|cell| is_match(&in_utf8(cell))).collect()
+        })
+    }
+
+    /// What its first group matches in each cell, or the whole of it if it has no group.
+    pub(super) fn extract(&self, cells: &Cells<'_>) -> Cells<'static> {
         let mut captures = self.regex.create_captures();
-        move |text| {
-            self.regex.captures(text, &mut captures);
-            captures.get_group(usize::from(captures.group_len() > 1)).map_or(0..0, |found| found.range())
-        }
+        self.with_cache(|cache| {
+            Cells::written(cells.len(), |row, out| {
+                let text = in_utf8(cells.get(row));
+                self.regex.search_captures_with(cache, &Input::new(&*text), &mut captures);
+                let found = captures.get_group(usize::from(captures.group_len() > 1));
+                out.extend_from_slice(found.map_or(&[], |found| &text[found.range()]));
+            })
+        })
     }
 
     /// The most that a task needs to search.

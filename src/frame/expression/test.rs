@@ -108,7 +108,7 @@ impl Test {
                 };
                 each_cell(frame, *column, |cell| cell.is_empty() || (has_marks && is_missing_mark(cell)))
             }
-            Self::Matches(column, pattern) => each_cell(frame, *column, |cell| pattern.is_match(&in_utf8(cell))),
+            Self::Matches(column, pattern) => frame.text(*column).map(|cells| pattern.matches(cells)),
             Self::Compare(comparison) => comparison.evaluate(frame),
             Self::UnlessValue { test, column, is_word } => {
                 let (result, is_word) = (test.evaluate(frame), is_word.evaluate(frame).values);
@@ -211,9 +211,9 @@ impl Comparison {
                     && let text = &constant.text
                     && text.is_ascii() =>
             {
-                // Most cells differ in their length or their last byte, which takes no call to find.
-                let is_equal = |cell: &[u8]| (cell.len() == text.len()) & (cell.last() == text.last()) && cell == text;
-                frame.text(self.columns[0]).values.iter().map(|cell| is_equal(cell) == passing.0[1]).collect()
+                let mut are_equal = frame.text(self.columns[0]).values.equal_to(text);
+                are_equal.iter_mut().for_each(|passes| *passes = *passes == passing.0[1]);
+                are_equal
             }
             Type::Text => {
                 let [left, right] = self.columns.map(|column| &frame.text(column).values);

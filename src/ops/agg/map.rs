@@ -1,6 +1,7 @@
 //! The mapper: it gives each row a group's number, and emits the groups when its memory is full.
 //!
-//! Where nearly every row starts a group, hashing gains nothing. Each row is then its own group for a while.
+//! Where nearly every row starts a group, hashing gains nothing. Each row is then its own group for a while. Where the rows
+//! of a group come together, as in a sorted file, the table is emitted while it still fits the cache.
 
 use super::figures::Figures;
 use super::groups::Groups;
@@ -13,6 +14,8 @@ use crate::{Emitter, Error, TaskResult};
 
 /// A frame with a longer record than this is not kept in the table.
 const LONGEST_KEPT: usize = 256 * KIB;
+/// About so many groups fit the processor's cache.
+const CACHED_GROUPS: usize = 8192;
 
 #[derive(Clone)]
 pub(super) struct Grouper<'p> {
@@ -50,6 +53,7 @@ impl GroupTable {
         // After a reducer it has no memory for combining, and that of its task is the reducer's.
         let task = out.task();
         let memory = if task.memory() > task.config().task_memory { task.memory().min(1024 * MIB) } else { MIB / 2 };
+        let earlier = self.groups.len() as u32;
         let (groups, count) = if figures.is_one_group() {
             (vec![0; frame.len()], 1)
         } else {
@@ -77,7 +81,12 @@ impl GroupTable {
         if is_futile {
             (self.bypass, self.backoff) = (self.backoff * self.rows, (2 * self.backoff).min(256));
         }
-        if is_full || is_futile { self.flush(figures, out) } else { Ok(()) }
+        // Keys repeat, but this frame has none of an earlier one, except the last.
+        let is_clustered = count > CACHED_GROUPS
+            && 2 * count < self.rows
+            && groups.len() >= 64
+            && groups.iter().all(|&group| group + 1 >= earlier);
+        if is_full || is_futile || is_clustered { self.flush(figures, out) } else { Ok(()) }
     }
 
     fn flush(&mut self, figures: &Figures, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {

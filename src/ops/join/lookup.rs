@@ -7,12 +7,30 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::UNMATCHED;
 use super::bloom::Bloom;
 use crate::base::memory;
-use crate::frame::{Data, Frame, Keys, Layout};
+use crate::frame::{Columns, Data, Frame, Keys, Layout, chosen};
 use crate::plan::{BATCH_BYTES, BATCH_ROWS, Next, Pipeline, Run};
 use crate::value::dictionary::Dictionary;
 use crate::value::text::Span;
 use crate::value::typed::packed::{self, Cell};
 use crate::{Emitter, Encoder, Error, Report, Result, Tally, Task, TaskResult};
+
+/// The number of no row. Its cells are all null.
+const NOWHERE: u32 = u32::MAX - 1;
+
+/// Some rows of a frame, and the code of the key of each.
+pub(super) struct Matches {
+    pub(super) rows: Vec<u32>,
+    codes: Vec<u32>,
+}
+
+impl Matches {
+    /// The same for all of `len` rows. Those that have no match get [`Dictionary::ABSENT`].
+    fn with_others(self, len: usize) -> Self {
+        let mut codes = vec![Dictionary::ABSENT; len];
+        self.rows.into_iter().zip(self.codes).for_each(|(row, code)| codes[row as usize] = code);
+        Self { rows: (0..len as u32).collect(), codes }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Lookup {
@@ -22,6 +40,8 @@ pub(super) struct Lookup {
     bloom: Bloom,
     /// Whether most of the last rows that were looked up had no match, so that it pays to ask the Bloom filter first.
     is_selective: AtomicBool,
+    /// Whether it has rows whose keys have a missing part, which match nothing.
+    has_incomplete: bool,
     /// For each key and then the end, how many rows have an earlier key. It is empty if each key has one row.
     firsts: Vec<u32>,
     /// Where the rows lie, by their keys, if a key has several.
@@ -66,11 +86,11 @@ impl Lookup {
     }
 
     /// Reads a `side` from `pipeline`, but for the rows whose keys are not in `filter`, unless it takes more than `limit`. With no
-    /// `layout`, it keeps only their keys.
+    /// `layout`, it keeps only their keys. Unless it `keeps_all`, it leaves out the rows that can have no match.
     pub(super) fn build<'p>(
         (keys, side): (&'p [Keys; 2], usize),
         pipeline: Pipeline<'p>,
-        (layout, filter): (Option<Layout>, Option<Arc<Self>>),
+        (layout, keeps_all, filter): (Option<Layout>, bool, Option<Arc<Self>>),
         limit: usize,
         run: &Run,
     ) -> Result<Option<(Self, Report)>> {
@@ -82,14 +102,11 @@ impl Lookup {
             let (encoder, rows) =
                 (keys[side].encoder(frame), layout.as_ref().map(|layout| layout.pack(frame)).transpose()?);
             let rows = rows.map(|rows| rows.into_cells(frame.len())).transpose()?;
-            let (keys, is_complete) = (encoder.identities(), encoder.completeness());
-            out.task().count(
-                "join",
-                UNMATCHED[side],
-                is_complete.iter().filter(|is_complete| !**is_complete).count() as i64,
-            );
+            let keys = encoder.identities();
+            let is_kept = if keeps_all { vec![true; frame.len()] } else { encoder.completeness() };
+            out.task().count("join", UNMATCHED[side], is_kept.iter().filter(|is_kept| !**is_kept).count() as i64);
             let write = |block: &mut Encoder<'_>| {
-                for row in (0..frame.len()).filter(|&row| is_complete[row]) {
+                for row in (0..frame.len()).filter(|&row| is_kept[row]) {
                     let (key, row) = (keys.get(row), rows.as_ref().map_or(&[][..], |rows| rows.get(row)));
                     block.array(((packed::head(key.len(), false).1 + key.len() + row.len()) as u32).to_le_bytes());
                     Cell::Text(key).encode(block);
@@ -101,7 +118,7 @@ impl Lookup {
         });
 
         let (mut lookup, mut codes, mut is_full) = (Self::default(), Vec::new(), false);
-        (lookup.side, lookup.starts) = (side, vec![0]);
+        (lookup.side, lookup.starts, lookup.has_incomplete) = (side, vec![0], keeps_all);
         let report = run.collect(job, |block| {
             let mut rows: Vec<_> = packed::frames(block).collect();
             // Each row may yet take its place in `order`, and each key its entry in `firsts` and its flag.
@@ -179,28 +196,6 @@ impl Lookup {
             + self.matched.len()
     }
 
-    /// The rows of the other side that may have a match, and the code of the key of each. A key with a missing part has none.
-    fn find(&self, keys: &[Keys; 2], frame: &Frame<'_>) -> (Vec<u32>, Vec<u32>) {
-        let encoder = keys[1 - self.side].encoder(frame);
-        let (keys, mut rows) = (encoder.identities(), (0..frame.len() as u32).collect::<Vec<_>>());
-        if !self.is_selective.load(Relaxed) {
-            return (rows, self.keys.find(&keys));
-        }
-        let mut len = 0;
-        for (row, may_match) in (0..).zip(self.bloom.may_have(&self.keys.hashes(&keys))) {
-            rows[len] = row;
-            len += usize::from(may_match);
-        }
-        rows.truncate(len);
-        let codes = self.keys.find(&keys.gather(rows.iter().map(|&row| row as usize)));
-        (rows, codes)
-    }
-
-    #[inline(always)]
-    pub(super) fn has(&self, code: u32) -> bool {
-        code != Dictionary::ABSENT
-    }
-
     /// The rows of the other side that may have a match. It counts the others in `task`.
     pub(super) fn sift<'a>(&self, keys: &[Keys; 2], frame: &Frame<'a>, task: &mut Task) -> Frame<'a> {
         let kept =
@@ -209,25 +204,34 @@ impl Lookup {
         kept
     }
 
-    /// The code of the key of each row of the other side. It notes the rows of both sides that have a match.
-    pub(super) fn probe(&self, keys: &[Keys; 2], frame: &Frame<'_>) -> Vec<u32> {
-        let ((rows, found), mut codes) = (self.find(keys, frame), vec![Dictionary::ABSENT; frame.len()]);
-        let mut unmatched = frame.len();
-        for (row, code) in rows.into_iter().zip(found) {
+    /// The rows of the other side that have a match, and the code of the key of each. It notes which of its own keys those are.
+    pub(super) fn probe(&self, keys: &[Keys; 2], frame: &Frame<'_>) -> Matches {
+        let encoder = keys[1 - self.side].encoder(frame);
+        let (keys, mut rows) = (encoder.identities(), (0..frame.len() as u32).collect::<Vec<_>>());
+        let mut codes = if self.is_selective.load(Relaxed) {
+            rows = chosen(&self.bloom.may_have(&self.keys.hashes(&keys)));
+            self.keys.find(&keys.gather(rows.iter().map(|&row| row as usize)))
+        } else {
+            self.keys.find(&keys)
+        };
+        let (is_complete, mut len) = (self.has_incomplete.then(|| encoder.completeness()), 0);
+        for index in 0..rows.len() {
+            let (row, code) = (rows[index], codes[index]);
             memory::prefetch(if self.firsts.is_empty() { &self.starts } else { &self.firsts }, code as usize);
-            let Some(flag) = self.matched.get(code as usize) else { continue };
-            // Threads share the flags, so each is written only when it changes.
-            if !flag.load(Relaxed) {
-                flag.store(true, Relaxed);
-            }
-            (codes[row as usize], unmatched) = (code, unmatched - 1);
+            (rows[len], codes[len]) = (row, code);
+            len += usize::from((code != Dictionary::ABSENT) & is_complete.as_ref().is_none_or(|own| own[row as usize]));
         }
-        let is_selective = 3 * unmatched > frame.len();
+        rows.truncate(len);
+        codes.truncate(len);
+        // Threads share the flags, so each is written only when it changes.
+        let flags = codes.iter().map(|&code| &self.matched[code as usize]);
+        flags.filter(|flag| !flag.load(Relaxed)).for_each(|flag| flag.store(true, Relaxed));
+        let is_selective = 3 * (frame.len() - len) > frame.len();
         if self.is_selective.load(Relaxed) != is_selective {
             self.is_selective.store(is_selective, Relaxed);
         }
-        self.unmatched[1 - self.side].add(unmatched as u64);
-        codes
+        self.unmatched[1 - self.side].add((frame.len() - len) as u64);
+        Matches { rows, codes }
     }
 
     /// Whether some key has several rows.
@@ -235,28 +239,30 @@ impl Lookup {
         !self.firsts.is_empty()
     }
 
-    /// Calls `next` with each row of `frame` beside each of its own rows, which have `layout`, whose key has that one of `codes`. If
-    /// it `keeps_all`, a row that has no match is beside nulls.
+    /// Calls `next` with each row of `frame` beside each of its own rows, which have `layout`, that it `matches`. If it `keeps_all`, a
+    /// row that has no match is beside nulls.
     pub(super) fn pair(
         &self,
         frame: &Frame<'_>,
-        codes: &[u32],
+        matches: Matches,
         (layout, keeps_all): (&Layout, bool),
         next: Next<'_>,
     ) -> TaskResult {
+        let Matches { rows: matched, codes } = if keeps_all { matches.with_others(frame.len()) } else { matches };
         let mut give = |rows: &[u32], places: Vec<Span>| {
             let batch = layout.unpack(frame.columns, (&self.rows, places), 0)?;
-            if rows.is_empty() { Ok(()) } else { next(&frame.joined(rows, Some(Data::Columns(&batch, layout)))) }
+            next(&frame.joined(rows, Some(Data::Columns(&batch, layout))))
         };
         // A row that is repeated takes its bytes each time, once a later step writes it.
         let repeated = if self.has_repeats() { frame.longest_row() } else { 0 };
         let (mut rows, mut places, mut bytes) = (Vec::with_capacity(codes.len()), Vec::with_capacity(codes.len()), 0);
-        for (row, &code) in (0..).zip(codes) {
-            for place in self.matches(code).chain((keeps_all && !self.has(code)).then_some([0; 2])) {
-                memory::prefetch(&self.rows, place[0] as usize);
+        for (row, code) in matched.into_iter().zip(codes) {
+            for place in if code == Dictionary::ABSENT { NOWHERE..NOWHERE + 1 } else { self.places(code) } {
+                let span = self.span(place);
+                memory::prefetch(&self.rows, span[0] as usize);
                 rows.push(row);
-                places.push(place);
-                bytes += repeated + (place[1] - place[0]) as usize;
+                places.push(span);
+                bytes += repeated + (span[1] - span[0]) as usize;
                 if rows.len() == BATCH_ROWS || bytes >= 4 * BATCH_BYTES {
                     give(&rows, places.split_off(0))?;
                     rows.clear();
@@ -264,24 +270,51 @@ impl Lookup {
                 }
             }
         }
-        give(&rows, places)
+        if rows.is_empty() { Ok(()) } else { give(&rows, places) }
     }
 
+    /// Once all the rows of the other side have been looked up: calls `next` with its own rows that have a match, or with those that
+    /// have none. They have the first of `layouts`, and are beside nulls in the second.
+    pub(super) fn give_own(
+        &self,
+        are_matched: bool,
+        columns: &Columns,
+        layouts: &[Layout; 2],
+        next: Next<'_>,
+    ) -> TaskResult {
+        let codes = (0..).zip(&self.matched).filter(|(_, flag)| flag.load(Relaxed) == are_matched);
+        let mut spans = codes.flat_map(|(code, _)| self.places(code)).map(|place| self.span(place)).peekable();
+        while spans.peek().is_some() {
+            let (mut own, mut bytes) = (Vec::new(), 0);
+            while let Some(span) = spans.next_if(|_| own.len() < BATCH_ROWS && bytes < BATCH_BYTES) {
+                bytes += (span[1] - span[0]) as usize;
+                own.push(span);
+            }
+            let rows: Vec<_> = (0..own.len() as u32).collect();
+            let nulls = layouts[1].unpack(columns, (&[], vec![[0; 2]; own.len()]), 0)?;
+            let own = layouts[0].unpack(columns, (&self.rows, own), 0)?;
+            let frame = Frame::new(columns, Data::Columns(&own, &layouts[0]), 0);
+            next(&frame.joined(&rows, Some(Data::Columns(&nulls, &layouts[1]))))?;
+        }
+        Ok(())
+    }
+
+    /// The numbers of the rows of a key, among all the rows in the order of their keys.
     #[inline(always)]
     fn places(&self, code: u32) -> Range<u32> {
         match self.firsts.get(code as usize..) {
-            _ if !self.has(code) => 0..0,
             Some(&[first, end, ..]) => first..end,
             _ => code..code + 1,
         }
     }
 
-    /// Where in `rows` the rows lie that have a key, in input order.
+    /// Where in `rows` the row with one of those numbers lies.
     #[inline(always)]
-    fn matches(&self, code: u32) -> impl Iterator<Item = Span> {
-        let places = self.places(code).map(|place| place as usize);
-        places
-            .map(|place| self.order.get(place).copied().unwrap_or_else(|| [self.starts[place], self.starts[place + 1]]))
+    fn span(&self, place: u32) -> Span {
+        match self.starts.get(place as usize..) {
+            Some(&[start, end, ..]) => [start, end],
+            _ => self.order.get(place as usize).copied().unwrap_or_default(),
+        }
     }
 
     /// Has the report of `run` count the rows that have no match.

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use super::JoinKind::{Anti, Inner, Left, Right, Semi};
+use super::JoinKind::{Anti, Inner, Left, Semi};
 use super::lookup::Lookup;
 use super::pairs::{self, Pairs};
 use super::semi::Matched;
 use super::{LEFT, Matcher, RIGHT, Unmatched, flags};
 use crate::base::memory::MIB;
 use crate::frame::{Form, Frame, Keys, Layout};
-use crate::plan::{Call, EncodeWith, FrameMapper, Pipeline, Records, Rereadable, Stored, each_row, reduce_to_lines};
+use crate::plan::{
+    Call, EncodeWith, FrameMapper, Next, Pipeline, Records, Rereadable, Stored, each_row, reduce_to_lines,
+};
 use crate::{Balance, Emitter, Encode, Encoder, Inputs, Job, Result};
 
 pub(super) struct Strategy<'c, 'p> {
@@ -61,16 +63,14 @@ impl<'c, 'p> Strategy<'c, 'p> {
         }
     }
 
-    /// Whether the result can be made by looking up the other side's rows in a table of `side`. The rows of that which have no
-    /// match would be known only at the end, and parts are ranges of a shuffle.
+    /// Whether the result can be made by looking up the other side's rows in a table of `side`. Parts are ranges of a shuffle.
     fn looks_up(&self, side: usize) -> bool {
-        let is_possible = match (side, self.join.kind) {
+        let keeps_order = match (side, self.join.kind) {
             (RIGHT, Semi | Anti) => true,
-            (RIGHT, Inner | Left) => self.join.input_order || !self.is_ordered,
-            (LEFT, Inner | Right) => !self.is_ordered,
+            (RIGHT, Inner | Left) => self.join.input_order,
             _ => false,
         };
-        is_possible && !self.call.wanted.parts.are_wanted
+        (keeps_order || !self.is_ordered) && !self.call.wanted.parts.are_wanted
     }
 
     /// Whether the keys of `side` can filter the other. Where parts are cut must not depend on whether a filter fits.
@@ -102,7 +102,7 @@ impl<'c, 'p> Strategy<'c, 'p> {
 
     /// The table of a side's rows whose keys pass `filter`, if that is of use and fits.
     fn build(&mut self, side: usize, filter: Option<Arc<Lookup>>) -> Result<Option<Lookup>> {
-        let has_rows = !self.join.kind.keeps_records();
+        let has_rows = side == LEFT || !self.join.kind.keeps_records();
         // Keys alone, or a few columns, can be a small part of their file.
         let most = match filter {
             None if self.has_whole_rows && has_rows => 1,
@@ -118,7 +118,7 @@ impl<'c, 'p> Strategy<'c, 'p> {
         let built = Lookup::build(
             (&self.join.keys, side),
             pipeline,
-            (has_rows.then(|| self.layouts[side].clone()), filter),
+            (has_rows.then(|| self.layouts[side].clone()), !self.join.kind.needs_match(side), filter),
             limit,
             self.call.run,
         )?;
@@ -131,19 +131,30 @@ impl<'c, 'p> Strategy<'c, 'p> {
     fn probed(mut self, lookup: Lookup) -> Result<Pipeline<'p>> {
         let (call, Matcher { kind, keys, .. }, side) = (self.call, self.join, lookup.side);
         let pipeline = self.sides[1 - side].read()?.reserving(lookup.memory());
+        let columns = call.columns();
         lookup.count_unmatched(call.run);
-        if kind.keeps_records() {
+        let (lookup, layouts) = (Arc::new(lookup), [side, 1 - side].map(|side| self.layouts[side].clone()));
+        let own = lookup.clone();
+        let own_rows = move |next: Next<'_>| own.give_own(*kind == Semi, columns, &layouts, next);
+        if kind.keeps_records() && side == LEFT {
+            let marking = pipeline.then(move |frame, _| {
+                lookup.probe(keys, frame);
+                Ok(())
+            });
+            return Ok(marking.ending_with(own_rows));
+        } else if kind.keeps_records() {
             return Ok(pipeline.then(move |frame, next| {
-                let keep: Vec<_> =
-                    lookup.probe(keys, frame).iter().map(|&code| lookup.has(code) == (*kind == Semi)).collect();
+                let mut keep = vec![*kind == Anti; frame.len()];
+                lookup.probe(keys, frame).rows.into_iter().for_each(|row| keep[row as usize] = *kind == Semi);
                 frame.with_rows(&keep, next)
             }));
         }
         // The rows that one row is paired with would share its position.
         let is_stored = lookup.has_repeats() && self.is_ordered && !call.wanted.is_last;
         let (layout, keeps_all) = (self.layouts[side].clone(), kind.keeps_unmatched(1 - side));
-        let paired = pipeline
-            .then(move |frame, next| lookup.pair(frame, &lookup.probe(keys, frame), (&layout, keeps_all), next));
+        let paired =
+            pipeline.then(move |frame, next| lookup.pair(frame, lookup.probe(keys, frame), (&layout, keeps_all), next));
+        let paired = if kind.keeps_unmatched(side) { paired.ending_with(own_rows) } else { paired };
         Ok(if is_stored { Stored::fill(paired, self.joined(), call.run)?.pipeline(call.columns()) } else { paired })
     }
 

@@ -85,6 +85,25 @@ impl<'a> Cells<'a> {
         Self { bytes: Cow::Owned(bytes), spans }
     }
 
+    /// Whether each cell is `text`. Lengths and first words are compared with no branch on the outcome.
+    #[cfg(feature = "ops")]
+    pub(crate) fn equal_to(&self, text: &[u8]) -> Vec<bool> {
+        let (bytes, len) = (&*self.bytes, text.len().min(8));
+        let word = |text: &[u8]| text.iter().take(len).rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        let (wanted, mask) = (word(text), word(&[u8::MAX; 8]));
+        let starts_alike = |&[start, end]: &Span| {
+            let rest = &bytes[start as usize..];
+            let first = rest.first_chunk().map_or_else(|| word(rest), |first| u64::from_le_bytes(*first));
+            ((end - start) as usize == text.len()) & (first & mask == wanted)
+        };
+        let mut are_equal: Vec<_> = self.spans.iter().map(starts_alike).collect();
+        if text.len() > len {
+            let candidates = are_equal.iter_mut().zip(self.iter()).filter(|(is_equal, _)| **is_equal);
+            candidates.for_each(|(is_equal, cell)| *is_equal = cell == text);
+        }
+        are_equal
+    }
+
     /// The cells of `rows`, in that order.
     #[cfg(feature = "ops")]
     pub(crate) fn gather(&self, rows: impl Iterator<Item = usize>) -> Cells<'_> {

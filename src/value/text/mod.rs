@@ -19,12 +19,15 @@ pub(crate) fn as_text(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Whether a cell of a column of numbers or times is blank, or what R, pandas, databases or spreadsheets write for a
 /// missing value.
+#[inline]
 pub(crate) fn is_missing_mark(cell: &[u8]) -> bool {
+    !cell.first().is_some_and(u8::is_ascii_digit) && is_among_marks(cell)
+}
+
+fn is_among_marks(cell: &[u8]) -> bool {
     const MARKS: [&str; 10] = ["", "NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "NaN", "NaT", "None"];
     let cell = cell.trim_ascii();
-    cell.len() <= 4
-        && !cell.first().is_some_and(u8::is_ascii_digit)
-        && MARKS.iter().any(|mark| mark.as_bytes().eq_ignore_ascii_case(cell))
+    cell.len() <= 4 && MARKS.iter().any(|mark| mark.as_bytes().eq_ignore_ascii_case(cell))
 }
 
 /// Gives `each` the UTF-8 bytes of `text` in lower case.
