@@ -10,6 +10,7 @@ Every function takes these keywords:
     where: Tests that a row has to pass, such as "amount > 99 and country in (NO, SE)".
     let: New columns, such as "net = price * (1 - discount)".
     skip_bad: Drops rows that are malformed, or have a value that is not of its type.
+    null: The marks of a missing value, in text too, in place of the usual ones such as "NA".
     tz: The zone of periods, and of times that name none. The default is UTC.
     format, separator, header, quotes, comment, skip_lines, skip_footer, no_hive, decimal_mark, dates: How to read
         files, where their names and first rows do not show that.

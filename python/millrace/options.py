@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     let: Strings
     where: Strings
     skip_bad: bool
+    null: Strings
     decimal_mark: Literal[".", ","] | None
     dates: Literal["dmy", "mdy", "unix"] | None
     tz: str | None

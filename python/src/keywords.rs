@@ -167,6 +167,7 @@ impl<'py> Keywords<'py> {
             lets: self.list("let")?,
             filters: self.list("where")?,
             skip_bad: self.flag("skip_bad")?,
+            nulls: self.list("null")?,
             decimal_mark: self.choice("decimal_mark", &[(".", b'.'), (",", b',')])?,
             dates: self.choice("dates", &dates)?,
             zone: self.get("tz")?,

@@ -271,6 +271,18 @@ impl Config {
         find()
     }
 
+    /// How many answers [`agree`](Self::agree) has given.
+    #[cfg(feature = "ops")]
+    pub(crate) fn answers(&self) -> usize {
+        cfg_select! { feature = "yarn" => self.delegate.as_ref().map_or(0, |delegate| delegate.answers()), _ => 0 }
+    }
+
+    /// Lets a job that has failed be built anew, from where there had been so many `answers`.
+    #[cfg(feature = "ops")]
+    pub(crate) fn start_again(&self, answers: usize) {
+        cfg_select! { feature = "yarn" => self.delegate.iter().for_each(|delegate| delegate.start_again(answers)), _ => _ = answers }
+    }
+
     /// The memory budget in bytes.
     pub fn budget(&self) -> usize {
         self.memory
@@ -364,4 +376,11 @@ impl Cancel {
 pub(crate) trait Coordinator: std::any::Any + Send + Sync {
     /// What `find` gave in the process that started the job. All processes have to ask in the same order.
     fn agree(&self, find: &mut dyn FnMut() -> Result<Vec<u8>>) -> Result<Vec<u8>>;
+
+    /// See [`Config::answers`] and [`Config::start_again`]. A task ends with its first job, so it has no use for them.
+    fn answers(&self) -> usize {
+        0
+    }
+
+    fn start_again(&self, _answers: usize) {}
 }

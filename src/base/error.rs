@@ -49,6 +49,17 @@ pub struct Place {
     pub offset: Option<u64>,
 }
 
+/// What a built-in job has assumed from the start of its input. An error that may come of that need not recur once all has been seen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "ops"), allow(dead_code))]
+#[cfg_attr(feature = "yarn", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) enum Assumed {
+    /// That all the files have the columns of the first.
+    Headers,
+    /// That the first values of a column show its type and its spelling.
+    Types,
+}
+
 /// Why a job failed. It prints as one line.
 pub struct Error(Box<Details>);
 
@@ -61,6 +72,7 @@ struct Details {
     of_key: bool,
     /// The step of a chain that it comes from.
     step: Option<String>,
+    assumed: Option<Assumed>,
     message: String,
     source: Option<BoxError>,
 }
@@ -75,6 +87,7 @@ impl Error {
             placed: false,
             of_key: false,
             step: None,
+            assumed: None,
             message: message.into(),
             source: None,
         }))
@@ -127,7 +140,19 @@ impl Error {
 
     /// The same kind, place and message, without the source.
     pub(crate) fn copy(&self) -> Self {
-        Self::new(self.kind(), self.0.message.clone()).at(self.0.place.clone()).in_step(self.0.step.as_deref())
+        let copy = Self::new(self.kind(), self.0.message.clone()).at(self.0.place.clone());
+        copy.in_step(self.0.step.as_deref()).assuming(self.0.assumed)
+    }
+
+    #[cold]
+    pub(crate) fn assuming(mut self, assumed: impl Into<Option<Assumed>>) -> Self {
+        self.0.assumed = assumed.into();
+        self
+    }
+
+    #[cfg(any(feature = "ops", feature = "yarn"))]
+    pub(crate) fn assumed(&self) -> Option<Assumed> {
+        self.0.assumed
     }
 
     /// Names the step of a chain that it comes from, unless it has one.

@@ -6,29 +6,21 @@
 use std::sync::Arc;
 
 use foldhash::{HashSet, HashSetExt};
-use jiff::tz::TimeZone;
 
 use super::expression::{Arithmetic, Choice, Constant, Function, List, Pattern, Test};
+use super::guess::Guess;
 use super::key::Type;
 use super::members::{MemberEdit, MemberPath};
-use super::profile::{Looks, Profile, Seen};
+use super::profile::{Profile, Seen};
 use super::read::{Read, Source};
 use super::row::RowFormat;
+use crate::value::Conventions;
 use crate::value::period::Period;
-use crate::value::time::Dates;
-use crate::value::typed::{Field, Kind};
+use crate::value::typed::{Class, Field, Kind};
 use crate::{Config, Error, Result};
 
 pub(crate) type ColumnId = usize;
 pub(crate) type StepId = usize;
-
-/// What the user has said about the spelling of values.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Conventions {
-    pub(crate) decimal_mark: Option<u8>,
-    pub(crate) dates: Option<Dates>,
-    pub(crate) zone: Option<TimeZone>,
-}
 
 /// How the values of a column are held in a batch, and when they cross a shuffle.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -68,7 +60,16 @@ pub(super) enum Node {
     Truth(Box<Test>),
     /// Its first operand, or its second where that is null.
     Either,
-    /// Its operand as the type of its own field. If the user has named that type, a mark such as `NA` is null.
+    /// Its operand, with each mark of a missing value as null. Unless it is `as_it_is`, its values are in the plain spelling of their
+    /// class.
+    Respelt {
+        as_it_is: bool,
+    },
+    /// The value at a place in each nested value of its operand, which is typed.
+    Nested(super::nested::Place),
+    /// The same values, with their second operand at that place.
+    Replaced(super::nested::Place),
+    /// Its operand as the type of its own field, which the user may have named.
     Cast {
         is_named: bool,
     },
@@ -92,7 +93,9 @@ pub(crate) struct Column {
     pub(crate) field: Option<Arc<Field>>,
     pub(crate) profile: Profile,
     pub(crate) conventions: Arc<Conventions>,
-    /// What its values have shown so far, if it is read from text.
+    /// Those of the columns of text that it has its values from.
+    pub(super) guesses: Vec<Arc<Guess>>,
+    /// What its values have shown so far, once it has been asked for by a user.
     pub(super) seen: Option<Arc<Seen>>,
     /// The same numbers as they are printed, if a step rounds them itself.
     pub(crate) rounded: Option<ColumnId>,
@@ -106,7 +109,7 @@ pub(crate) struct Column {
 impl Column {
     /// A column of `form` that `step` makes.
     pub(crate) fn made(name: &[u8], step: StepId, form: Form) -> Self {
-        let profile = if form == Form::Number { Profile::of_numbers() } else { Profile::default() };
+        let profile = if form == Form::Number { Profile::of_class(Class::Number) } else { Profile::default() };
         Self { name: crate::value::text::as_text(name).into(), step, form, profile, ..Self::default() }
     }
 
@@ -123,23 +126,36 @@ impl Column {
 
     /// A column that `step` makes of some of the values of this one.
     pub(crate) fn like(&self, step: StepId) -> Self {
-        let Self { name, form, field, profile, conventions, .. } = self.clone();
+        let Self { name, form, field, profile, conventions, guesses, .. } = self.clone();
         let field = field.map(|field| Arc::new(Field::clone(&field).nullable()));
-        Self { name, step, form, field, profile, conventions, ..Self::default() }
+        Self { name, step, form, field, profile, conventions, guesses, ..Self::default() }
     }
 
     pub(crate) fn named(self, name: &[u8]) -> Self {
         Self { name: crate::value::text::as_text(name).into(), ..self }
     }
 
+    pub(crate) fn under(self, conventions: &Arc<Conventions>) -> Self {
+        Self { conventions: conventions.clone(), ..self }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(crate) fn class(&self) -> Class {
+        self.profile.inferred.class
     }
 
     /// The type of its values, if they are [typed](Form::Typed).
     #[inline]
     pub(crate) fn kind(&self) -> Option<&Kind> {
         self.field.as_ref().filter(|_| self.form == Form::Typed).map(|field| &field.kind)
+    }
+
+    /// Whether its type is inferred from text.
+    pub(crate) fn is_inferred(&self) -> bool {
+        !self.guesses.is_empty()
     }
 
     /// Whether it is no expression: a file or a step has its values.
@@ -163,8 +179,6 @@ pub(crate) struct Columns {
     pub(super) sources: Vec<Source>,
     /// Whether this is the first of the two bindings, which only notes the names that the inputs are asked for.
     pub(crate) is_draft: bool,
-    /// Whether a step has a test, which may let through the rows of one currency only.
-    pub(super) has_tests: bool,
     pub(super) config: Config,
     /// What a task needs to search with the regular expressions.
     pub(crate) search_memory: usize,
@@ -194,23 +208,14 @@ impl Columns {
 
     pub(crate) fn new(config: &Config, is_draft: bool) -> Self {
         let (columns, links, sources, search_memory, expectations) = Default::default();
-        Self {
-            columns,
-            links,
-            sources,
-            is_draft,
-            has_tests: false,
-            config: config.clone(),
-            search_memory,
-            expectations,
-        }
+        Self { columns, links, sources, is_draft, config: config.clone(), search_memory, expectations }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.columns.len()
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Column> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Column> + Clone {
         self.columns.iter()
     }
 
@@ -246,37 +251,41 @@ impl Columns {
         }
         let (form, profile) = self.type_of(&node, &operands);
         let profile = Profile { prints_comma: place.profile.prints_comma, ..profile };
-        Ok(self.push(Column { node, operands, form, profile, depth, more_pieces: pieces - 1, ..place }))
+        let branches = if let Node::Choice(choice) = &node { &choice.branches[..] } else { &[] };
+        let guesses = branches.iter().flat_map(|&branch| self[branch].guesses.clone()).collect();
+        Ok(self.push(Column { node, operands, form, profile, guesses, depth, more_pieces: pieces - 1, ..place }))
     }
 
     /// What the values of an expression are like.
     fn type_of(&self, node: &Node, operands: &[ColumnId]) -> (Form, Profile) {
         let decimals = |of: &[ColumnId]| of.iter().find_map(|&operand| self[operand].profile.decimals);
-        let number = |decimals| (Form::Number, Profile { decimals, ..Profile::of_numbers() });
+        let number = |decimals| (Form::Number, Profile { decimals, ..Profile::of_class(Class::Number) });
         match node {
             Node::Constant(constant) if constant.is_numeric => number(None),
             Node::Arithmetic(arithmetic) if arithmetic.is_division() => number(Some(crate::value::decimal::DECIMALS)),
             Node::Arithmetic(_) | Node::Call(Function::Abs) => number(decimals(operands)),
             Node::Call(function) if function.is_numeric() => number(None),
-            Node::Period(_) => (Form::Text, Profile { looks: Looks::Time, ..Profile::default() }),
-            Node::Truth(_) => (Form::Json, Profile::default()),
+            Node::Period(_) => (Form::Text, Profile { key_type: Type::Text, ..Profile::of_class(Class::Time) }),
+            Node::Truth(_) => (Form::Json, Profile { key_type: Type::Text, ..Profile::of_class(Class::Bool) }),
             Node::Choice(choice) => {
-                let ([one, two], decimals) = (choice.branches.map(|branch| &self[branch]), decimals(&choice.branches));
-                let looks = one.profile.looks.with(two.profile.looks);
-                let key_type = match [one, two].map(|branch| branch.profile.key_type) {
-                    // The text of a quotient is rounded, so it must not be the key.
-                    _ if decimals.is_some() && [one.profile.looks, two.profile.looks] == [Looks::Number; 2] => {
-                        Type::Num
-                    }
-                    [Type::Text, Type::Text] => Type::Text,
-                    _ => Type::Json,
+                let [one, two] = choice.branches.map(|branch| &self[branch]);
+                let mut profile = one.profile.with(&two.profile);
+                // Nothing tells what computed text is like.
+                let is_computed_text = |own: &Column| {
+                    own.class() == Class::Unknown
+                        && own.guesses.is_empty()
+                        && own.kind().is_none()
+                        && !matches!(&own.node, Node::Constant(constant) if constant.is_empty())
                 };
+                if (is_computed_text(one) || is_computed_text(two)) && profile.key_type != Type::Text {
+                    profile.key_type = if profile.inferred.class == Class::Number { Type::Json } else { Type::Text };
+                }
                 let form = match [one.form, two.form] {
                     [Form::Number, Form::Number] => Form::Number,
                     [Form::Text, Form::Text] => Form::Text,
                     _ => Form::Json,
                 };
-                (form, Profile { looks, key_type, decimals, ..Profile::default() })
+                (form, profile)
             }
             _ => (Form::Text, Profile::default()),
         }
@@ -284,12 +293,21 @@ impl Columns {
 
     /// The column that has the value of `first`, or of `second` in a row of `step` where that is null.
     pub(crate) fn either(&mut self, step: StepId, [first, second]: [ColumnId; 2]) -> ColumnId {
+        [first, second].into_iter().for_each(|column| self.profile(column));
         let (one, two) = (&self[first], &self[second]);
-        let column = match (one.form, one.kind()) == (two.form, two.kind()) {
+        let kind = one.kind().zip(two.kind()).and_then(|(one, two)| one.widened(two));
+        let mut column = match (one.form, one.kind()) == (two.form, two.kind()) {
             true => one.like(step),
-            false if one.form == Form::Json => Column { profile: Profile::of_json(), field: None, ..one.like(step) },
-            false => Column::made(one.name.as_bytes(), step, Form::Text),
+            false if let Some(kind) = kind => Column::typed(&Field::new(one.name.clone(), kind), step),
+            false if one.form == Form::Json => Column { field: None, ..one.like(step) },
+            false => {
+                Column { conventions: one.conventions.clone(), ..Column::made(one.name.as_bytes(), step, Form::Text) }
+            }
         };
+        if column.form != Form::Typed {
+            column.profile = Profile { prints_comma: column.profile.prints_comma, ..one.profile.with(&two.profile) };
+        }
+        column.guesses = [&one.guesses[..], &two.guesses].concat();
         self.push(Column { node: Node::Either, operands: vec![first, second], ..column })
     }
 
@@ -324,7 +342,9 @@ impl Columns {
     /// Whether the rows of `step` have all that it takes to compute `wanted`.
     pub(crate) fn can_compute(&self, step: StepId, wanted: &[ColumnId]) -> bool {
         let comes_through = |column: &Column| self.way_from(column.step).any(|own| own == step);
-        let parts = self.parts_of(wanted, |column| column.is_leaf() || comes_through(column));
+        // Even a constant of the other side of a join is null in a row that lacks that side.
+        let is_later = |column: &Column| self.way_from(step).any(|own| own == column.step);
+        let parts = self.parts_of(wanted, |column| column.is_leaf() || comes_through(column) || !is_later(column));
         parts.iter().all(|&part| comes_through(&self[part]))
     }
 

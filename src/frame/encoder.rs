@@ -15,7 +15,7 @@ use crate::value::small::Small;
 use crate::value::text::fold;
 use crate::value::text::norm::norms;
 use crate::value::text::version;
-use crate::{Cells, Encoder};
+use crate::{Cells, Decoder, Encoder, Result};
 
 pub(crate) const MISSING: u8 = 0xff;
 /// Added to the seconds since 1970, this makes those of any date a positive number of five bytes.
@@ -26,7 +26,8 @@ enum Part<'f> {
     /// Text with nothing after it.
     Bare(Cow<'f, Cells<'f>>),
     Text(Cow<'f, Cells<'f>>),
-    Fold(&'f Cells<'f>),
+    Plain(Cow<'f, Cells<'f>>),
+    Fold(Cow<'f, Cells<'f>>),
     Version(&'f Cells<'f>),
     /// The values, and how JSON spells them if they are of JSON.
     Json(&'f Cells<'f>, Option<&'f Cells<'f>>),
@@ -40,7 +41,9 @@ impl<'f> Part<'f> {
     fn of(key: &Key, frame: &'f Frame<'_>) -> Self {
         let text = || &frame.text(key.column).values;
         match key.kind {
-            Type::Fold => Self::Fold(text()),
+            Type::Plain => Self::Plain(frame.present(key.column)),
+            Type::Bool => Self::Fold(frame.present(key.column)),
+            Type::Fold => Self::Fold(Cow::Borrowed(text())),
             Type::Norm => Self::Text(Cow::Owned(norms(text()))),
             Type::Version => Self::Version(text()),
             Type::Json => {
@@ -49,6 +52,7 @@ impl<'f> Part<'f> {
             }
             Type::Num => Self::Num(&frame.numbers(key.column).values),
             Type::Time => Self::Time(&frame.times(key.column).values),
+            Type::TimeOfDay => Self::Time(&frame.times_of_day(key.column).values),
             Type::Period(period) => {
                 let (times, zone) =
                     (&frame.times(key.column).values, frame.columns[key.column].conventions.zone.as_ref());
@@ -73,8 +77,8 @@ pub(crate) struct KeyEncoder<'f> {
 impl Keys {
     pub(crate) fn encoder<'f>(&self, frame: &'f Frame<'_>) -> KeyEncoder<'f> {
         let part = |key: &Key| match self.is_whole {
-            true => Part::Text(Cow::Borrowed(&frame.text(key.column).values)),
-            false => Part::of(key, frame),
+            true if key.kind == Type::Text => Part::Text(Cow::Borrowed(&frame.text(key.column).values)),
+            _ => Part::of(key, frame),
         };
         let mut parts: Vec<_> = self.parts.iter().map(|key| (part(key), key.descending)).collect();
         if let Some((part @ Part::Text(_), false)) = parts.last_mut()
@@ -124,6 +128,10 @@ impl<'f> KeyEncoder<'f> {
             let has_value = match part {
                 Part::Bare(cells) => return (encode_bare(cells.get(row), out) && is_complete) || self.is_whole,
                 Part::Text(cells) => encode_text(cells.get(row), *descending, out),
+                Part::Plain(cells) => {
+                    is_complete &= encode_plain(cells.get(row), *descending, out);
+                    continue;
+                }
                 Part::Num(numbers) => numbers.encode(row, *descending, out),
                 Part::Time(times) => {
                     times[row].map(|time| encode_time(time.seconds, time.nanos, 10, *descending, out)).is_some()
@@ -141,7 +149,7 @@ impl<'f> KeyEncoder<'f> {
 
     /// What writes a row's key for an emitter.
     #[inline(always)]
-    pub(crate) fn writer(&self, row: usize) -> impl Fn(&mut Encoder<'_>) -> crate::Result<()> {
+    pub(crate) fn writer(&self, row: usize) -> impl Fn(&mut Encoder<'_>) -> Result<()> {
         #[inline(always)]
         move |out| {
             self.encode(row, out);
@@ -154,8 +162,10 @@ impl<'f> KeyEncoder<'f> {
         let mut is_complete = vec![true; self.len];
         for (part, _) in self.parts.iter().filter(|_| !self.is_whole) {
             let has_value = |row: usize| match part {
-                Part::Bare(cells) | Part::Text(cells) => !cells.get(row).is_empty(),
-                Part::Fold(cells) | Part::Json(cells, _) => !cells.get(row).is_empty(),
+                Part::Bare(cells) | Part::Text(cells) | Part::Plain(cells) | Part::Fold(cells) => {
+                    !cells.get(row).is_empty()
+                }
+                Part::Json(cells, _) => !cells.get(row).is_empty(),
                 Part::Version(cells) => !cells.get(row).trim_ascii().is_empty(),
                 Part::Num(numbers) => !numbers.is_missing(row),
                 Part::Time(times) => times[row].is_some(),
@@ -204,15 +214,15 @@ impl<'f> KeyEncoder<'f> {
         true
     }
 
-    /// The text that the key is, if it is no more than that. [`encode_bare`] makes the key of it.
+    /// The text that the key is, if it is no more than that. [`encode_bare`] or [`encode_plain`] makes the key of it.
     pub(crate) fn as_text(&self) -> Option<&Cells<'f>> {
-        if let [(Part::Bare(cells), _)] = &self.parts[..] { Some(cells) } else { None }
+        if let [(Part::Bare(cells) | Part::Plain(cells), false)] = &self.parts[..] { Some(cells) } else { None }
     }
 
     /// The text of each part, if all are text.
     pub(crate) fn as_texts(&self) -> Option<Vec<&Cells<'f>>> {
         let texts = self.parts.iter().map(|(part, _)| match part {
-            Part::Bare(cells) | Part::Text(cells) => Some(&**cells),
+            Part::Bare(cells) | Part::Text(cells) | Part::Plain(cells) => Some(&**cells),
             _ => None,
         });
         texts.collect()
@@ -280,4 +290,40 @@ pub(crate) fn encode_bare(text: &[u8], out: &mut Encoder<'_>) -> bool {
     out.byte(if text.is_empty() { MISSING } else { 0 });
     out.raw(text);
     !text.is_empty()
+}
+
+/// The first byte of the key of a [plain](Type::Plain) value is this, plus its length. All the key of a negative one is inverted.
+const PLAIN_BIAS: u8 = 0x80;
+
+/// Writes a [plain](Type::Plain) value, and tells whether it is not missing.
+#[inline(always)]
+pub(crate) fn encode_plain(text: &[u8], descending: bool, out: &mut Encoder<'_>) -> bool {
+    let (negative, digits) = match text {
+        [] => {
+            out.byte(MISSING);
+            return false;
+        }
+        [b'-', digits @ ..] => (true, digits),
+        _ => (false, text),
+    };
+    directed(
+        descending != negative,
+        out,
+        #[inline(always)]
+        |out| {
+            out.byte(PLAIN_BIAS + digits.len().min(64) as u8);
+            out.raw(digits);
+        },
+    );
+    true
+}
+
+/// Reads an ascending key of a [plain](Type::Plain) value into `text`.
+#[inline]
+pub(super) fn decode_plain(input: &mut Decoder<'_>, text: &mut Vec<u8>) -> Result<()> {
+    let first = input.byte()?;
+    let flip = if first < PLAIN_BIAS { u8::MAX } else { 0 };
+    text.clear();
+    text.extend((flip != 0).then_some(b'-'));
+    (0..(first ^ flip) - PLAIN_BIAS).try_for_each(|_| input.byte().map(|digit| text.push(digit ^ flip)))
 }

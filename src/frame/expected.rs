@@ -32,6 +32,12 @@ impl Columns {
         }
     }
 
+    /// Whether each column that a file is expected to have has been met.
+    pub(crate) fn are_found(&self) -> bool {
+        let expected = self.expectations.iter().filter(|own| own.is_found && self.field_of(own.column).is_some());
+        expected.into_iter().all(|own| self.is_present(own.column) || self.has_found(own.column))
+    }
+
     /// Fails if the rows so far have shown that the plan has misread a name or a value.
     pub(crate) fn check(&self) -> Result<()> {
         for Expectation { column, is_found, label } in &self.expectations {
@@ -46,12 +52,17 @@ impl Columns {
             };
             checked.map_err(|error| error.in_step(label.as_deref()))?;
         }
+        self.check_guesses_together()?;
         self.iter().try_for_each(|column| column.seen.iter().try_for_each(|seen| seen.check(&column.name)))
     }
 
     /// The numbers in which the columns of `step` note what they have met, for a checkpoint or a cluster to keep.
     pub(crate) fn tallies(&self, step: StepId) -> Vec<Tally> {
         let own = self.iter().filter(|column| column.step == step);
-        own.flat_map(|column| column.seen.iter().flat_map(|seen| seen.tallies())).collect()
+        let of_guesses = own
+            .clone()
+            .filter(|column| column.is_leaf())
+            .flat_map(|column| column.guesses.iter().flat_map(|guess| guess.tallies()));
+        own.flat_map(|column| column.seen.iter().flat_map(|seen| seen.tallies())).chain(of_guesses).collect()
     }
 }

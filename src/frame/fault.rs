@@ -2,10 +2,10 @@
 
 use super::column::{ColumnId, Node};
 use super::scope::{Check, Condition};
-use super::{Frame, Key, Looks, Type, cast, expression, times, typed};
+use super::{Frame, Key, Type, cast, expression, times, typed};
 use crate::Error;
 use crate::value::text::excerpt;
-use crate::value::typed::{packed, render};
+use crate::value::typed::{Class, packed, render};
 use crate::value::{ValueError, number, time};
 
 /// A cell that is not of the type that it was read as.
@@ -60,7 +60,9 @@ impl Frame<'_> {
         match key.kind {
             Type::Num => &self.numbers(key.column).faults,
             Type::Time | Type::Period(_) => &self.times(key.column).faults,
+            Type::TimeOfDay => &self.times_of_day(key.column).faults,
             _ if own.is_leaf() => &[],
+            _ if let Some(series) = self.series_of(key.column) => &series.faults,
             _ => &self.text(key.column).faults,
         }
     }
@@ -115,6 +117,8 @@ impl Frame<'_> {
     #[cold]
     pub(super) fn explain(&self, fault: Fault) -> Error {
         let error = Error::data(format!("column {}: {}", self.columns[fault.column].name, self.reason(fault)));
+        let may_be_settled = fault.why.is_ambiguous && fault.why != expression::VALUE_OR_COLUMN;
+        let error = error.assuming(self.columns.assumed(fault.column).filter(|_| may_be_settled));
         // The place of a row is that of its first batch, which a column of a joined table is not from.
         let parts = self.columns.parts_of(&[fault.column], |column| column.is_leaf());
         let is_joined = |&part: &ColumnId| {
@@ -148,23 +152,30 @@ impl Frame<'_> {
             &self.text(column).values
         };
         let (name, cell) = (&own.name, excerpt(cells.get(row)));
-        if why == crate::value::decimal::TOO_LONG && cell.ends_with("inf") {
+        if why == crate::value::decimal::TOO_LONG && number::infinity(cell.as_bytes()).is_some() {
             return "an infinity cannot be computed with; --skip-bad drops such records".into();
         }
         let is_comment =
             self.text_rows().is_some_and(|(batch, rows)| batch.text(batch.row(rows, row)).starts_with(b"#"));
-        let advice = match (why.advice, own.profile.looks) {
+        let inferred = own.profile.inferred;
+        let advice = match (why.advice, inferred.seems) {
             (Some(advice), _) => advice.into(),
             _ if why == expression::VALUE_OR_COLUMN => expression::both_spellings(&cell),
             _ if matches!(own.node, Node::Constant(_)) => "to join text, use concat(A, B)".into(),
             _ if is_comment => "if it is a leading comment, --comment '#' keeps it on top".into(),
-            (_, Looks::Time) if why == number::NOT_A_NUMBER => {
+            (_, Class::TimeOfDay) if cell.contains(':') => format!("to order durations, write {name}:version"),
+            (_, Class::Time) if why == number::NOT_A_NUMBER => {
                 format!("times are not computed with; to compare or sort them, write {name}:time")
             }
-            _ if time::is_time_of_day(&cell) => format!("to compare or sort times of day, write {name}:version"),
-            (_, Looks::Text) if why == number::NOT_A_NUMBER || why == time::NOT_A_TIME => {
-                format!("nor are most of its first values; a test or a key takes them as text with {name}:text")
+            _ if time::parse_time_of_day(cell.as_bytes()).is_some() => {
+                "times of day are only compared and sorted".into()
             }
+            (_, Class::Text | Class::Bool) => {
+                format!("nor are its other values; a test or a key takes them as text with {name}:text")
+            }
+            _ if inferred.class == Class::Text && why == number::NOT_A_NUMBER => format!(
+                "a test or a key takes its column as text with {name}:text, and {name}:num as numbers; --null names a mark of a missing value, and --skip-bad drops such records"
+            ),
             _ => "--skip-bad drops such records".into(),
         };
         format!("'{cell}' {}; {advice}", why.fault)

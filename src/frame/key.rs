@@ -3,13 +3,13 @@
 use jiff::tz::TimeZone;
 
 use super::column::{ColumnId, Columns, Form, Node};
-use super::encoder::{KeyEncoder, MISSING, SECONDS_BIAS};
+use super::encoder::{KeyEncoder, MISSING, SECONDS_BIAS, decode_plain};
 use super::{Frame, Named};
 use crate::format::text::escapes::split_unescaped;
 use crate::value::number::read_integer;
 use crate::value::period::Period;
-use crate::value::typed::Kind;
 use crate::value::typed::packed::{self, Cell};
+use crate::value::typed::{Class, Kind};
 use crate::{Cells, Decoder, Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -21,13 +21,17 @@ pub(crate) enum Type {
     Num,
     Version,
     Time,
+    TimeOfDay,
+    Bool,
+    /// Integers or ISO dates, each of which has only one spelling. So they are ordered by their signs, their lengths and their text.
+    Plain,
     Period(Period),
     /// JSON's numbers by their value, and after them all else as text. A string that spells a number in the shortest
     /// way is that number.
     Json,
-    /// Until the key is bound: the type that the column's format or its expression gives it.
+    /// Until the key is bound: the type of its column.
     Natural,
-    /// Until then: a time if the column's first values are times, else a number.
+    /// Until then: the same, but among text that of any numbers or times.
     Magnitude,
 }
 
@@ -84,6 +88,11 @@ impl Key {
             }
         }
         Ok(key)
+    }
+
+    /// The same, as a time if it is a period.
+    pub(crate) fn without_period(&self) -> Self {
+        Self { kind: if let Type::Period(_) = self.kind { Type::Time } else { self.kind }, ..self.clone() }
     }
 
     /// The column of the input that it reads, under conventions of its own or not.
@@ -175,6 +184,7 @@ enum Decoding {
         is_padded: bool,
     },
     Integer,
+    Plain,
     Period(Period, Option<TimeZone>),
 }
 
@@ -188,7 +198,8 @@ impl KeyDecoder {
             let column = &columns[key.column];
             let decoding = match (key.kind, column.form) {
                 (Type::Text, Form::Text | Form::Written) => Decoding::Text { is_padded: false },
-                (Type::Text, Form::Typed) => Decoding::Text { is_padded: true },
+                (Type::Plain, form) if form == Form::Text || column.class() == Class::Number => Decoding::Plain,
+                (Type::Text, Form::Typed) if column.kind() != Some(&Kind::Json) => Decoding::Text { is_padded: true },
                 (Type::Num, _) if matches!(column.kind(), Some(Kind::Int { .. })) => Decoding::Integer,
                 (Type::Period(period), _) => Decoding::Period(period, column.conventions.zone.clone()),
                 _ => return None,
@@ -210,11 +221,12 @@ impl KeyDecoder {
                 out.push(packed::NULL);
                 continue;
             }
-            if !matches!(decoding, Decoding::Integer) {
+            if !matches!(decoding, Decoding::Integer | Decoding::Plain) {
                 input.byte()?;
             }
             let mut read = |input: &mut Decoder<'_>| match *decoding {
                 Decoding::Integer => read_integer(input).map(|word| Cell::Word(word).push(out)),
+                Decoding::Plain => decode_plain(input, text).map(|()| Cell::Text(text).push(out)),
                 Decoding::Text { is_padded } if index + 1 == self.0.len() && !descending => {
                     cell(input.rest(), is_padded, out);
                     Ok(())

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use super::column::{ColumnId, Columns, Form, Node, StepId};
+use super::column::{Column, ColumnId, Columns, Form, Node, StepId};
 use super::members::{MemberPath, is_named};
 use super::profile::Profile;
 use super::relation::{Item, Members, Named, Relation, SUFFIX};
 use crate::Error;
 use crate::format::text::escapes::{escape, find_unescaped, unescape};
 use crate::format::text::{Need, find_field};
+use crate::value::typed::Kind;
 
 /// A name, split before its first dot.
-fn head_and_path(spelt: &str) -> (&str, Option<&str>) {
+pub(super) fn head_and_path(spelt: &str) -> (&str, Option<&str>) {
     find_unescaped(spelt, b".").map_or((spelt, None), |at| (&spelt[..at], Some(&spelt[at + 1..])))
 }
 
@@ -57,8 +58,14 @@ impl Lookup<'_> {
             return found;
         }
         let (head, path) = head_and_path(spelt);
-        let outer = among_named(head, is_exact).ok().filter(|outer| self.columns[outer.column].form == Form::Json);
-        let inner = outer.zip(path).map(|(outer, path)| self.path(outer.column, path, !is_exact));
+        let is_nested = |own: &Column| {
+            own.form == Form::Json || own.kind().is_some_and(|kind| kind.is_nested() || *kind == Kind::Json)
+        };
+        let outer = among_named(head, is_exact).ok().filter(|outer| is_nested(&self.columns[outer.column]));
+        let inner = outer.zip(path).map(|(outer, path)| match self.columns.nested(outer.column, path, is_exact) {
+            Ok((column, rest)) => rest.map_or(column, |rest| self.path(column, rest, !is_exact)),
+            Err(why) => self.absent(spelt, why),
+        });
         // The first records do not show which side of a join has it.
         let either =
             || candidates.into_iter().chain(unknown).reduce(|one, two| self.columns.either(self.step, [one, two]));

@@ -70,6 +70,8 @@ pub(super) struct MemberEdit {
     dropped: Vec<Dropped>,
     /// The name of each member that is set, and how the result spells that.
     set: Vec<(Vec<u8>, Label)>,
+    /// Whether the first objects show each of those names to be a path. It is then set only in an object that a record has.
+    is_path: Vec<bool>,
     renamed: Vec<(Vec<u8>, Label)>,
     /// For a side of a join: the names that are known not to clash with the other's, in their usual order and as a set.
     expected: Option<(Vec<Name>, HashSet<Name>)>,
@@ -92,6 +94,7 @@ impl From<&Members> for MemberEdit {
         Self {
             dropped: members.dropped.iter().map(|path| respelt(Dropped::of(path))).collect(),
             set: members.set.iter().map(|set| (set.name.clone(), label(&set.name))).collect(),
+            is_path: members.set.iter().map(|set| members.is_path(&set.name)).collect(),
             expected: members
                 .renamed
                 .as_ref()
@@ -106,7 +109,7 @@ impl MemberEdit {
     pub(super) fn cells(&self, frame: &Frame<'_>, operands: &[ColumnId]) -> Cells<'static> {
         let (objects, dropped) = (frame.json(operands[0]), self.dropped.iter().collect::<Vec<_>>());
         let values: Vec<_> = operands[1..].iter().map(|&operand| frame.json(operand)).collect();
-        let mut is_placed = vec![false; self.set.len()];
+        let [mut is_placed, mut is_inside] = [(); 2].map(|()| vec![false; self.set.len()]);
         Cells::written(frame.len(), |row, out| {
             let (start, mut place, mut is_expected) = (out.len(), 0, true);
             let mut set = |index: usize, out: &mut Vec<u8>| {
@@ -120,16 +123,27 @@ impl MemberEdit {
                     is_expected &= usual.get(place).is_some_and(|own| own == name) || all.contains(name);
                     place += 1;
                 }
+                let mut edited = None::<Vec<u8>>;
+                for (index, (path, _)) in self.set.iter().enumerate().filter(|_| value.starts_with(b"{")) {
+                    if let Some([b'.', path @ ..]) = path.strip_prefix(name) {
+                        edited = Some(with_member(edited.as_deref().unwrap_or(value), path, values[index].get(row)));
+                        is_inside[index] = true;
+                    }
+                }
                 match self.set.iter().position(|(own, _)| own == name) {
                     Some(index) => set(index, out),
                     None => {
+                        let value = edited.as_deref().unwrap_or(value);
                         let label = self.renamed.iter().find(|(old, _)| old == name).map_or(label, |(_, new)| &new.0);
                         write_unless_dropped((name, label, value), &dropped, out);
                     }
                 }
             });
-            (0..self.set.len()).for_each(|index| set(index, out));
+            (0..self.set.len())
+                .filter(|&index| !is_inside[index] && !self.is_path[index])
+                .for_each(|index| set(index, out));
             is_placed.fill(false);
+            is_inside.fill(false);
             out.get_mut(start).filter(|_| !is_expected).into_iter().for_each(|comma| *comma = UNEXPECTED);
         })
     }
@@ -156,6 +170,27 @@ fn write_member(label: &[u8], value: &[u8], dropped: &[&Dropped], out: &mut Vec<
     out.resize(out.len().max(start + 1), 0);
     out[start] = b'{';
     out.push(b'}');
+}
+
+/// `object` with `value` at `path`.
+#[cold]
+fn with_member(object: &[u8], path: &[u8], value: &[u8]) -> Vec<u8> {
+    let (mut out, mut is_placed) = (Vec::new(), false);
+    json::members(object, |label, own| {
+        let edited = match path.strip_prefix(&*json::unquoted(label)) {
+            Some([]) => Some(value.to_vec()),
+            Some([b'.', rest @ ..]) => {
+                Some(if own.starts_with(b"{") { with_member(own, rest, value) } else { own.to_vec() })
+            }
+            _ => None,
+        };
+        is_placed |= edited.is_some();
+        write_member(label, edited.as_deref().unwrap_or(own), &[], &mut out);
+    });
+    if !is_placed && !path.contains(&b'.') {
+        write_member(&Label::new(path).0, value, &[], &mut out);
+    }
+    [b"{", out.get(1..).unwrap_or_default(), b"}"].concat()
 }
 
 /// A joined `object` in which a name that comes again has gained a suffix.

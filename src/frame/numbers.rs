@@ -4,16 +4,16 @@ use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 use std::io::Write;
 
-use super::column::{ColumnId, Form};
-use super::profile::{Seen, note};
+use super::column::{Column, ColumnId, Form};
+use super::profile::note;
 use super::{Fault, Frame, Vector};
 use crate::base::scan;
 use crate::value::decimal::Decimal;
 use crate::value::long::Long;
-use crate::value::number::{Marks, Number};
+use crate::value::number::{Marks, Number, infinity};
 use crate::value::small::{Small, parse_plain, split_short_exponent};
 use crate::value::text::slice;
-use crate::value::{ValueError, is_missing_mark, spreadsheet};
+use crate::value::{ValueError, spreadsheet};
 use crate::{Cells, Encoder};
 
 /// No small number has these scales.
@@ -21,9 +21,6 @@ const MISSING: Small = Small::MISSING;
 const LONG: i32 = i32::MAX - 1;
 const NEGATIVE_LONG: i32 = i32::MAX - 2;
 const WIDE: i32 = i32::MAX - 3;
-
-const OTHER_CURRENCY: ValueError =
-    ValueError::as_it("is in another currency than the first rows").advise("keep the lines of one with --where");
 
 #[derive(Clone, Default)]
 pub(crate) struct Numbers {
@@ -69,6 +66,17 @@ impl Numbers {
 
     pub(super) fn of_small(small: Vec<Small>) -> Self {
         Self { small, wide: Vec::new() }
+    }
+
+    /// In each row, the number of the second of `both` if that row `passes`, and else that of the first.
+    pub(super) fn chosen(both: [&Self; 2], passes: &[bool]) -> Self {
+        let pairs = both[0].small.iter().zip(&both[1].small).zip(passes);
+        let mut chosen =
+            Self::of_small(pairs.map(|((&one, &two), &passes)| select_unpredictable(passes, two, one)).collect());
+        for row in 0..if both.iter().all(|own| own.wide.is_empty()) { 0 } else { passes.len() } {
+            both[usize::from(passes[row])].get(row).into_iter().for_each(|value| chosen.set(row, &value));
+        }
+        chosen
     }
 
     /// The first of these numbers in every row.
@@ -226,23 +234,16 @@ pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
         return Numbers { small, wide: Vec::new() }.into();
     }
     let text = if own.form == Form::Number { frame.cells(column) } else { frame.text(column) };
-    let (cells, profile, seen) = (&text.values, &own.profile, own.seen.as_deref());
-    let is_typed = own.form == Form::Number || own.kind().is_some_and(|kind| kind.is_number());
-    let is_of_file = frame.reads(column) || !own.is_leaf();
-    let shows_commas = is_of_file && frame.text_rows().is_some_and(|(batch, _)| batch.schema().shows_decimal_commas);
-    let marks = if is_typed { Marks::Given(b'.') } else { profile.marks(shows_commas, &own.conventions) };
-    let point = if matches!(marks, Marks::Given(b',') | Marks::CommaSeen) { b',' } else { b'.' };
+    let (cells, marks) = (&text.values, marks(own));
+    let point = marks.usual();
     let (mut small, mut is_complete) = parse_plain(&cells.bytes, &cells.spans, point);
     if !is_complete {
         is_complete = parse_scientific(cells, point, &mut small);
     }
     let mut numbers = Vector { values: Numbers { small, wide: Vec::new() }, faults: text.faults.clone() };
-    // Until a number such as 1.500 has been noted, any that could be one goes the long way.
-    let watches_points = marks == Marks::Either && seen.is_some_and(|seen| seen.point_before_three.get() == 0);
+    // A number such as 1.500 goes the long way, where its point may group thousands.
+    let watches_points = marks == Marks::Open;
     let could_be_grouped = |small: Small| small.scale == 3 && (1000..1_000_000).contains(&small.units.abs());
-    if let (Marks::CommaSeen, Some(seen)) = (marks, seen) {
-        note(&seen.decimal_comma);
-    }
     if is_complete && !watches_points {
         return numbers;
     }
@@ -255,15 +256,12 @@ pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
             numbers.values.small[row] = of_long(long);
             continue;
         }
-        // An infinite float is beyond every other number.
-        let cell: &[u8] = match slice(&cells.bytes, [start, end]) {
-            b"inf" if is_typed => b"1e9999",
-            b"-inf" if is_typed => b"-1e9999",
-            cell => cell,
-        };
-        match parse_cell(cell, marks, profile.currency.filter(|_| !frame.columns.has_tests), seen) {
+        match parse_cell(slice(&cells.bytes, [start, end]), marks, own) {
             Ok(number) => number.into_iter().for_each(|number| numbers.values.set(row, &Value::Wide(number))),
-            Err(why) => numbers.faults.push(Fault { row, column, why }),
+            Err(why) => {
+                numbers.values.small[row] = MISSING;
+                numbers.faults.push(Fault { row, column, why });
+            }
         }
     }
     numbers
@@ -291,29 +289,22 @@ fn parse_scientific(cells: &Cells<'_>, point: u8, numbers: &mut [Small]) -> bool
     is_complete && are_numbers
 }
 
+/// How the marks in the numbers of a column are read.
+pub(super) fn marks(column: &Column) -> Marks {
+    match (column.conventions.decimal_mark, column.profile.inferred.marks) {
+        _ if column.form == Form::Number || column.kind().is_some_and(|kind| kind.is_number()) => Marks::Given(b'.'),
+        (Some(mark), own) if !matches!(own, Marks::Given(_)) => Marks::Given(mark),
+        (_, own) => own,
+    }
+}
+
+/// Reads a cell of `column` in any spelling.
 #[inline(never)]
-fn parse_cell<'c>(
-    cell: &'c [u8],
-    marks: Marks,
-    usual: Option<usize>,
-    seen: Option<&Seen>,
-) -> Result<Option<Number<'c>>, ValueError> {
-    if is_missing_mark(cell) {
+pub(super) fn parse_cell<'c>(cell: &'c [u8], marks: Marks, column: &Column) -> Result<Option<Number<'c>>, ValueError> {
+    if column.conventions.is_missing(cell) || (cell == b"NaN" && column.form != Form::Text) {
         return Ok(None);
     }
-    let (number, currency) = spreadsheet::parse(cell, marks)?;
-    if currency.zip(usual).is_some_and(|(own, usual)| own != usual) {
-        return Err(OTHER_CURRENCY);
-    }
-    if let Some(seen) = seen {
-        currency.into_iter().for_each(|currency| note(&seen.currencies[currency]));
-        if marks == Marks::Either && number.has_fraction() {
-            if cell.iter().rfind(|byte| matches!(byte, b'.' | b',')) == Some(&b',') {
-                note(&seen.decimal_comma);
-            } else if spreadsheet::parse(cell, Marks::Given(b',')).is_ok() {
-                note(&seen.point_before_three);
-            }
-        }
-    }
+    let (number, currency) = spreadsheet::parse(infinity(cell).unwrap_or(cell), marks)?;
+    column.seen.iter().zip(currency).for_each(|(seen, currency)| note(&seen.currencies[currency]));
     Ok(Some(number))
 }

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::column::{Column, ColumnId, Columns, Conventions, Form, Node, StepId};
+use super::column::{Column, ColumnId, Columns, Form, Node, StepId};
+use super::guess::{Guess, evidence_of};
+use super::key::Type;
 use super::profile::Profile;
 use super::relation::{Item, Members, Named, Relation, Verbatim};
 use crate::format::text::escapes::unescape;
 use crate::format::text::{Need, RowWriter, Selection, find_field};
 use crate::value::typed::packed::Cell;
-use crate::value::{is_missing_mark, time};
+use crate::value::typed::{Evidence, Setting};
+use crate::value::{Conventions, is_missing_mark, time};
 use crate::{Batch, Cells, Error, Format, Table};
 
 pub(crate) type SourceId = usize;
@@ -30,6 +33,8 @@ pub(super) struct Source {
     pub(super) table: Table,
     pub(super) demand: Demand,
     conventions: Arc<Conventions>,
+    /// What all the cells of each field show, if they have been seen.
+    evidence: Option<Arc<[Option<Evidence>]>>,
     /// The column that each field is, once it has been asked for.
     fields: HashMap<usize, ColumnId>,
 }
@@ -97,10 +102,11 @@ impl Columns {
         &mut self,
         step: StepId,
         (table, format, demand): (&Table, Format, Demand),
+        evidence: Option<Arc<[Option<Evidence>]>>,
         conventions: &Arc<Conventions>,
     ) -> Relation {
         let (source, fields, conventions) = (self.sources.len(), HashMap::default(), conventions.clone());
-        self.sources.push(Source { step, table: table.clone(), demand, conventions, fields });
+        self.sources.push(Source { step, table: table.clone(), demand, conventions, evidence, fields });
         let (schema, dialect) = (table.schema(), RowWriter::new(format, table.schema()));
         let format = schema.map_or(format, |schema| schema.format);
         let [text, line] = [Part::Text, Part::Line].map(|part| self.read(source, b"record", part));
@@ -218,20 +224,70 @@ impl Columns {
         }
     }
 
-    /// Learns from the first rows what the values of a field look like, if it has not done so yet.
+    /// Infers the type of a field of a file, if that has not been done yet.
     pub(crate) fn profile(&mut self, column: ColumnId) {
-        let Column { node: Node::Read(Read { source, part: Part::Field(field) }), seen: None, .. } = self[column]
-        else {
+        if !self[column].is_leaf() || self[column].seen.is_some() {
             return;
-        };
-        let table = self.table(source);
+        }
+        self[column].seen = Some(Arc::default());
+        let Node::Read(Read { source, part: Part::Field(field) }) = self[column].node else { return };
+        let Source { table, evidence: all, conventions, demand, .. } = &self.sources[source];
         let Some(schema) = table.schema() else { return };
-        let profile = Profile::of_sample(&table.sample(field), schema, &self[column].conventions);
+        let (is_json, mut evidence) = (schema.format == Format::JsonLines, Evidence::default());
+        let is_surveyed = demand.all_fields || schema.selected.contains(&field);
+        let complete =
+            all.as_ref().filter(|_| is_surveyed).map(|all| all.get(field).cloned().flatten().unwrap_or_default());
+        let is_complete = complete.is_some();
+        match complete {
+            Some(complete) => evidence = complete,
+            None => table.sample(&mut |batch| {
+                evidence.merge(evidence_of(&Part::Field(field).cells(batch, None), is_json, conventions), 1);
+            }),
+        }
+        let others = all.iter().flat_map(|all| all.iter().flatten());
+        let is_beside_commas = schema.separator == Some(b';') && others.into_iter().any(Evidence::has_decimal_commas);
+        let setting = Setting {
+            separator: schema.separator,
+            has_decimal_commas: schema.shows_decimal_commas || is_beside_commas,
+            // A description of the plan reads no rows.
+            is_complete: is_complete || self.config.plans_only,
+        };
+        let guess = Guess::new(evidence, setting, is_json, conventions);
+        let mut profile = Profile::of_text(guess.inferred());
+        if schema.format == Format::Lines {
+            profile.key_type = Type::Text;
+        }
         let is_split = schema.format == Format::Lines && schema.separator.is_none_or(|separator| separator == b' ');
         let name = self[column].name.clone();
         let as_time = is_split.then(|| self.read(source, name.as_bytes(), Part::Time(field)));
         as_time.iter().for_each(|&as_time| self[as_time].profile = profile.clone());
         let column = &mut self[column];
-        (column.profile, column.seen, column.as_time) = (profile, Some(Arc::default()), as_time);
+        (column.profile, column.guesses, column.as_time) = (profile, vec![guess], as_time);
     }
+
+    /// The same if all the values of the field have been seen, so that it costs no look at a sample.
+    pub(crate) fn profile_if_surveyed(&mut self, column: ColumnId) {
+        if matches!(&self[column].node, Node::Read(read) if self.sources[read.source].evidence.is_some()) {
+            self.profile(column);
+        }
+    }
+
+    /// Whether a column is a field of plain lines, whose keys are text whatever they look like.
+    pub(crate) fn is_of_lines(&self, column: ColumnId) -> bool {
+        match &self[column].node {
+            Node::Read(read) => self.table(read.source).format() == Format::Lines,
+            Node::Same => self.is_of_lines(self[column].operands[0]),
+            _ => false,
+        }
+    }
+}
+
+/// What the cells of the selected fields of `batch` show, or those of `all`.
+pub(crate) fn evidence_of_fields(batch: &Batch, all: bool, conventions: &Conventions) -> Vec<(usize, Evidence)> {
+    let (schema, widest) = (batch.schema(), batch.rows().iter().map(|row| row.fields as usize).max().unwrap_or(0));
+    // Between semicolons, any column can show that the file has decimal commas.
+    let is_wanted = |field: &usize| all || schema.separator == Some(b';') || schema.selected.contains(field);
+    let fields = (0..if schema.header().is_some() { schema.width } else { widest }).filter(is_wanted);
+    let is_json = schema.format == Format::JsonLines;
+    fields.map(|field| (field, evidence_of(&Part::Field(field).cells(batch, None), is_json, conventions))).collect()
 }

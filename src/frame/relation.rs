@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::column::{Column, ColumnId, Columns, Conventions, Form, Node, StepId};
+use super::column::{Column, ColumnId, Columns, Form, Node, StepId};
 use super::key::{Key, Keys, Type};
 use super::read::{Part, SourceId};
 use crate::Format;
 use crate::format::text::RowWriter;
-use crate::value::typed::Field;
+use crate::format::text::escapes::escape;
+#[cfg(feature = "parquet")]
+use crate::value::{Conventions, typed::Field};
 
 /// What the name of a right column gains in a join, if it is taken.
 pub(crate) const SUFFIX: &str = "_right";
@@ -47,13 +49,20 @@ impl Members {
         Self { object, source, known, ..Self::default() }
     }
 
+    /// Whether `name` is no member of the first objects, but a path that starts with one.
+    pub(super) fn is_path(&self, name: &[u8]) -> bool {
+        let starts_it = |known: &Vec<u8>| name.strip_prefix(&known[..]).is_some_and(|rest| rest.starts_with(b"."));
+        self.known.iter().all(|known| known != name) && self.known.iter().any(starts_it)
+    }
+
     /// What the first objects call their members in the result.
     pub(crate) fn names(&self) -> Vec<Vec<u8>> {
         let is_kept = |name: &&Vec<u8>| !self.dropped.iter().any(|path| super::members::is_named(path, name));
         let renamed = |name: &Vec<u8>| {
             self.renamed.iter().flatten().find(|[old, _]| old == name).map_or(name, |[_, new]| new).clone()
         };
-        let added = self.set.iter().map(|named| &named.name).filter(|name| !self.known.contains(name));
+        let added =
+            self.set.iter().map(|named| &named.name).filter(|name| !self.known.contains(name) && !self.is_path(name));
         self.known.iter().filter(is_kept).chain(added).map(renamed).collect()
     }
 }
@@ -97,6 +106,8 @@ pub(crate) struct Relation {
     pub(crate) keeps_quotes: bool,
     /// Whether a row of JSON leaves out the members of the side of a join that it lacks. If not, those are null.
     pub(crate) omits_absent: bool,
+    /// The names that the user has given its columns, which count even if it has no header.
+    pub(crate) given_names: Vec<Vec<u8>>,
     /// The keys that its rows are sorted by.
     pub(crate) order: Vec<Key>,
 }
@@ -120,7 +131,7 @@ impl Relation {
 
     /// A result that has `items` in place of these, and is written in the same way.
     pub(crate) fn with(&self, items: Vec<Item>) -> Self {
-        Self { items, has_header: self.has_header, ..Self::new(self.dialect) }
+        Self { items, has_header: self.has_header, given_names: self.given_names.clone(), ..Self::new(self.dialect) }
     }
 
     /// The format of its rows as they are.
@@ -218,7 +229,7 @@ impl Relation {
         let key = |item: &Item| {
             let column = item.column()?;
             let name = if let Item::Column(named) = item { named.name.trim_ascii().into() } else { Vec::new() };
-            let kind = if columns[column].form == Form::Typed { columns[column].profile.key_type } else { Type::Text };
+            let kind = if columns[column].is_inferred() { Type::Text } else { columns[column].profile.key_type };
             Some(Key { name, ..Key::of(column, kind) })
         };
         Keys::new(items.iter().filter_map(key).collect())
@@ -235,6 +246,13 @@ impl Item {
     }
 }
 
+impl Columns {
+    /// Whether the plan needs all the fields of the file whose records `relation` has.
+    pub(crate) fn reads_all_fields(&self, relation: &Relation) -> bool {
+        relation.verbatim.is_some_and(|own| self.sources[own.source].demand.all_fields)
+    }
+}
+
 /// `name`, with as many of [`SUFFIX`] as it takes to be none of `taken`, nor another of its `own` side's.
 pub(crate) fn unique_name(name: &[u8], taken: &HashSet<Vec<u8>>, own: &HashSet<Vec<u8>>) -> Vec<u8> {
     let mut unique = name.to_vec();
@@ -248,10 +266,17 @@ impl Members {
     /// The same as a side of a join: without the members that are its `keys`, and with new names for those that are taken.
     pub(crate) fn joined(&self, keys: &Keys, rename: impl Fn(&[u8]) -> Vec<u8>) -> Self {
         let mut side = self.clone();
-        let is_member = |key: &&Key| !key.spelt.contains('.') || self.known.contains(&key.name);
-        side.dropped.extend(keys.parts.iter().filter(is_member).map(|key| key.spelt.clone()));
-        side.set.retain(|named| keys.parts.iter().all(|key| key.column != named.column));
         let earlier = side.renamed.take().unwrap_or_default();
+        for key in keys.parts.iter().filter(|key| !key.spelt.contains('.') || self.known.contains(&key.name)) {
+            // An earlier join may have renamed the member that is the key, or another that had its name.
+            match earlier.iter().find(|names| names.contains(&key.name)) {
+                Some([old, new]) => {
+                    side.dropped.extend((*new == key.name).then(|| escape(&String::from_utf8_lossy(old))))
+                }
+                None => side.dropped.push(key.spelt.clone()),
+            }
+        }
+        side.set.retain(|named| keys.parts.iter().all(|key| key.column != named.column));
         let renamed = side.names().into_iter().map(|name| {
             let new = rename(earlier.iter().find(|[old, _]| *old == name).map_or(&name, |[_, new]| new));
             [name, new]

@@ -42,8 +42,11 @@ impl<'a> Frame<'a> {
         self.flatten(format, &mut pieces);
         for piece in &pieces {
             let Piece::Cell(column, _) = **piece else { continue };
-            let is_cast = matches!(self.columns[column].node, Node::Cast { .. });
+            let is_cast = matches!(self.columns[column].node, Node::Cast { .. } | Node::Replaced(_) | Node::Either);
             let mut faults = self.series_of(column).filter(|_| is_cast).map_or(&[][..], |series| &series.faults);
+            if matches!(self.columns[column].node, Node::Respelt { .. }) && !self.stores(column) {
+                faults = &self.cells(column).faults;
+            }
             if faults.is_empty() && matches!(format.target, Target::Json) && self.columns[column].form == Form::Typed {
                 faults = &self.spelt_as_json(column).faults;
             }
@@ -141,6 +144,8 @@ impl<'a> Frame<'a> {
         let own = &self.columns[column];
         let cells = if own.form == Form::Json {
             Cow::Owned(self.unquoted(column))
+        } else if own.form == Form::Text {
+            Cow::Borrowed(&self.cells(column).values)
         } else {
             Cow::Borrowed(&self.text(column).values)
         };
@@ -197,6 +202,9 @@ impl<'a> Frame<'a> {
         let prepare = |piece: &&Piece| match **piece {
             Piece::Cell(column, _) if is_result && self.columns[column].form == Form::Number => {
                 Packable::Texts(self.printed(column, b'.'))
+            }
+            Piece::Cell(column, _) if is_result && self.columns[column].form == Form::Text => {
+                Packable::Texts(Cow::Borrowed(&self.text(column).values))
             }
             Piece::Cell(column, _) => match self.carried(column) {
                 Carried::Series(series) => Packable::Series(series),

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use super::column::{Column, ColumnId, Columns, Conventions, Form, Node, StepId};
+use super::column::{Column, ColumnId, Columns, Form, Node, StepId};
 use super::expected::Expectation;
 use super::expression::{Parser, Test};
+use super::guess::Reliance;
 use super::key::{Key, Keys, Type};
-use super::lookup::Lookup;
-use super::profile::Looks;
+use super::lookup::{Lookup, head_and_path};
 use super::relation::{Item, Named, Relation};
 use crate::format::text::Need;
 use crate::format::text::escapes::{escape, split_unescaped, unescape};
-use crate::value::typed::Kind;
+use crate::value::Conventions;
+use crate::value::typed::{Class, Doubt, Kind};
 use crate::{Error, Format, Result};
 
 /// A part of `--where` that a row has to pass, whatever the others give.
@@ -45,7 +46,9 @@ impl Check {
             return !matches!((self, own.kind()), (Self::Operand(_), Some(Kind::Int { .. })));
         };
         let has_numbers = own.form == Form::Number || own.kind().is_some_and(|kind| kind.is_number());
-        !own.is_leaf() || matches!(key.kind, Type::Time | Type::Period(_)) || (key.kind == Type::Num && !has_numbers)
+        !own.is_leaf()
+            || matches!(key.kind, Type::Time | Type::TimeOfDay | Type::Period(_))
+            || (key.kind == Type::Num && !has_numbers)
     }
 
     pub(crate) fn column(&self) -> ColumnId {
@@ -93,7 +96,6 @@ impl Scope {
 
     /// Adds a test that was given with `option`.
     pub(crate) fn add_test(&mut self, columns: &mut Columns, option: &'static str, text: &str) -> Result<()> {
-        columns.has_tests = true;
         let conditions = Parser::new(columns, self, option, text).conjuncts()?;
         self.conditions.extend(conditions);
         self.require_used(columns)
@@ -104,6 +106,7 @@ impl Scope {
         columns.expectations.extend(std::mem::take(&mut self.taken_as_text).into_iter().map(expectation));
         for column in std::mem::take(&mut self.used) {
             self.require(columns, column)?;
+            columns.settle(column)?;
             columns[column].field.iter().try_for_each(|field| field.refuse_variant())?;
         }
         Ok(())
@@ -154,15 +157,54 @@ impl Scope {
         let key = Key::parse(spec, kind)?;
         let Named { name, column } = self.find(columns, &key.spelt, Need::Required);
         self.require(columns, column)?;
-        let (own, profile) = (columns[column].profile.key_type, &columns[column].profile);
-        let kind = match key.kind {
-            Type::Natural => own,
-            Type::Magnitude if columns[column].form == Form::Typed || matches!(own, Type::Num | Type::Time) => own,
-            Type::Magnitude if profile.looks == Looks::Time => Type::Time,
-            Type::Magnitude => Type::Num,
-            named => named,
+        if key.kind != Type::Text {
+            columns.settle(column)?;
+        }
+        let (own, inferred) = (columns[column].profile.key_type, columns[column].profile.inferred);
+        let kind = match (key.kind, inferred.seems) {
+            (Type::Natural, _) if !columns.is_of_lines(column) => columns.rely(column, Reliance::Key).map(|()| own)?,
+            (Type::Natural, _) => own,
+            (Type::Magnitude, _) if columns[column].form == Form::Typed => own,
+            (Type::Magnitude, _) => Self::magnitude(columns, column)?,
+            (Type::Time, Class::TimeOfDay) => Type::TimeOfDay,
+            (named, _) => named,
         };
         Ok(Key { name, column, kind, ..key })
+    }
+
+    /// The type in which the least and the greatest value of a column that is not typed are found.
+    fn magnitude(columns: &Columns, column: ColumnId) -> Result<Type> {
+        let (own, inferred) = (&columns[column], columns[column].profile.inferred);
+        // A number or a time is checked as it is parsed.
+        if matches!(inferred.seems, Class::Unknown | Class::Text | Class::Bool) {
+            columns.rely(column, Reliance::Content)?;
+        }
+        let name = &own.name;
+        match inferred.seems {
+            Class::Unknown if inferred.class == Class::Text => Err(Error::data(format!(
+                "column {name} has both numbers and times; write {name}:num, {name}:time or {name}:text"
+            ))),
+            Class::Number | Class::Unknown => Ok(Type::Num),
+            Class::Time => Ok(Type::Time),
+            Class::TimeOfDay => Ok(Type::TimeOfDay),
+            Class::Bool => Ok(Type::Bool),
+            Class::Text => Ok(Type::Text),
+        }
+    }
+
+    /// Finds a list of keys whose order is the point, so that each has to have a type that is beyond doubt.
+    pub(crate) fn ordering_keys(&mut self, columns: &mut Columns, specs: Option<&str>) -> Result<Keys> {
+        let keys = self.keys(columns, specs, Type::Natural)?;
+        for key in keys
+            .parts
+            .iter()
+            .filter(|key| key.kind == Type::Text && key.type_name.is_none() && !columns.is_of_lines(key.column))
+        {
+            if let Some(doubt) = columns[key.column].profile.inferred.doubt.filter(|&doubt| doubt != Doubt::OnlyMarks) {
+                return Err(Error::data(format!("column {}: {}", key.spelt, doubt.explain(&key.spelt))));
+            }
+        }
+        Ok(keys)
     }
 
     /// The same for a key, of whose type each row has to have a value or none.
@@ -217,7 +259,12 @@ impl Scope {
 
     /// The input without the columns that are `dropped`, and with those that are `added`. One of these takes the place of a
     /// column of its name.
-    pub(crate) fn edited(&mut self, columns: &mut Columns, dropped: &[Key], mut added: Vec<Named>) -> Vec<Item> {
+    pub(crate) fn edited(
+        &mut self,
+        columns: &mut Columns,
+        dropped: &[Key],
+        mut added: Vec<Named>,
+    ) -> Result<Vec<Item>> {
         let dropped_columns: Vec<_> = dropped.iter().map(|key| key.origin(columns)).collect();
         let mut items = self.relation.items.clone();
         items.retain(|item| !matches!(item, Item::Column(named) if dropped.iter().any(|key| key.is(named, columns))));
@@ -227,6 +274,27 @@ impl Scope {
                 Item::Column(named) => {
                     if let Some(index) = added.iter().position(|own| own.name == named.name.trim_ascii()) {
                         *named = added.remove(index);
+                    }
+                    if matches!(columns[named.column].kind(), Some(Kind::Struct(_))) {
+                        let inner = |path: &str| {
+                            let (head, rest) = head_and_path(path);
+                            rest.filter(|_| unescape(head).as_bytes() == named.name).map(str::to_owned)
+                        };
+                        let is_member = |key: &&Key| matches!(columns[key.origin(columns)].node, Node::Nested(_));
+                        let mut edits: Vec<_> = dropped
+                            .iter()
+                            .filter(is_member)
+                            .filter_map(|key| Some((inner(&key.spelt)?, None)))
+                            .collect();
+                        let names = self.relation.names();
+                        let path_of = |own: &Named| {
+                            inner(&String::from_utf8_lossy(&own.name)).filter(|_| !names.contains(&own.name))
+                        };
+                        let set = added.extract_if(.., |own| path_of(own).is_some());
+                        edits.extend(set.filter_map(|own| Some((path_of(&own)?, Some(own.column)))));
+                        for (path, value) in edits {
+                            named.column = columns.replaced(self.step, named.column, &path, value)?;
+                        }
                     }
                 }
                 Item::Fields { dropped, .. } => {
@@ -261,6 +329,6 @@ impl Scope {
         // A name in a header has to be above its cells.
         let is_under_header = |item: &mut Item| self.relation.has_header && matches!(item, Item::Tail(_));
         let tail = items.pop_if(is_under_header);
-        items.into_iter().chain(added.into_iter().map(Item::Column)).chain(tail).collect()
+        Ok(items.into_iter().chain(added.into_iter().map(Item::Column)).chain(tail).collect())
     }
 }

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use super::numbers::of_long;
 use super::times::Times;
-use super::{ColumnId, Fault, Frame, Vector};
+use super::{ColumnId, Fault, Form, Frame, Vector};
 use crate::Cells;
-use crate::value::ValueError;
 use crate::value::long::Long;
 use crate::value::small::{POWERS, Small};
 use crate::value::time::{DAY, Instant};
 use crate::value::typed::packed::Cell;
-use crate::value::typed::{Kind, Series, Stored, render};
+use crate::value::typed::{Kind, Series, Stored, parse, render};
+use crate::value::{Conventions, ValueError};
 
 pub(super) const NOT_JSON: ValueError = ValueError::as_it("is no value of JSON");
 const OUT_OF_RANGE: ValueError = ValueError::as_it("is outside the years -9999 to 9999");
@@ -22,17 +22,26 @@ impl Frame<'_> {
         self.series(column)?.0.map_words(-1, |word| word)
     }
 
+    /// Whether a cell whose text is empty is the empty string, and not null.
+    pub(super) fn is_empty_string(&self, column: ColumnId, row: usize) -> bool {
+        let own = &self.columns[column];
+        match self.series(column) {
+            Some((series, _)) => !series.is_null(row),
+            None => {
+                own.form == Form::Json && self.cells(column).values.get(row) == b"\"\"" && !own.conventions.is_null(b"")
+            }
+        }
+    }
+
     /// A column as the text of a key.
     ///
-    /// In a typed table the empty string is a value, and only null is missing. So a zero goes before it, and before any
+    /// In a typed table and in JSON the empty string is a value, and only null is missing. So a zero goes before it, and before any
     /// other string that starts with one, which keeps their order. [`unpadded`] takes it off.
     pub(super) fn key_text(&self, column: ColumnId) -> Cow<'_, Cells<'_>> {
-        let (cells, series) = (&self.text(column).values, self.series(column));
-        let is_padded = |row: usize| match cells.get(row).first() {
-            Some(&first) => first == 0,
-            None => series.is_some_and(|(series, _)| !series.is_null(row)),
-        };
-        if series.is_none() || !(0..cells.len()).any(is_padded) {
+        let cells = &self.text(column).values;
+        let is_padded =
+            |row: usize| cells.get(row).first().map_or_else(|| self.is_empty_string(column, row), |&first| first == 0);
+        if !matches!(self.columns[column].form, Form::Typed | Form::Json) || !(0..cells.len()).any(is_padded) {
             return Cow::Borrowed(cells);
         }
         Cow::Owned(Cells::written(cells.len(), |row, out| {
@@ -45,6 +54,40 @@ impl Frame<'_> {
 /// The cell whose [key](Frame::key_text) has `text`.
 pub(super) fn unpadded(text: &[u8]) -> Cell<'_> {
     text.strip_prefix(&[0]).map_or(Cell::of_text(text), Cell::Text)
+}
+
+/// The first value that is not null among the operands of a typed `column`.
+pub(super) fn first_present(frame: &Frame<'_>, column: ColumnId) -> Vector<Series<'static>> {
+    let (own, mut faults) = (&frame.columns[column], Vec::new());
+    let (kind, operands) =
+        (own.kind().unwrap_or(&Kind::Null), own.operands.iter().filter_map(|&operand| frame.series(operand)));
+    let operands: Vec<_> = operands.collect();
+    let cells = Cells::written(frame.len(), |row, out| {
+        let (start, first) = (
+            out.len(),
+            operands.iter().map(|(series, kind)| (*kind, series.cell(row))).find(|(_, cell)| *cell != Cell::Null),
+        );
+        if parse::widened(first.unwrap_or((kind, Cell::Null)), kind, out).is_err() {
+            out.truncate(start);
+            faults.push(Fault { row, column, why: super::cast::MISFIT });
+        }
+    });
+    Vector { values: Series::of_cells(kind, &cells).unwrap_or_default(), faults }
+}
+
+/// The same values, with null for each that the user has said to stand for it.
+#[inline]
+pub(super) fn without_nulls<'a>(
+    mut series: Vector<Series<'a>>,
+    kind: &Kind,
+    conventions: &Conventions,
+) -> Vector<Series<'a>> {
+    if !conventions.nulls.is_empty() {
+        let (own, text) = (&series.values, series.values.text(kind));
+        let cell = |row: usize| if conventions.is_null(text.get(row)) { Cell::Null } else { own.cell(row) };
+        series.values = Series::unpack(kind, own.len(), cell).unwrap_or_default();
+    }
+    series
 }
 
 /// A typed column as JSON spells it. What JSON cannot hold is a fault, and a string.

@@ -5,8 +5,9 @@ use std::cell::OnceCell;
 
 use super::column::{Column, ColumnId, Form, Node};
 use super::times::Times;
-use super::{Frame, Numbers, Vector, canonical, cast, expression, numbers, times, typed};
+use super::{Frame, Numbers, Vector, canonical, cast, expression, nested, numbers, respell, times, typed};
 use crate::Cells;
+use crate::value::Conventions;
 use crate::value::text::json;
 use crate::value::typed::packed::Cell;
 use crate::value::typed::{Kind, Series};
@@ -15,11 +16,13 @@ use crate::value::typed::{Kind, Series};
 pub(super) struct Views<'a> {
     series: OnceCell<Vector<Series<'a>>>,
     cells: OnceCell<Vector<Cells<'a>>>,
-    text: OnceCell<Vector<Cells<'a>>>,
+    /// There is none if that is the same as its cells.
+    text: OnceCell<Option<Vector<Cells<'a>>>>,
     json: OnceCell<Vector<Cells<'a>>>,
     numbers: OnceCell<Vector<Numbers>>,
     ranks: OnceCell<Vec<u64>>,
     pub(super) times: OnceCell<Vector<Times>>,
+    times_of_day: OnceCell<Vector<Times>>,
 }
 
 /// A column in its [form](Form), which loses nothing.
@@ -62,13 +65,12 @@ impl<'a> Frame<'a> {
         let (own, kind) = (&self.columns[column], self.columns[column].kind()?);
         let compute = || match own.node {
             Node::Cast { is_named } => cast::series(self, column, is_named),
-            _ => {
-                let operands: Vec<_> = own.operands.iter().map(|&operand| self.carried(operand)).collect();
-                let first = |row| operands.iter().map(|own| own.cell(row)).find(|cell| *cell != Cell::Null);
-                Series::unpack(kind, self.len(), |row| first(row).unwrap_or(Cell::Null)).unwrap_or_default().into()
-            }
+            Node::Nested(ref place) => nested::values(self, column, place),
+            Node::Replaced(ref place) => nested::replaced(self, column, place),
+            _ => typed::first_present(self, column),
         };
-        Some(self.views(column).series.get_or_init(|| self.stored(column).map_or_else(compute, Into::into)))
+        let series = || self.stored(column).map_or_else(compute, Into::into);
+        Some(self.views(column).series.get_or_init(|| typed::without_nulls(series(), kind, &own.conventions)))
     }
 
     /// The cells of a column that is not typed, in its form.
@@ -91,6 +93,7 @@ impl<'a> Frame<'a> {
                 let either = |row: usize| if first.get(row).is_empty() { second.get(row) } else { first.get(row) };
                 Cells::written(self.len(), |row, out| out.extend_from_slice(either(row))).into()
             }
+            &Node::Respelt { as_it_is } => respell::cells(self, column, as_it_is),
             Node::Canonical => canonical::of_records(self.len(), |row| self.json(operands[0]).get(row)).into(),
             Node::Path(path) => path.cells(self.json(operands[0])).into(),
             Node::Members(edit) => edit.cells(self, operands).into(),
@@ -107,23 +110,53 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// A column as text. JSON's arrays and objects are in a form that is the same for the same value.
+    /// A column as text. What stands for null is empty, and JSON's arrays and objects are in a form that is the same for the same value.
     pub(crate) fn text(&self, column: ColumnId) -> &Vector<Cells<'a>> {
         let own = &self.columns[column];
         let mark = if own.profile.prints_comma { b',' } else { b'.' };
         let is_as_held = own.form == Form::Number && mark == b'.' && own.profile.decimals.is_none();
-        if is_as_held || matches!(own.form, Form::Text | Form::Written) {
+        if is_as_held || own.form == Form::Written {
             return self.cells(column);
         }
-        self.views(column).text.get_or_init(|| match (self.series(column), &own.node) {
-            (Some((series, kind)), _) => series.text(kind).into(),
+        let make = || match (self.series(column), &own.node) {
+            (Some((series, Kind::Json)), _) => {
+                let spelt = series.text(&Kind::Json);
+                Some(canonical::of_column(&spelt, unquoted(&spelt)).into())
+            }
+            (Some((series, kind)), _) => Some(series.text(kind).into()),
             _ if own.form == Form::Number => {
                 let faults = if own.is_leaf() { Vec::new() } else { self.numbers(column).faults.clone() };
-                Vector { values: self.printed(column, mark).into_owned(), faults }
+                Some(Vector { values: self.printed(column, mark).into_owned(), faults })
             }
-            (_, Node::Choice(choice)) if !self.stores(column) => choice.cells(self, |branch| self.text(branch)),
-            _ => self.cells(column).map(|spelt| canonical::of_column(spelt, self.unquoted(column))),
-        })
+            (_, Node::Choice(choice)) if own.form == Form::Json && !self.stores(column) => {
+                Some(choice.cells(self, |branch| self.text(branch)))
+            }
+            _ if own.form == Form::Json => Some(self.cells(column).map(|spelt| {
+                let text = canonical::of_column(spelt, self.unquoted(column));
+                if own.conventions.nulls.is_empty() { text } else { text.without(|cell| own.conventions.is_null(cell)) }
+            })),
+            (_, Node::Constant(_) | Node::Listed(_)) => None,
+            _ => {
+                let (cells, conventions) = (self.cells(column), &own.conventions);
+                let has_nulls = !conventions.nulls.is_empty() || cells.values.contains(Conventions::DUMPED_NULL);
+                has_nulls.then(|| cells.map(|cells| cells.clone().without(|cell| conventions.is_null(cell))))
+            }
+        };
+        self.views(column).text.get_or_init(make).as_ref().unwrap_or_else(|| self.cells(column))
+    }
+
+    /// The same for numbers, times or booleans, among which more marks stand for a missing value.
+    pub(super) fn present(&self, column: ColumnId) -> Cow<'_, Cells<'_>> {
+        let (text, conventions) = (&self.text(column).values, &self.columns[column].conventions);
+        let bytes = &*text.bytes;
+        let may_be_mark = |&[start, end]: &[u32; 2]| {
+            (start < end) & bytes.get((end as usize).wrapping_sub(1)).is_some_and(|last| !last.is_ascii_digit())
+        };
+        // None of the usual marks ends in a digit.
+        match text.spans.iter().fold(false, |any, span| any | may_be_mark(span)) {
+            true => Cow::Owned(text.clone().without(|cell| conventions.is_missing(cell))),
+            false => Cow::Borrowed(text),
+        }
     }
 
     /// The values of a column of JSON: a string without its quotes and escapes, and all else as it is spelt.
@@ -135,8 +168,7 @@ impl<'a> Frame<'a> {
         } else if matches!(self.columns[column].node, Node::Choice(_)) && !self.stores(column) {
             return self.text(column).values.clone();
         }
-        let spelt = self.json(column);
-        Cells::written(spelt.len(), |row, out| out.extend_from_slice(&json::unquoted(spelt.get(row))))
+        unquoted(self.json(column))
     }
 
     /// Computed numbers as they are printed, with `mark` before their fractions.
@@ -176,9 +208,17 @@ impl<'a> Frame<'a> {
         self.views(column).ranks.get_or_init(|| self.numbers(column).values.ranks())
     }
 
+    pub(super) fn times_of_day(&self, column: ColumnId) -> &Vector<Times> {
+        self.views(column).times_of_day.get_or_init(|| times::parse_times_of_day(self, column))
+    }
+
     pub(super) fn times(&self, column: ColumnId) -> &Vector<Times> {
         let computed = || (!self.stores(column)).then(|| expression::times(self, column)).flatten();
         let parse = || typed::times(self, column).unwrap_or_else(|| times::parse(self, column));
         self.views(column).times.get_or_init(|| computed().unwrap_or_else(parse))
     }
+}
+
+fn unquoted(spelt: &Cells<'_>) -> Cells<'static> {
+    Cells::written(spelt.len(), |row, out| out.extend_from_slice(&json::unquoted(spelt.get(row))))
 }

@@ -28,7 +28,7 @@ use crate::shuffle::plan::StagePlan;
 use crate::shuffle::{Collector, Report, Runtime, TaskId};
 
 /// Takes over the jobs of a [`Config`].
-pub(crate) trait Delegate: Send + Sync {
+pub(crate) trait Delegate: Coordinator {
     fn run<'a>(
         &self,
         round: Round<'a>,
@@ -36,9 +36,6 @@ pub(crate) trait Delegate: Send + Sync {
         output_stage: OutputStage<'_, 'a, '_>,
         config: &Config,
     ) -> Result<Report>;
-
-    /// What `find` gave in the process that started the job. All processes have to ask in the same order.
-    fn agree(&self, find: &mut dyn FnMut() -> Result<Vec<u8>>) -> Result<Vec<u8>>;
 }
 
 struct Installed(Arc<dyn Delegate>);
@@ -46,6 +43,14 @@ struct Installed(Arc<dyn Delegate>);
 impl Coordinator for Installed {
     fn agree(&self, find: &mut dyn FnMut() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         self.0.agree(find)
+    }
+
+    fn answers(&self) -> usize {
+        self.0.answers()
+    }
+
+    fn start_again(&self, answers: usize) {
+        self.0.start_again(answers);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Aggregate, Dedup, Diff, Differences, Join, Select, Shuffle, TableSort, WordCount};
-use crate::plan::{Binder, Bound, Call, Destination, Request, Run, Tables, Writer};
+use crate::plan::{Binder, Bound, Call, Destination, Request, Tables, Writer, attempt};
 use crate::{Config, Error, Report, Result};
 
 /// One built-in job, or several that each take the result of the one before. They share one budget, and only the columns
@@ -130,19 +130,32 @@ impl Plan {
         if self.is_chain() && config.is_delegated() {
             return Err(Error::usage("a chain does not run on a cluster; run its commands one by one"));
         }
-        let ((last, writer), run) = self.bind_to(to, config)?;
-        let pipeline = Call { step: &last.step, wanted: writer.wanted(), run: &run }.start()?;
-        writer.write(pipeline, &run, run.last_commit())?;
-        let unmatched = last.context.unmatched_columns.filter(|_| matches!(self.command, Command::Diff(_)));
-        let [removed_columns, added_columns] = unmatched.map(|columns| columns()).unwrap_or_default();
-        Ok(Differences { removed_columns, added_columns, report: run.finish()? })
+        attempt(
+            config,
+            to,
+            |binder| self.bind_to(binder, to),
+            |(last, writer), run| {
+                let pipeline = Call { step: &last.step, wanted: writer.wanted(), run }.start()?;
+                writer.write(pipeline, run, run.last_commit())?;
+                let unmatched = last.context.unmatched_columns.filter(|_| matches!(self.command, Command::Diff(_)));
+                let [removed_columns, added_columns] = unmatched.map(|columns| columns()).unwrap_or_default();
+                Ok(Differences { removed_columns, added_columns, report: run.finish()? })
+            },
+        )
     }
 
     /// Opens its inputs, and describes its steps, the last one first: what each reads, and which tests it makes early.
     pub fn explain(&self, to: &Destination, config: &Config) -> Result<String> {
-        let (((last, writer), run), mut lines) = (self.bind_to(to, config)?, Vec::new());
-        Call { step: &last.step, wanted: writer.wanted(), run: &run }.explain(0, &mut lines);
-        Ok(lines.join("\n"))
+        attempt(
+            config,
+            to,
+            |binder| self.bind_to(binder, to),
+            |(last, writer), run| {
+                let mut lines = Vec::new();
+                Call { step: &last.step, wanted: writer.wanted(), run }.explain(0, &mut lines);
+                Ok(lines.join("\n"))
+            },
+        )
     }
 
     fn is_chain(&self) -> bool {
@@ -150,20 +163,23 @@ impl Plan {
     }
 
     /// Its last step, and the writer of the rows of that.
-    fn bind_to(&self, to: &Destination, config: &Config) -> Result<((Bound, Writer), Run)> {
+    fn bind_to(&self, binder: &mut Binder<'_>, to: &Destination) -> Result<(Bound, Writer)> {
         let is_words = matches!(self.command, Command::WordCount(_));
         if is_words {
             to.check_plain()?;
         }
-        Binder::bind(config, to, |binder| {
-            let last = self.bind(binder, to, self.is_chain().then_some(""))?;
-            // The name of the file says nothing of the format of words.
-            let target = last.context.target.filter(|_| !is_words);
-            binder.label = None;
-            let mut result = binder.filter(&Tables::default(), last, "--where")?;
-            let writer = Writer::bind(&mut result, target, &mut binder.columns, to)?;
-            Ok((binder.finish(result), writer))
-        })
+        let mut steps = std::iter::successors(Some(self), |plan| plan.inputs[0].as_deref());
+        let is_to_stream = to.path.as_ref().is_none_or(|path| path == "-");
+        binder.is_streamed =
+            is_to_stream && steps.all(|plan| matches!(plan.command, Command::Select(_) | Command::Join(_)));
+        let last = self.bind(binder, to, self.is_chain().then_some(""))?;
+        // The name of the file says nothing of the format of words.
+        let target = last.context.target.filter(|_| !is_words);
+        binder.label = None;
+        let skip_bad = to.types.is_some() && self.command.tables().is_some_and(|tables| tables.skip_bad);
+        let mut result = binder.filter(&Tables { skip_bad, ..Tables::default() }, last, "--where")?;
+        let writer = Writer::bind(&mut result, target, &mut binder.columns, to)?;
+        Ok((binder.finish(result), writer))
     }
 
     /// Its steps. In a chain, what an error calls each starts with `prefix`.

@@ -31,7 +31,7 @@ impl Refinement {
         }
         let tables = Tables { filters: self.having.clone(), ..Tables::default() };
         let (mut input, columns) = (binder.filter(&tables, result, "--having")?, &mut binder.columns);
-        let (keys, per) = (input.scope.keys(columns, self.order_by.as_deref(), Type::Natural)?, self.per.as_deref());
+        let (keys, per) = (input.scope.ordering_keys(columns, self.order_by.as_deref())?, self.per.as_deref());
         let highest = Key { descending: true, ..Key::of(figure, columns[figure].profile.key_type) };
         let sort = Sort {
             keys: if self.order_by.is_some() { keys } else { Keys::new(vec![highest]) },

@@ -124,12 +124,13 @@ impl Operator for Choice {
             return first_rows(pipeline, count, |position| position, call);
         }
         let (stop, taken) = (pipeline.stop(), Tally::default());
-        stop.store(count == 0, Relaxed);
+        stop.store(count == 0 && call.columns().are_found(), Relaxed);
         let first = pipeline.serial().then(move |frame, next| {
             let len = (count - taken.get()).min(frame.len() as u64);
             frame.with_rows(&(0..frame.len() as u64).map(|row| row < len).collect::<Vec<_>>(), next)?;
             taken.add(len);
-            stop.store(taken.get() == count, Relaxed);
+            // A name that no record has is an error, which only the end of the input can show.
+            stop.store(taken.get() == count && frame.columns.are_found(), Relaxed);
             Ok(())
         });
         if call.wanted.is_last {

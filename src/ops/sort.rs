@@ -8,7 +8,7 @@ use crate::format::text::RowWriter;
 use crate::frame::{ColumnId, Columns, Frame, Keys, Layout, Relation, Rendered, Scope, Type};
 use crate::plan::{
     Binder, Bound, Call, Destination, FileReader, Needs, Next, Operator, Pipeline, Records, Request, Tables, Wanted,
-    each_row,
+    attempt, each_row,
 };
 use crate::{Balance, Config, Emitter, Encoder, Error, Format, Input, Report, Result, TaskResult};
 
@@ -30,7 +30,7 @@ pub struct TableSort {
 impl TableSort {
     fn keys(&self, scope: &mut Scope, columns: &mut Columns) -> Result<Keys> {
         Ok(match self.by {
-            Some(_) => scope.keys(columns, self.by.as_deref(), Type::Natural)?,
+            Some(_) => scope.ordering_keys(columns, self.by.as_deref())?,
             None if scope.relation.format() == Format::Parquet => scope.relation.column_keys(columns),
             None => scope.relation.whole_key(columns, scope.step, false),
         })
@@ -60,7 +60,7 @@ impl TableSort {
     /// Checks that the records are in order; strictly so if `unique`.
     pub fn check(&self, check: Check, config: &Config) -> Result<Verdict> {
         let nowhere = Destination::default();
-        let ((rows, keys, record), run) = Binder::bind(config, &nowhere, |binder| {
+        let bind = |binder: &mut Binder<'_>| {
             let (mut input, columns) = (binder.input(&self.tables, None, &nowhere)?, &mut binder.columns);
             let (keys, mut shown) = (self.keys(&mut input.scope, columns)?, input.scope.relation.clone());
             if shown.format() == Format::Parquet {
@@ -68,15 +68,21 @@ impl TableSort {
             }
             let record = shown.record(columns, input.scope.step);
             Ok((binder.finish(input), keys, record))
-        })?;
-        let call = Call { step: &rows.step, wanted: Wanted::of(keys.columns().chain([record]).collect()), run: &run };
-        let checker = Checker { check, keys: &keys, record, is_strict: self.unique, config: &run.config };
-        let mut verdict = call.start()?.read_with(checker).ok_or_else(|| Error::usage("only files are checked"))??;
-        if verdict.disorder.is_none() {
-            run.ledger.add(verdict.report);
-            verdict.report = run.finish()?;
-        }
-        Ok(verdict)
+        };
+        attempt(config, &nowhere, bind, |(rows, keys, record), run| {
+            let call = Call { step: &rows.step, wanted: Wanted::of(keys.columns().chain([record]).collect()), run };
+            let checker = Checker { check, keys: &keys, record, is_strict: self.unique, config: &run.config };
+            let mut verdict =
+                call.start()?.read_with(checker).ok_or_else(|| Error::usage("only files are checked"))??;
+            if verdict.disorder.is_none() {
+                run.ledger.add(verdict.report);
+                verdict.report = run.finish()?;
+            } else {
+                // The rows that have not been read may show the keys to be text, in whose order these are.
+                run.columns.refuse_guesses()?;
+            }
+            Ok(verdict)
+        })
     }
 }
 

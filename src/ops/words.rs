@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use super::plan::Plan;
 use super::refinement::Refinement;
 use crate::format::text::RowWriter;
-use crate::frame::{Column, ColumnId, Form, Frame, Item, Key, Layout, Looks, Named, Pattern, Relation, Type};
+use crate::frame::{Column, ColumnId, Form, Frame, Item, Key, Layout, Named, Pattern, Profile, Relation, Type};
 use crate::io::input::mark_len;
 use crate::plan::{
     Binder, Bound, Call, Context, Destination, Needs, Operator, Pipeline, Request, RowReducer, RowSink, Step, Tables,
     each_row,
 };
 use crate::value::text::fold;
+use crate::value::typed::Class;
 use crate::value::typed::packed::Cell;
 use crate::{
     Balance, Config, Emitter, Encoder, Error, Files, Format, InputCommand, Job, Report, Result, Sum, TaskResult,
@@ -67,7 +68,7 @@ impl WordCount {
             input.map_or_else(Default::default, |input: Bound| (input.context, vec![input.step]));
         let id = binder.step_id(&inputs.iter().collect::<Vec<_>>());
         let mut word = Column::made(b"word", id, Form::Written);
-        word.profile.looks = Looks::Text;
+        word.profile = Profile::of_class(Class::Text);
         let columns = [word, Column::count(b"count", id)].map(|column| binder.columns.push(column));
         let items = columns.map(|column| Item::Column(Named::new(binder.columns[column].name(), column)));
         let relation = Relation { items: items.into(), ..Relation::new(RowWriter::new(Format::Lines, None)) };

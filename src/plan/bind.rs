@@ -6,16 +6,21 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::attempt::Care;
 use super::filter::Filter;
 use super::pipeline::serial_config;
+use super::replay::{Recorder, Tapes};
 use super::run::{Addition, Run};
 use super::scan::{Origin, Scan, Text};
 use super::step::{Operator, Step};
+use super::survey;
 use super::tables::{Listing, Tables};
 use super::write::{Destination, Level};
 #[cfg(feature = "parquet")]
 use crate::format::parquet::Dataset;
-use crate::frame::{Columns, Conventions, Demand, Relation, Scope, StepId};
+use crate::frame::{Columns, Demand, Relation, Scope, StepId};
+use crate::io::output::Sent;
+use crate::value::Conventions;
 use crate::{Config, Error, Format, Report, Result, Tally};
 
 /// A step and its result.
@@ -50,16 +55,37 @@ pub(crate) struct Input {
     pub(crate) scope: Scope,
     pub(crate) context: Context,
     step: Step,
-    skip_bad: bool,
+    pub(super) skip_bad: bool,
 }
 
-/// What has been found of the inputs of a plan, for both bindings.
-#[derive(Default)]
-struct Inputs {
+/// What has been found of the inputs of a plan, for all its bindings.
+pub(super) struct Inputs {
     named: Vec<(Tables, Listing)>,
     #[cfg(feature = "parquet")]
     datasets: Vec<Arc<Dataset>>,
-    demands: Vec<Demand>,
+    /// For each input of text: what is asked of it, and what its streams have given.
+    texts: Vec<(Demand, Arc<Tapes>)>,
+    pub(super) recorder: Arc<Recorder>,
+    /// Whether an input has several files with headers, whether one is an Arrow stream, and whether one is standard input.
+    pub(super) has_several_headers: bool,
+    pub(super) has_arrow: bool,
+    has_stdin: bool,
+}
+
+impl Inputs {
+    pub(super) fn new(recorder: Arc<Recorder>) -> Self {
+        let (named, texts, has_several_headers, has_arrow, has_stdin) = Default::default();
+        Self {
+            named,
+            #[cfg(feature = "parquet")]
+            datasets: Vec::new(),
+            texts,
+            recorder,
+            has_several_headers,
+            has_arrow,
+            has_stdin,
+        }
+    }
 }
 
 pub(crate) struct Binder<'b> {
@@ -71,6 +97,10 @@ pub(crate) struct Binder<'b> {
     pub(crate) task_memory: usize,
     /// Whether the next files are read only up to a limit, so that nothing is to be read ahead.
     pub(crate) is_limited: bool,
+    /// Whether rows go to a stream as they are read, so that all the headers have to be known before the first row.
+    pub(crate) is_streamed: bool,
+    /// In the draft, the care that the plan needs from the start.
+    pub(super) care: Care,
     inputs: &'b mut Inputs,
     /// The numbers of the files of text and of the datasets so far.
     counts: [usize; 2],
@@ -78,33 +108,46 @@ pub(crate) struct Binder<'b> {
 }
 
 impl<'b> Binder<'b> {
-    /// Calls `bind` for the draft and then for the plan itself, whose result goes `to` a destination.
-    pub(crate) fn bind<T>(
-        config: &Config,
+    /// Calls `bind` for the draft. Gives the care that the first attempt has to take.
+    pub(super) fn draft<T>(
+        config: &'b Config,
+        inputs: &'b mut Inputs,
+        bind: impl Fn(&mut Binder<'_>) -> Result<T>,
+    ) -> Result<Care> {
+        let mut draft = Self::new(config, inputs, true);
+        bind(&mut draft)?;
+        let tapes = || Tapes::new(draft.inputs.recorder.clone());
+        draft.inputs.texts = draft.columns.demands().into_iter().map(|demand| (demand, tapes())).collect();
+        Ok(draft.care)
+    }
+
+    /// Calls `bind` for the plan itself, whose result goes `to` a destination that has been `sent` something.
+    pub(super) fn bind<T>(
+        config: &'b Config,
+        (inputs, care): (&'b mut Inputs, Care),
         to: &Destination,
+        sent: Arc<Sent>,
         bind: impl Fn(&mut Binder<'_>) -> Result<T>,
     ) -> Result<(T, Run)> {
-        let mut inputs = Inputs::default();
-        let mut draft = Binder::new(config, &mut inputs, true);
-        bind(&mut draft)?;
-        inputs.demands = draft.columns.demands();
-        let mut binder = Binder::new(config, &mut inputs, false);
+        let mut binder = Self { care, ..Self::new(config, inputs, false) };
         let bound = bind(&mut binder)?;
         let own = config.clone().task_memory(config.task_memory + binder.task_memory + binder.columns.search_memory);
         let (to, config) = (to.clone(), config.clone());
         // A task on a cluster does not come as far as the output.
         let check = move || config.agree(|| to.check(&config).map(|()| Vec::new())).map(drop);
-        Ok((bound, Run::new(binder.columns, own, binder.additions, Box::new(check))))
+        Ok((bound, Run::new(binder.columns, own, sent, binder.additions, Box::new(check))))
     }
 
     fn new(config: &'b Config, inputs: &'b mut Inputs, is_draft: bool) -> Self {
-        let (label, task_memory, is_limited, counts, additions) = Default::default();
+        let (label, task_memory, is_limited, is_streamed, care, counts, additions) = Default::default();
         Self {
             columns: Columns::new(config, is_draft),
             config,
             label,
             task_memory,
             is_limited,
+            is_streamed,
+            care,
             inputs,
             counts,
             additions,
@@ -185,6 +228,11 @@ impl<'b> Binder<'b> {
         to: &Destination,
         inherited: &Conventions,
     ) -> Result<Bound> {
+        if !named.formats.is_empty() {
+            return self.union(tables, &named, to, inherited);
+        } else if self.columns.is_draft && tables.reads_stdin() && std::mem::replace(&mut self.inputs.has_stdin, true) {
+            return Err(Error::usage("an earlier step reads standard input, which can be read only once"));
+        }
         // A file that is rewritten in its place gains no columns.
         to.path.iter().filter(|path| tables.paths.contains(path)).for_each(|path| named.ignore_folders_of(path));
         let (conventions, id) = (Arc::new(tables.conventions(inherited)?), self.step_id(&[]));
@@ -192,31 +240,53 @@ impl<'b> Binder<'b> {
         let (origin, relation) = if format == Format::Parquet {
             self.typed(tables, &named, id, &conventions)?
         } else {
-            let demand = self.inputs.demands.get(self.counts[0]).cloned().unwrap_or_default();
-            let text = self.text(tables, table, &demand)?;
-            let relation = self.columns.add_source(id, (text.table(), format, demand), &conventions);
-            (Origin::Text(Box::new(text)), relation)
+            self.text(tables, &named, (table, format), id, &conventions)?
         };
         let step = Step::new(id, Scan::new(tables, origin, self.label.clone()), Vec::new());
         self.is_limited = false;
         Ok(Bound { step, relation, context: Context { target, conventions, ..Context::default() } })
     }
 
-    fn text(&mut self, tables: &Tables, table: crate::Table, demand: &Demand) -> Result<Text> {
+    fn text(
+        &mut self,
+        tables: &Tables,
+        named: &Listing,
+        (mut table, format): (crate::Table, Format),
+        step: StepId,
+        conventions: &Arc<Conventions>,
+    ) -> Result<(Origin, Relation)> {
+        let has_several_headers =
+            named.has_several_files && matches!(format, Format::Csv | Format::Tsv) && tables.header != Some(false);
         self.counts[0] += 1;
-        if self.columns.is_draft {
-            return Ok(Text::new(table));
+        let Some((demand, tapes)) = self.inputs.texts.get(self.counts[0] - 1).cloned() else {
+            self.inputs.has_several_headers |= has_several_headers;
+            self.care.headers |= has_several_headers
+                && self.is_streamed
+                && !tables.paths.iter().any(|path| crate::io::store::is_remote(path));
+            let relation = self.columns.add_source(step, (&table, format, Demand::default()), None, conventions);
+            return Ok((Origin::Text(Box::new(Text::new(table, Tapes::new(self.inputs.recorder.clone())))), relation));
+        };
+        if has_several_headers && self.care.headers {
+            table = table.clone().with_columns(survey::all_names(&table, tables, self.config)?);
         }
-        let mut table = demand.names.iter().fold(table, |table, (spelt, need)| table.select_as(spelt, *need));
+        table = demand.names.iter().fold(table, |table, (spelt, need)| table.select_as(spelt, *need));
         table = if demand.all_fields { table.all_fields() } else { table };
         table = if demand.may_be_list { table.or_list() } else { table };
         if let Some(own) = tables.skip_bad.then(|| table.clone()) {
             self.finally(move |report| report.counters.add("input", "skipped", own.skipped() as i64));
         }
-        let text =
-            Text::open(table, tables, &if self.is_limited { serial_config(self.config) } else { self.config.clone() })?;
+        let mut text = Text::new(table, tapes);
+        let is_used = demand.all_fields || !demand.names.is_empty();
+        let evidence = (self.care.values && is_used)
+            .then(|| survey::all_values(&text, tables, demand.all_fields, conventions, self.config));
+        let evidence = evidence.transpose()?;
+        text.open(tables, &if self.is_limited { serial_config(self.config) } else { self.config.clone() })?;
         // An open file takes memory, and a chain can have any number.
-        Ok(if self.counts[0] > 1 && tables.local_size().is_some() { text.closed() } else { text })
+        if self.counts[0] > 1 && tables.local_size().is_some() {
+            text.close();
+        }
+        let relation = self.columns.add_source(step, (text.table(), format, demand), evidence, conventions);
+        Ok((Origin::Text(Box::new(text)), relation))
     }
 
     #[cfg(feature = "parquet")]
@@ -235,6 +305,7 @@ impl<'b> Binder<'b> {
             if tables.streams.len() > 1 || tables.paths != [std::path::Path::new("-")] {
                 return Err(Error::usage("an Arrow stream is a table by itself, whose one path is -"));
             }
+            self.inputs.has_arrow = true;
             return Ok((
                 Origin::Arrow(stream.clone(), first),
                 Relation::typed(&mut self.columns, step, &stream.fields, conventions),

@@ -27,6 +27,17 @@ impl Filter {
         self.checks.iter().filter(is_active).map(|(check, _)| check).collect()
     }
 
+    /// Calls `next` with the rows that pass the `checks`.
+    pub(super) fn check(frame: &Frame<'_>, checks: &[&Check], skipped: Option<&Tally>, next: Next<'_>) -> TaskResult {
+        let mut faults = Vec::new();
+        checks.iter().for_each(|check| frame.check(check, &mut faults));
+        if faults.is_empty() {
+            next(frame)
+        } else {
+            Self::sift(frame, (vec![true; frame.len()], faults), checks, skipped, next)
+        }
+    }
+
     /// Calls `next` with the rows that are to be kept and have no fault. Unless such rows are `skipped`, none after the first is
     /// kept, and that is an error.
     fn sift(
@@ -76,15 +87,7 @@ impl Operator for Filter {
             self.skipped.as_ref().map(|own| if call.wanted.is_repeated { Tally::default() } else { own.clone() });
         skipped.iter().for_each(|skipped| skipped.set(0));
         Ok(pipeline.counting(skipped.clone()).then(move |frame, next| {
-            let mut check = |frame: &Frame<'_>| {
-                let mut faults = Vec::new();
-                checks.iter().for_each(|check| frame.check(check, &mut faults));
-                if faults.is_empty() {
-                    next(frame)
-                } else {
-                    Self::sift(frame, (vec![true; frame.len()], faults), &checks, skipped.as_ref(), next)
-                }
-            };
+            let mut check = |frame: &Frame<'_>| Self::check(frame, &checks, skipped.as_ref(), next);
             let passed = match (!self.conditions.is_empty()).then(|| frame.passing(&self.conditions)) {
                 Some(passing) => Self::sift(frame, (passing.values, passing.faults), &[], skipped.as_ref(), &mut check),
                 None => check(frame),

@@ -6,6 +6,7 @@
 //! 3. From the first step to the last, each adds to a [`Pipeline`]. Steps with no shuffle between them run in one task.
 //! 4. A [`Writer`], which alone knows the format of the result, ends the last pipeline.
 
+mod attempt;
 mod bind;
 mod filter;
 mod lakehouse;
@@ -15,15 +16,19 @@ mod pipeline;
 mod projection;
 mod reading;
 mod reducer;
+mod replay;
 mod reread;
 mod run;
 mod scan;
 mod scratch;
 mod step;
 mod stored;
+mod survey;
 mod tables;
+mod union;
 mod write;
 
+pub(crate) use self::attempt::attempt;
 pub(crate) use self::bind::{Binder, Bound, Context, Input, Request};
 pub(crate) use self::ledger::Ledger;
 pub(crate) use self::mapper::{EncodeWith, FrameMapper, PerTask, each_row};

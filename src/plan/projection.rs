@@ -47,6 +47,7 @@ impl Input {
             if name.parse::<usize>().is_err() && !taken.insert(name.clone()) {
                 return Err(Error::usage(format!("--columns has '{name}' twice; rename one, as in other={name}")));
             }
+            self.scope.relation.given_names.extend(at.map(|_| name.clone().into()));
             let name = if at.is_some() { name.into() } else { key.name.clone() };
             items.push(Item::Column(self.kept(columns, name, key)?));
         }
@@ -64,7 +65,7 @@ impl Input {
             }
         }
         self.scope.relation.read_all_fields(columns);
-        let items = self.scope.edited(columns, &dropped, added);
+        let items = self.scope.edited(columns, &dropped, added)?;
         if items.is_empty() { Err(Error::usage("--drop leaves no column")) } else { Ok(items) }
     }
 }

@@ -6,7 +6,8 @@ use super::ledger::{Ledger, add_earlier};
 use crate::base::config::{JointCommit, WaitingCommit};
 use crate::base::sync::Locked;
 use crate::frame::Columns;
-use crate::{Config, Error, Report, Result};
+use crate::io::output::Sent;
+use crate::{Config, Error, Output, Report, Result};
 
 pub(super) type Addition = Box<dyn FnOnce(&mut Report) + Send>;
 type Check = Box<dyn Fn() -> Result<()> + Send + Sync>;
@@ -14,6 +15,7 @@ type Check = Box<dyn Fn() -> Result<()> + Send + Sync>;
 pub(crate) struct Run {
     pub(crate) columns: Arc<Columns>,
     pub(crate) config: Config,
+    pub(super) sent: Arc<Sent>,
     /// The jobs that stand for the input and the output, and those between them.
     pub(crate) ledger: Ledger,
     /// What is added to the report of those, once the last has ended.
@@ -26,10 +28,22 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub(super) fn new(columns: Columns, config: Config, additions: Vec<Addition>, first_check: Check) -> Self {
+    pub(super) fn new(
+        columns: Columns,
+        config: Config,
+        sent: Arc<Sent>,
+        additions: Vec<Addition>,
+        first_check: Check,
+    ) -> Self {
         let (ledger, last_checks, waiting) = Default::default();
         let (additions, first_check) = (Mutex::new(additions), Mutex::new(Some(first_check)));
-        Self { columns: Arc::new(columns), config, ledger, additions, first_check, last_checks, waiting }
+        Self { columns: Arc::new(columns), config, sent, ledger, additions, first_check, last_checks, waiting }
+    }
+
+    /// The same `output`, which goes on from what an earlier attempt has written to it if it is a stream.
+    pub(super) fn continuing<'a, V: ?Sized>(&self, mut output: Output<'a, [u8], V>) -> Output<'a, [u8], V> {
+        output.settings.sent = Some(self.sent.clone());
+        output
     }
 
     /// The configuration of a job that comes ahead of the last. It fails if that one could not start to write.

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::pipeline::{FileReader, Head, Next, Pipeline};
+use super::replay::Tapes;
 use super::step::{Call, Estimate, InputFiles, Needs, Operator};
 use super::tables::Tables;
 use crate::base::memory::{KIB, MIB};
@@ -16,6 +17,7 @@ use crate::{Batches, Config, Error, Files, Input, InputSize, Result, Split, Tabl
 
 pub(super) struct Text {
     table: Table,
+    tapes: Arc<Tapes>,
     /// The files as they were opened to bind the plan, until a job reads them. A pipe cannot be opened again.
     opened: Mutex<Option<(Files<Batches>, InputSize)>>,
     pinned: Mutex<Option<Files<Batches>>>,
@@ -40,35 +42,37 @@ pub(super) struct Scan {
 }
 
 impl Text {
-    pub(super) fn new(table: Table) -> Self {
-        Self { table, opened: Mutex::default(), pinned: Mutex::default() }
+    pub(super) fn new(table: Table, tapes: Arc<Tapes>) -> Self {
+        Self { table, tapes, opened: Mutex::default(), pinned: Mutex::default() }
     }
 
-    /// Reads the start of the files, so that `table` has its schema unless they are empty.
-    pub(super) fn open(table: Table, tables: &Tables, config: &Config) -> Result<Self> {
-        let files =
-            |table: &Table| Files::new(&tables.paths, table.clone().batches()).commands(tables.commands.clone());
+    /// Its files, which `tables` names, as `table` reads them.
+    pub(super) fn files(&self, tables: &Tables, table: Table) -> Files<Batches> {
+        Files::new(&tables.paths, table.batches()).commands(tables.commands.clone()).tapped(self.tapes.clone())
+    }
+
+    /// Reads the start of the files, so that its table has a schema unless they are empty.
+    pub(super) fn open(&mut self, tables: &Tables, config: &Config) -> Result<()> {
         if !config.is_delegated() {
-            let mut files = files(&table);
-            let size = files.open(config)?;
-            return Ok(Self { opened: Mutex::new(Some((files, size))), ..Self::new(table) });
+            let mut files = self.files(tables, self.table.clone());
+            return files.open(config).map(|size| self.opened = Mutex::new(Some((files, size))));
         }
         // A task on a cluster cannot look at the submitter's files. What can be read only once is refused when the job starts.
         let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
         let start = config.agree(|| {
-            let first = table.clone().keeping_start();
+            let first = self.table.clone().keeping_start();
             if tables.can_be_shared() {
-                files(&first).open(&config.undelegated().threads(1))?;
+                self.files(tables, first.clone()).open(&config.undelegated().threads(1))?;
             }
             serde_json::to_vec(&first.start()).map_err(unfit)
         })?;
         let start: Option<_> = serde_json::from_slice(&start).map_err(unfit)?;
-        start.map_or(Ok(()), |start| table.begin_with(start)).map(|()| Self::new(table))
+        start.map_or(Ok(()), |start| self.table.begin_with(start))
     }
 
-    /// The same, if its files are opened again to be read.
-    pub(super) fn closed(self) -> Self {
-        Self::new(self.table)
+    /// Has its files opened again to be read.
+    pub(super) fn close(&mut self) {
+        self.opened = Mutex::default();
     }
 
     pub(super) fn table(&self) -> &Table {
@@ -86,7 +90,7 @@ impl Text {
         };
         let files = match &*self.pinned.locked() {
             Some(pinned) => pinned.again(table.batches()),
-            None => Files::new(&tables.paths, table.batches()).commands(tables.commands.clone()),
+            None => self.files(tables, table),
         };
         Head::Text(Box::new(files), None)
     }
@@ -211,10 +215,16 @@ impl Operator for Scan {
         };
         let pipeline = Pipeline::new(call.columns(), head, layout, call.step.id, self.label.as_deref());
         let lacks_columns = matches!(&self.origin, Origin::Text(text) if text.table.schema().is_none());
+        let guessed: Vec<_> =
+            call.own_columns().into_iter().filter(|&column| call.columns().is_guessed(column)).collect();
+        let check = move |frame: &Frame<'_>, next: Next<'_>| {
+            guessed.iter().try_for_each(|&column| frame.check_guess(column))?;
+            next(frame)
+        };
         Ok(match lacks_columns {
             true => pipeline
                 .then(|_, _| Err("it has rows, but the large file before it has none, and so no columns".into())),
-            false => pipeline.counting(call.columns().tallies(call.step.id)),
+            false => pipeline.then(check).counting(call.columns().tallies(call.step.id)),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, PermissionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, RwLock};
 
@@ -28,18 +28,25 @@ struct Shared {
     file: OnceLock<Result<File>>,
 }
 
+fn free_bytes(dir: &Path) -> u64 {
+    rustix::fs::statvfs(dir).map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
 impl Scratch {
     pub(crate) fn new(config: &Config) -> Self {
         let in_memory = if config.always_spill { 0 } else { (config.budget() / SHARE) as u64 };
-        let free =
-            |dir: &PathBuf| rustix::fs::statvfs(dir).map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
-        let dir = config.temp_dirs().into_iter().max_by_key(free).unwrap_or_default();
+        let dir = config.temp_dirs().into_iter().max_by_key(|dir| free_bytes(dir)).unwrap_or_default();
         let (len, memory, file) = Default::default();
         Self(Arc::new(Shared { len, memory, in_memory, dir, file }))
     }
 
     pub(crate) fn len(&self) -> u64 {
         self.0.len.load(Relaxed)
+    }
+
+    /// The bytes that it has room for.
+    pub(super) fn free(&self) -> u64 {
+        free_bytes(&self.0.dir) + 2 * self.0.in_memory
     }
 
     /// The number of its bytes that are in the file.

@@ -14,7 +14,9 @@ use crate::base::memory::KIB;
 use crate::base::sync::Locked;
 use crate::frame::{Columns, Layout};
 use crate::value::typed::packed;
-use crate::{Config, Error, Input, InputSize, Output, OutputFormat, PartWriter, Report, Result, Split, TaskResult};
+use crate::{
+    Config, Error, Input, InputSize, Job, Output, OutputFormat, PartWriter, Report, Result, Split, TaskResult,
+};
 
 const BLOCK: usize = 256 * KIB;
 
@@ -102,10 +104,20 @@ pub(crate) struct Stored {
 impl Stored {
     /// Runs `pipeline`, and keeps its rows in `layout`.
     pub(crate) fn fill(pipeline: Pipeline<'_>, layout: Layout, run: &Run) -> Result<Self> {
+        Self::between_jobs(run, || Self::fill_observed(pipeline, layout, (), run))
+    }
+
+    /// The same for a `job` that emits blocks of [framed](packed::framed) rows.
+    pub(super) fn of_blocks(job: Job<'_, [u8], ()>, layout: Arc<Layout>, run: &Run) -> Result<Self> {
+        Self::between_jobs(run, || Self::write(job, layout, (), &run.config_ahead()?))
+    }
+
+    /// The rows that `fill` stores for a later job, whose input they are no part of.
+    fn between_jobs(run: &Run, fill: impl FnOnce() -> Result<(Self, Report)>) -> Result<Self> {
         if run.config.checkpoint.is_some() {
-            return Err(Error::usage("this chain takes several jobs, so it cannot have --checkpoint"));
+            return Err(Error::usage("this takes several jobs, so it cannot have --checkpoint"));
         }
-        let (stored, report) = Self::fill_observed(pipeline, layout, (), run)?;
+        let (stored, report) = fill()?;
         run.add_earlier(report);
         // The job that reads the rows will count them as input too.
         let (rows, bytes) = (stored.rows.end, stored.size());
@@ -122,10 +134,21 @@ impl Stored {
         observer: impl Observer,
         run: &Run,
     ) -> Result<(Self, Report)> {
-        let (config, is_unordered) = (pipeline.config(run.config_ahead()?), pipeline.is_unordered);
-        let (bytes, blocks, layout) = (Scratch::new(&config), Mutex::default(), Arc::new(layout));
+        let (config, is_unordered, layout) =
+            (pipeline.config(run.config_ahead()?), pipeline.is_unordered, Arc::new(layout));
+        let (stored, report) = Self::write(pipeline.blocks(layout.clone()), layout, observer, &config)?;
+        Ok((Self { is_unordered, ..stored }, report))
+    }
+
+    fn write(
+        job: Job<'_, [u8], ()>,
+        layout: Arc<Layout>,
+        observer: impl Observer,
+        config: &Config,
+    ) -> Result<(Self, Report)> {
+        let (bytes, blocks) = (Scratch::new(config), Mutex::default());
         let filler = Filler { bytes: &bytes, blocks: &blocks, pending: Vec::new(), observer };
-        let mut report = pipeline.blocks(layout.clone()).write(&config, Output::writer(io::sink(), filler))?;
+        let mut report = job.write(config, Output::writer(io::sink(), filler))?;
         report.spilled_bytes += bytes.spilled();
         let (mut blocks, mut rows) = (std::mem::take(&mut *blocks.locked()), 0);
         blocks.sort_unstable_by_key(|block: &Block| (block.turn, block.start));
@@ -133,7 +156,7 @@ impl Stored {
             rows += block.rows;
             block.rows = rows;
         }
-        Ok((Self { bytes, blocks: blocks.into(), rows: 0..rows, layout, is_unordered, parts: None }, report))
+        Ok((Self { bytes, blocks: blocks.into(), rows: 0..rows, layout, is_unordered: false, parts: None }, report))
     }
 
     /// The same rows, as those of another `layout`, and in so many `parts`.
@@ -237,7 +260,7 @@ impl Run {
     /// Runs a job that emits blocks of [framed](packed::framed) rows, and gives `take` those rows in order.
     pub(crate) fn collect(
         &self,
-        job: crate::Job<'_, [u8], ()>,
+        job: Job<'_, [u8], ()>,
         take: impl FnMut(&[u8]) -> Result<()> + Send,
     ) -> Result<Report> {
         let mut collector = Collector { pending: Vec::new(), take };

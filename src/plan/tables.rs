@@ -7,8 +7,8 @@ use jiff::tz::TimeZone;
 use super::lakehouse;
 use super::write::Destination;
 use crate::format::text::folders::{self, FolderColumn, data_files};
-use crate::frame::Conventions;
 use crate::io::store;
+use crate::value::Conventions;
 use crate::value::time::{self, Dates};
 use crate::{Config, Error, Format, InputCommand, Quotes, Result, Table};
 
@@ -45,6 +45,8 @@ pub struct Tables {
     /// Drops a malformed record, or one with a value that is not of its type. The report counts them as
     /// `input`, `skipped`.
     pub skip_bad: bool,
+    /// The marks of a missing value, in text too, in place of the usual ones such as `NA`.
+    pub nulls: Vec<String>,
     /// The point or the comma.
     pub decimal_mark: Option<u8>,
     /// How to read dates that can be read two ways.
@@ -66,6 +68,9 @@ pub(crate) struct Listing {
     genomic: Option<usize>,
     /// The columns that the names of their folders give.
     folder_columns: Vec<FolderColumn>,
+    pub(super) has_several_files: bool,
+    /// If they have several formats: the files of each, in the order in which those first come.
+    pub(super) formats: Vec<(Format, Vec<PathBuf>)>,
 }
 
 impl Listing {
@@ -103,7 +108,12 @@ impl Tables {
         };
         let zone = self.zone.as_ref().map(zone).transpose()?.or(inherited.zone.clone());
         let (decimal_mark, dates) = (self.decimal_mark.or(inherited.decimal_mark), self.dates.or(inherited.dates));
-        Ok(Conventions { decimal_mark, dates, zone: zone.filter(|zone| *zone != TimeZone::UTC) })
+        let nulls = if self.nulls.is_empty() {
+            inherited.nulls.clone()
+        } else {
+            self.nulls.iter().map(|mark| mark.trim().into()).collect()
+        };
+        Ok(Conventions { decimal_mark, dates, nulls, zone: zone.filter(|zone| *zone != TimeZone::UTC) })
     }
 
     /// Whether it names an input, or says how that is laid out.
@@ -127,14 +137,19 @@ impl Tables {
         are_local.then(|| data_files(&self.paths).ok())??.iter().map(size).sum()
     }
 
+    /// Whether `path` is no stream and no table of another system.
+    pub(super) fn is_file(path: &Path) -> bool {
+        let is_special = || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
+        !(path.as_os_str() == "-" || store::is_table(path) || is_special())
+    }
+
     /// Whether each of several processes can read a share of it.
     pub(super) fn can_be_shared(&self) -> bool {
-        let is_stream = |path: &PathBuf| {
-            path.as_os_str() == "-"
-                || store::is_table(path)
-                || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
-        };
-        self.commands.is_empty() && !self.paths.iter().any(is_stream)
+        self.commands.is_empty() && self.paths.iter().all(|path| Self::is_file(path))
+    }
+
+    pub(super) fn reads_stdin(&self) -> bool {
+        !self.is_stream() && self.paths.iter().filter(|path| path.as_os_str() == "-").count() > self.commands.len()
     }
 
     /// The left and the right input, each with only its own path, stream and command. Those that are not `named` have none.
@@ -185,23 +200,29 @@ impl Tables {
         false
     }
 
-    /// What the extensions of its files say. It is an error if they disagree and the user has named no format.
+    /// What the extensions of its files say. It is an error if they disagree, and some have no names for their columns.
     pub(crate) fn named(&self, config: &Config) -> Result<Listing> {
         if self.is_stream() {
             return Ok(Listing::of_format(Format::Parquet));
         }
+        if !config.is_delegated() {
+            return self.look_at_names();
+        }
         // A task on a cluster cannot look into the submitter's folders.
         let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
         let agreed = config.agree(|| {
-            let Listing { format, genomic, folder_columns } = self.look_at_names()?;
-            serde_json::to_vec(&(format.map(Format::name), genomic, folder_columns)).map_err(unfit)
+            let Listing { format, genomic, folder_columns, has_several_files, formats } = self.look_at_names()?;
+            if !formats.is_empty() {
+                return Err(Error::usage(
+                    "files of several formats cannot be one input on a cluster; convert some first",
+                ));
+            }
+            serde_json::to_vec(&(format.map(Format::name), genomic, folder_columns, has_several_files)).map_err(unfit)
         })?;
-        let (name, genomic, folder_columns): (Option<&str>, _, _) = serde_json::from_slice(&agreed).map_err(unfit)?;
-        Ok(Listing {
-            format: Format::ALL.into_iter().find(|format| Some(format.name()) == name),
-            genomic,
-            folder_columns,
-        })
+        let (name, genomic, folder_columns, has_several_files): (Option<&str>, _, _, _) =
+            serde_json::from_slice(&agreed).map_err(unfit)?;
+        let format = Format::ALL.into_iter().find(|format| Some(format.name()) == name);
+        Ok(Listing { format, genomic, folder_columns, has_several_files, formats: Vec::new() })
     }
 
     fn look_at_names(&self) -> Result<Listing> {
@@ -215,7 +236,10 @@ impl Tables {
         lakehouse::refuse(&self.paths, &files)?;
         let folder_columns = folders::columns(files.iter().filter(|_| !self.no_hive));
         let folder_columns = folder_columns.into_iter().map(|(name, kind)| (name, kind.is_number())).collect();
-        for file in files {
+        let (has_several_files, mut formats) = (files.len() > 1, Vec::<(Format, Vec<PathBuf>)>::new());
+        let mut disagreement = None;
+        for path in &files {
+            let file = path.clone();
             #[cfg(feature = "compression")]
             let file = Format::of_path(&file)
                 .is_none()
@@ -234,10 +258,24 @@ impl Tables {
             let format = Format::of_path(&file).or(shown).unwrap_or_default();
             let (first_format, first_file) = first.get_or_insert_with(|| (format, file.clone()));
             if *first_format != format && self.format.is_none() {
-                return Err(disagree(&first_file.display(), *first_format, &file.display(), format));
+                disagreement
+                    .get_or_insert_with(|| disagree(&first_file.display(), *first_format, &file.display(), format));
+            }
+            match formats.iter_mut().find(|(own, _)| *own == format) {
+                Some((_, paths)) => paths.push(path.clone()),
+                None => formats.push((format, vec![path.clone()])),
             }
         }
-        Ok(Listing { format: first.map(|(format, _)| format), genomic, folder_columns })
+        // Only tables that name their columns can be united.
+        let have_names = formats.iter().all(|(format, _)| format.is_target()) && self.header != Some(false);
+        let are_all =
+            formats.iter().map(|(_, paths)| paths.len()).sum::<usize>() == files.len() && self.can_be_shared();
+        match disagreement {
+            Some(error) if !(have_names && are_all) => return Err(error),
+            Some(_) => {}
+            None => formats.clear(),
+        }
+        Ok(Listing { format: first.map(|(format, _)| format), genomic, folder_columns, has_several_files, formats })
     }
 
     /// The table that reads it, with what its extensions have `named` in place of the options that are not given;
@@ -288,6 +326,8 @@ impl Tables {
             return Err(Error::usage("--skip-footer is for text; every row of Parquet or Arrow is a record"));
         }
         table = self.skip_footer.into_iter().fold(table.in_folders(named.folder_columns.clone()), Table::skip_footer);
+        let is_piped = self.paths.iter().all(|path| !Self::is_file(path));
+        table = if is_piped && self.format.or(named.format).is_none() { table.or_table() } else { table };
         table = self.header.into_iter().fold(table, Table::header);
         table = self.quotes.or(genomic.map(|_| Quotes::None)).into_iter().fold(table, Table::quotes);
         table = self.skip_lines.into_iter().fold(table, Table::skip_lines);

@@ -7,7 +7,8 @@ pub(crate) struct ValueError {
     pub(crate) fault: &'static str,
     /// What to do, if there is more to do than to drop the record.
     pub(crate) advice: Option<&'static str>,
-    /// Whether the record is sound, and it is the job that can be read two ways. `--skip-bad` never drops such a record.
+    /// Whether the record is sound, and it is the value or the job that can be read two ways. `--skip-bad` never
+    /// drops such a record.
     pub(crate) is_ambiguous: bool,
 }
 

@@ -3,6 +3,8 @@
 //! A reader of tables needs only `text`. The rest is for the built-in jobs.
 
 #[cfg(feature = "ops")]
+mod conventions;
+#[cfg(feature = "ops")]
 pub(crate) mod dates;
 #[cfg(feature = "ops")]
 pub(crate) mod decimal;
@@ -31,7 +33,7 @@ pub(crate) mod time;
 pub(crate) mod typed;
 
 #[cfg(feature = "ops")]
-pub(crate) use self::{error::ValueError, text::is_missing_mark};
+pub(crate) use self::{conventions::Conventions, error::ValueError, text::is_missing_mark};
 
 /// The key that `write` encodes.
 #[cfg(feature = "ops")]

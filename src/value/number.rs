@@ -14,18 +14,32 @@ pub(super) const TINY: u8 = 0x81;
 pub(super) const HUGE: u8 = 0xfe;
 
 /// How a comma or a point in a number is read.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Marks {
     /// The user has named the decimal mark. The other one groups thousands.
     Given(u8),
     /// A point is the decimal mark.
+    #[default]
     Point,
-    /// A point is the decimal mark, and the column has shown that.
-    PointSeen,
-    /// Either can be, as in a file with semicolons between its fields.
+    /// The column has shown which mark is decimal.
+    Seen(u8),
+    /// Either can be, and a point is taken to be where that is open, as in a value that the user has typed.
     Either,
     /// Either can be, and the file has shown decimal commas.
-    CommaSeen,
+    CommaLikely,
+    /// Either can be, and nothing tells which.
+    Open,
+}
+
+impl Marks {
+    /// The decimal mark that most numbers have.
+    pub(crate) fn usual(self) -> u8 {
+        match self {
+            Self::Given(mark) | Self::Seen(mark) => mark,
+            Self::CommaLikely => b',',
+            Self::Point | Self::Either | Self::Open => b'.',
+        }
+    }
 }
 
 /// `whole.fraction × 10^exponent`. Any other byte in `whole` is a thousands mark.
@@ -37,7 +51,7 @@ pub(crate) struct Number<'a> {
     exponent: i64,
 }
 
-pub(super) fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+pub(crate) fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len()))
 }
 
@@ -58,7 +72,16 @@ pub(super) fn split_exponent(text: &[u8]) -> Option<(i64, &[u8])> {
 
 pub(crate) const NOT_A_NUMBER: ValueError = ValueError::as_it("is not a number");
 pub(crate) const TWO_WAYS: ValueError = ValueError::as_it("can be read with a thousands mark or a decimal one")
-    .advise("say which is decimal with --decimal-mark");
+    .advise("say which is decimal with --decimal-mark")
+    .ambiguous();
+pub(crate) const DECIMAL_COMMA: ValueError =
+    ValueError::as_it("has a decimal comma").advise("if that is what it is, say --decimal-mark ,").ambiguous();
+
+/// A number beyond every other, if `text` is an infinity as Python, R, JSON or a float of Parquet spells it.
+pub(crate) fn infinity(text: &[u8]) -> Option<&'static [u8]> {
+    let (negative, word) = split_sign(text);
+    matches!(word, b"inf" | b"Inf" | b"Infinity").then_some(if negative { b"-1e9999" } else { b"1e9999" })
+}
 
 impl<'a> Number<'a> {
     /// Digits, perhaps with a point, at the start of `text`; and the rest. No digits are a zero.
@@ -92,14 +115,12 @@ impl<'a> Number<'a> {
         let has = |mark: u8| digits.contains(&mark);
         match (marks, read(b'.'), read(b',')) {
             (Marks::Given(b','), _, number) | (Marks::Given(_), number, _) => number.ok_or(NOT_A_NUMBER),
-            (_, Some(number), None) => Ok(number),
             (_, Some(number), Some(_)) if !has(b'.') && !has(b',') => Ok(number),
-            (Marks::Point | Marks::PointSeen, None, Some(_)) => {
-                Err(ValueError::as_it("has a decimal comma").advise("if that is what it is, say --decimal-mark ,"))
-            }
-            (_, None, number) => number.ok_or(NOT_A_NUMBER),
-            (Marks::CommaSeen, _, Some(number)) if !has(b'.') => Ok(number),
-            (Marks::PointSeen, Some(number), _) => Ok(number),
+            (Marks::Seen(b','), Some(_), None) => Err(TWO_WAYS),
+            (Marks::Point | Marks::Seen(b'.'), None, Some(_)) => Err(DECIMAL_COMMA),
+            (_, number, None) | (_, None, number) | (Marks::Seen(b','), _, number) => number.ok_or(NOT_A_NUMBER),
+            (Marks::Seen(_), Some(number), _) => Ok(number),
+            (Marks::CommaLikely, _, Some(number)) if !has(b'.') => Ok(number),
             (Marks::Point | Marks::Either, Some(number), _) if !has(b',') => Ok(number),
             _ => Err(TWO_WAYS),
         }
@@ -108,10 +129,6 @@ impl<'a> Number<'a> {
     /// Whether it was spelt with any digit.
     pub(super) fn has_digits(&self) -> bool {
         !self.whole.is_empty() || !self.fraction.is_empty()
-    }
-
-    pub(crate) fn has_fraction(&self) -> bool {
-        !self.fraction.is_empty()
     }
 
     pub(super) fn times_ten_to(self, exponent: i64) -> Self {
@@ -230,13 +247,15 @@ mod tests {
             ("-1,5", Either, Ok("-1.5")),
             ("0,234", Either, Ok("0.234")),
             ("1.234,5", Either, Ok("1234.5")),
-            ("1,234", CommaSeen, Ok("1.234")),
-            ("12", CommaSeen, Ok("12")),
+            ("1,234", CommaLikely, Ok("1.234")),
+            ("12", CommaLikely, Ok("12")),
             ("1,234", Given(b'.'), Ok("1234")),
             ("1.234", Given(b','), Ok("1234")),
+            ("1.234", Seen(b','), Ok("1234")),
+            ("1.234", Open, Err(TWO_WAYS)),
             ("1,234", Point, Err(TWO_WAYS)),
             ("1,234", Either, Err(TWO_WAYS)),
-            ("1.234", CommaSeen, Err(TWO_WAYS)),
+            ("1.234", CommaLikely, Err(TWO_WAYS)),
             ("1.5", Given(b','), Err(NOT_A_NUMBER)),
             ("1,23,4", Either, Err(NOT_A_NUMBER)),
             (".", Point, Err(NOT_A_NUMBER)),

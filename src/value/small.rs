@@ -115,6 +115,30 @@ pub(crate) fn parse_plain(bytes: &[u8], spans: &[[u32; 2]], point: u8) -> (Vec<S
     (small, is_complete)
 }
 
+/// Whether each cell is empty, or an integer of up to 16 digits with no zero or sign that it could do without.
+pub(crate) fn are_plain_integers(bytes: &[u8], spans: &[[u32; 2]]) -> bool {
+    #[inline(always)]
+    fn check<const WORDS: usize>(bytes: &[u8], spans: &[[u32; 2]]) -> bool {
+        let is_other = |&[start, end]: &[u32; 2]| {
+            let Digits { words, shape } = Digits::<WORDS>::of(bytes, start as usize..end as usize);
+            let len = (shape >> 1) as i64;
+            let stray = |(word, before): (u64, i64)| non_digits((word ^ ZEROS) & last_bytes(len - before));
+            let strays = words.into_iter().zip([0, 8]).map(stray).fold(0, |all, own| all | own);
+            let is_padded = (bytes.get((end as usize).wrapping_sub(len as usize)) == Some(&b'0')) & (shape != 2);
+            (start < end) & ((strays != 0) | is_padded | (len == 0))
+        };
+        !spans.iter().fold(false, |any, span| any | is_other(span))
+    }
+    crate::base::scan::widest(
+        #[inline(always)]
+        || match spans.iter().fold(0, |all, [start, end]| all | (end - start).saturating_sub(1)) {
+            ..8 => check::<1>(bytes, spans),
+            8..16 => check::<2>(bytes, spans),
+            _ => false,
+        },
+    )
+}
+
 /// One loop fetches the words of some cells, the next computes their values in vectors, and the last stores those.
 #[inline(always)]
 fn parse_in_words<const WORDS: usize>(bytes: &[u8], spans: &[[u32; 2]], point: u8, out: &mut [Small]) -> bool {

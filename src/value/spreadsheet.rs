@@ -37,7 +37,7 @@ fn take(text: &mut &[u8], signs: &[&[u8]], at_start: bool) -> bool {
 /// The number in a cell, and the index of its currency if it has one.
 pub(crate) fn parse(cell: &[u8], mut marks: Marks) -> Result<(Number<'_>, Option<usize>), ValueError> {
     match Number::parse(cell, marks) {
-        Err(NOT_A_NUMBER) if cell.len() <= 100 && cell.iter().any(u8::is_ascii_digit) => {}
+        Err(NOT_A_NUMBER) if cell.len() <= 100 && cell.iter().any(|byte| matches!(byte, b'0'..=b'9' | b'-')) => {}
         plain => return plain.map(|number| (number, None)),
     }
     let text = &mut cell.trim_ascii();
@@ -50,13 +50,18 @@ pub(crate) fn parse(cell: &[u8], mut marks: Marks) -> Result<(Number<'_>, Option
         minuses += usize::from(take(text, &MINUSES, true));
         if currency.is_none() {
             currency = CURRENCIES.iter().position(|signs| take(text, signs, true));
-            if currency.is_some_and(|index| index < POINTED_CURRENCIES) && matches!(marks, Marks::Point | Marks::Either)
+            if currency.is_some_and(|index| index < POINTED_CURRENCIES)
+                && matches!(marks, Marks::Point | Marks::Either | Marks::Open)
             {
-                marks = Marks::PointSeen;
+                marks = Marks::Seen(b'.');
             }
             currency = currency.or_else(|| CURRENCIES.iter().position(|signs| take(text, signs, false)));
         }
         percent = percent || take(text, &[b"%"], false);
+    }
+    // The accounting format shows zero as a dash.
+    if currency.is_some() && minuses == 1 && text.is_empty() && !cell.contains(&b'(') {
+        (*text, minuses) = (b"0", 0);
     }
     let mut number = Number::parse(text, marks)?;
     if minuses + usize::from(number.negative) > 1 || (percent && currency.is_some()) {
@@ -87,11 +92,17 @@ mod tests {
         ] {
             assert_eq!(read(text).as_deref(), Some("-1234.50"), "{text}");
         }
-        for (text, expected) in [("12.5%", "0.125"), ("$1,234", "1234"), ("₹12,34,567", "1234567"), ("(5 %)", "-0.05")]
-        {
+        for (text, expected) in [
+            (" $ -   ", "0"),
+            ("- €", "0"),
+            ("12.5%", "0.125"),
+            ("$1,234", "1234"),
+            ("₹12,34,567", "1234567"),
+            ("(5 %)", "-0.05"),
+        ] {
             assert_eq!(read(text).as_deref(), Some(expected), "{text}");
         }
-        for text in ["--5", "(-5)", "$5€", "5 5", "$", "5 kg", "$5%", "€1.234,5,6"] {
+        for text in ["-", "--5", "(-5)", "$5€", "5 5", "$", "5 kg", "$5%", "€1.234,5,6"] {
             assert_eq!(read(text), None, "{text}");
         }
     }

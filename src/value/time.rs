@@ -71,6 +71,8 @@ pub(crate) struct ParsedTime {
     is_local: bool,
     /// The order of day and month, if it is spelt like `13/04/2026` and so shows that.
     pub(crate) order: Option<Dates>,
+    /// The [unit](unix_unit) that its length shows, if it is a Unix time.
+    pub(crate) unit: Option<u8>,
 }
 
 impl ParsedTime {
@@ -93,10 +95,12 @@ impl ParsedTime {
 
 type Parsed<T> = Result<T, ValueError>;
 pub(crate) const NOT_A_TIME: ValueError = ValueError::as_it("is not a date or time");
-const SHORT_YEAR: ValueError = ValueError::as_it("has a year of two digits, so it can be read several ways")
-    .advise("if the year is last, and from 1969 to 2068, say --dates dmy or --dates mdy");
-pub(crate) const TWO_ORDERS: ValueError =
-    ValueError::as_it("can be read day first or month first").advise("say which with --dates dmy or --dates mdy");
+pub(crate) const SHORT_YEAR: ValueError = ValueError::as_it("has a year of two digits, so it can be read several ways")
+    .advise("if the year is last, and from 1969 to 2068, say --dates dmy or --dates mdy")
+    .ambiguous();
+pub(crate) const TWO_ORDERS: ValueError = ValueError::as_it("can be read day first or month first")
+    .advise("say which with --dates dmy or --dates mdy")
+    .ambiguous();
 
 /// The days from the start of 1970 to a date of a year from -400 on.
 #[inline(always)]
@@ -144,10 +148,10 @@ pub(crate) fn parse_iso(text: &[u8]) -> Option<ParsedTime> {
             (time.nanos, rest) = (nanos_of(fraction), after);
         }
         if rest == b"Z" {
-            return Some(ParsedTime { instant: time, is_local: false, order: None });
+            return Some(ParsedTime { instant: time, is_local: false, order: None, unit: None });
         }
     }
-    rest.is_empty().then_some(ParsedTime { instant: time, is_local: true, order: None })
+    rest.is_empty().then_some(ParsedTime { instant: time, is_local: true, order: None, unit: None })
 }
 
 #[inline(always)]
@@ -157,18 +161,29 @@ fn nanos_of(fraction: &[u8]) -> u32 {
         * super::small::POWERS[9 - digits.len()] as u32
 }
 
-/// Whether `text` is hours and minutes, and perhaps seconds, with no date.
-pub(crate) fn is_time_of_day(text: &str) -> bool {
-    let is_part = |part: &str| matches!(part.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'9', b'0'..=b'9']);
-    text.contains(':') && text.split(':').all(is_part)
+/// The time since midnight, if `text` is hours and minutes, and perhaps seconds or `PM`, with no date and no zone.
+pub(crate) fn parse_time_of_day(text: &[u8]) -> Option<Instant> {
+    let text = text.trim_ascii();
+    let ([_] | [_, _], [b':', rest @ ..]) = split_digits(text) else { return None };
+    let is_spelt = match split_digits(rest) {
+        ([_, _], [b':', seconds @ ..]) => split_digits(seconds).0.len() == 2,
+        (minutes, _) => minutes.len() == 2,
+    };
+    let mut text = Text(text);
+    text.clock().ok().filter(|(_, zone)| is_spelt && zone.is_none() && text.0.is_empty()).map(|(time, _)| time)
 }
 
 /// Reads a whole cell.
 pub(crate) fn parse(text: &[u8], dates: Option<Dates>) -> Parsed<ParsedTime> {
+    parse_in_unit(text, dates, None)
+}
+
+/// The same, where a Unix time counts a given [unit](unix_unit).
+pub(crate) fn parse_in_unit(text: &[u8], dates: Option<Dates>, unit: Option<u8>) -> Parsed<ParsedTime> {
     let text = text.trim_ascii();
     let text = text.strip_prefix(b"[").map_or(text, |inner| inner.strip_suffix(b"]").unwrap_or(inner));
-    if let Some(instant) = since_1970(text, dates)? {
-        return Ok(ParsedTime { instant, ..ParsedTime::default() });
+    if let Some(time) = since_1970(text, dates, unit)? {
+        return Ok(time);
     }
     let mut text = Text(text);
     let time = text.date_and_time(dates)?;
@@ -210,10 +225,16 @@ pub(crate) fn extent(line: &[u8], len: usize) -> usize {
     best
 }
 
-/// Reads a bare number, unless it is a date such as 20260304. Its length tells its unit.
-fn since_1970(text: &[u8], dates: Option<Dates>) -> Parsed<Option<Instant>> {
-    const NEED_NOT_BE: ValueError =
-        ValueError::as_it("is a number that need not be a Unix time").advise("if it is one, say --dates unix");
+/// How many of the `digits` of a Unix time stand for parts of a second.
+pub(crate) fn unix_unit(digits: usize) -> u8 {
+    (digits.clamp(9, 18) as u8 - 9) / 3 * 3
+}
+
+/// Reads a bare number, unless it is a date such as 20260304. Its length tells its unit, unless that is given.
+fn since_1970(text: &[u8], dates: Option<Dates>, unit: Option<u8>) -> Parsed<Option<ParsedTime>> {
+    const NEED_NOT_BE: ValueError = ValueError::as_it("is a number that need not be a Unix time")
+        .advise("if it is one, say --dates unix")
+        .ambiguous();
     let unsigned = text.strip_prefix(b"-").unwrap_or(text);
     let (whole, rest) = split_digits(unsigned);
     let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), split_digits);
@@ -221,30 +242,31 @@ fn since_1970(text: &[u8], dates: Option<Dates>) -> Parsed<Option<Instant>> {
         return Ok(None);
     }
     let is_date = || matches!(whole, [b'1', b'9', ..] | [b'2', b'0', ..]) && Text(whole).date_and_time(None).is_ok();
-    // The digits that stand for parts of a second.
-    let finer = match (whole.len(), dates == Some(Dates::Unix) || whole == b"0") {
+    match (whole.len(), dates == Some(Dates::Unix) || whole == b"0") {
         (20.., _) => return Err(NOT_A_TIME),
-        (..=11, true) | (9 | 11, _) => 0,
-        (12 | 14, true) | (13, _) => 3,
-        (17, true) | (15 | 16, _) => 6,
-        (18 | 19, _) => 9,
+        (_, true) | (9 | 11 | 13 | 15 | 16 | 18 | 19, _) => {}
         (10, _) if is_date() => {
             return Err(ValueError::as_it("can be a date with its hour, or a Unix time")
-                .advise("say --dates unix, or write it as 2026-03-04T10"));
+                .advise("say --dates unix, or write it as 2026-03-04T10")
+                .ambiguous());
         }
-        (10, _) => 0,
+        (10, _) => {}
         (12, _) if !is_date() => return Err(NEED_NOT_BE),
         (8 | 12 | 14, _) => return Ok(None),
         _ => return Err(NEED_NOT_BE),
-    };
-    let (seconds, parts) = whole.split_at(whole.len() - finer);
+    }
+    let finer = usize::from(unit.unwrap_or(0).max(unix_unit(whole.len())));
+    let (seconds, parts) = whole.split_at(whole.len().saturating_sub(finer));
     let seconds = seconds.iter().fold(0, |seconds, digit| seconds * 10 + i64::from(digit - b'0'));
-    let nanos = nanos_of(parts) + nanos_of(fraction) / super::small::POWERS[finer] as u32;
-    Ok(Some(match unsigned.len() < text.len() {
+    let power = |digits: usize| super::small::POWERS[digits] as u32;
+    let nanos = nanos_of(parts) / power(finer - parts.len()) + nanos_of(fraction) / power(finer);
+    let instant = match unsigned.len() < text.len() {
         true if nanos > 0 => Instant { seconds: -seconds - 1, nanos: 1_000_000_000 - nanos },
         true => Instant { seconds: -seconds, nanos },
         false => Instant { seconds, nanos },
-    }))
+    };
+    // Zero is the same in every unit.
+    Ok(Some(ParsedTime { instant, unit: (whole != b"0").then(|| unix_unit(whole.len())), ..ParsedTime::default() }))
 }
 
 /// What is left to read.
@@ -355,7 +377,7 @@ impl<'a> Text<'a> {
             clock => clock.unwrap_or_default(),
         };
         let seconds = midnight(year, month, day).ok_or(NOT_A_TIME)? + time.seconds - 60 * i64::from(ahead.unwrap_or(0));
-        Ok(ParsedTime { instant: Instant { seconds, ..time }, is_local: ahead.is_none(), order })
+        Ok(ParsedTime { instant: Instant { seconds, ..time }, is_local: ahead.is_none(), order, unit: None })
     }
 
     /// The time of day, and how many minutes its zone is ahead of UTC if it names one.
@@ -396,9 +418,9 @@ impl<'a> Text<'a> {
         let (name, rest) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
         let named = ZONES.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name)).and_then(|zone| zone.1);
         if !name.is_empty() && named.is_none() {
-            return Err(
-                ValueError::as_it("has a zone's name that does not tell its offset").advise("write it as an offset")
-            );
+            return Err(ValueError::as_it("has a zone's name that does not tell its offset")
+                .advise("write it as an offset")
+                .ambiguous());
         }
         self.0 = rest;
         let ([sign @ (b'+' | b'-'), rest @ ..], 0) = (rest, named.unwrap_or(0)) else { return Ok(named) };

@@ -190,3 +190,40 @@ fn an_empty_side_hides_no_column() {
         .gives("join --by k a.jsonl none.jsonl then agg --by w --count", "")
         .gives("dedup a.txt then count --words", "1\t1\na\t1\n");
 }
+
+#[test]
+fn a_join_of_json_keeps_its_names_through_later_steps() {
+    let case = given("a.jsonl", "{\"t\":1,\"k\":\"L\"}\n").and("b.jsonl", "{\"t\":1,\"k\":\"R\"}\n");
+    case.gives("join --by t a.jsonl b.jsonl --to csv", "t,k,k_right\n1,L,R\n");
+    case.and("c.jsonl", "{\"k\":\"L\",\"c\":1}\n{\"k\":\"R\",\"c\":2}\n")
+        .gives(
+            "join --by t a.jsonl b.jsonl then join --by k c.jsonl",
+            "{\"k\":\"L\",\"t\":1,\"k_right\":\"R\",\"c\":1}\n",
+        )
+        .gives(
+            "join --by t a.jsonl b.jsonl then join --by k_right --right-by k c.jsonl",
+            "{\"k_right\":\"R\",\"t\":1,\"k\":\"L\",\"c\":2}\n",
+        );
+}
+
+#[test]
+fn a_constant_is_null_where_a_join_lacks_its_side() {
+    let chain = "select --let c=1 sales.csv then join --by shop --kind right shops.csv then select --where 'c is null'";
+    shops().gives(&format!("{chain} --columns shop"), "shop\nd\n");
+}
+
+#[test]
+fn the_type_of_a_key_is_its_own_commands() {
+    given("a.csv", "k\na\nB\n").gives("count --by k:fold a.csv then sort --by k", "k,count\nB,1\na,1\n");
+}
+
+#[test]
+fn mistakes_in_a_later_step_are_named() {
+    shops()
+        .refuses("select --format csv - then join --by shop - < sales.csv", &["step 2 (join)", "standard input"])
+        .refuses("select sales.csv then diff --by shop shops.csv", &["step 2 (diff)", "more than one row"])
+        .refuses("select sales.csv then join --by shop sales.csv shops.csv", &["step 2 (join)", "only its right"])
+        .refuses("select sales.csv then agg --sums id", &["step 2 (agg)", "--sums"])
+        .refuses("select sales.csv then select --where 'id >'", &["step 2 (select)", "expected a test"])
+        .refuses("select sales.csv then select --where 'id in (1, 2'", &["never closed"]);
+}

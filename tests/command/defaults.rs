@@ -13,7 +13,7 @@ fn a_test_compares_as_what_it_is_given() {
         ("n = 10", 1),
         ("n != 10", 3),
         ("n:text > 9", 1),
-        ("n > \"9\"", 1),
+        ("n > \"9\"", 2),
         ("zip = 01234", 1),
         ("zip = 1234", 1),
         ("d >= 2026-01-01", 2),
@@ -34,8 +34,8 @@ fn a_test_compares_as_what_it_is_given() {
 #[test]
 fn json_goes_by_value() {
     given("a.jsonl", "{\"n\":10}\n{\"n\":\"x\"}\n{\"n\":9.5}\n{}\n{\"n\":-1e2}\n")
-        .gives("sort --by n a.jsonl", "{\"n\":-1e2}\n{\"n\":9.5}\n{\"n\":10}\n{\"n\":\"x\"}\n{}\n")
-        .gives("sort --by n:desc a.jsonl", "{\"n\":\"x\"}\n{\"n\":10}\n{\"n\":9.5}\n{\"n\":-1e2}\n{}\n");
+        .gives("sort --by n a.jsonl", "{\"n\":-1e2}\n{\"n\":10}\n{\"n\":9.5}\n{\"n\":\"x\"}\n{}\n")
+        .gives("sort --by n:num --skip-bad a.jsonl", "{\"n\":-1e2}\n{\"n\":9.5}\n{\"n\":10}\n{}\n");
     given("a.jsonl", "{\"n\":\"10\"}\n{\"n\":\"9\"}\n").gives("sort --by n a.jsonl", "{\"n\":\"10\"}\n{\"n\":\"9\"}\n");
     let first = "{\"k\":{\"a\":[1,2.50],\"b\":\"é\"}}\n";
     given("a.jsonl", format!("{first}{{\"k\": {{\"b\": \"\\u00e9\", \"a\": [1.0, 25e-1]}}}}\n"))
@@ -135,7 +135,7 @@ fn values_as_other_programs_write_them() {
     given("a.csv", "k;x\na;1.234,50 €\na;1.000 €\n").gives("agg --sum x a.csv", "sum_x\n2234.50\n");
     given("a.csv", "k,x\na,\"1,234\"\na,12.5\n").gives("agg --sum x a.csv", "sum_x\n1246.5\n");
     given("a.csv", "c,x\nUS,$4.50\nEU,€3.00\n")
-        .refuses("agg --sum x a.csv", &["line 3", "currency"])
+        .refuses("agg --sum x a.csv", &["x", "currencies"])
         .gives("agg --sum x --where 'c = EU' a.csv", "sum_x\n3.00\n");
     given("a.csv", "p\n1e-9\n3e-9\n")
         .gives("agg --mean p --stddev p a.csv", "mean_p,stddev_p\n0.000000002,0.00000000141421\n");
@@ -150,7 +150,9 @@ fn a_column_has_one_order_of_day_and_month() {
         .refuses("count --by d:day a.csv", &["line 3", "--dates"])
         .refuses("count --by d:day --dates mdy a.csv", &["line 2"]);
     given("a.csv", format!("d\n{}{mixed}", "2026-01-01\n".repeat(7000)))
-        .refuses("count --by d:day a.csv", &["day first", "--dates"]);
+        .gives("count --by d:month a.csv", "d,count\n2026-01,7000\n2026-04,2\n");
+    given("a.csv", format!("d\n{}{mixed}03/04/2026\n", "2026-01-01\n".repeat(7000)))
+        .refuses("count --by d:day a.csv", &["--dates"]);
 }
 
 #[test]
@@ -228,7 +230,7 @@ fn advice_fits_the_column() {
     let case = given("a.csv", "k,d\na,2026-03-14\nb,2026-11-02\n");
     case.gives("agg --max d a.csv", "max_d\n2026-11-02\n")
         .refuses("agg --sum d a.csv", &["d:time"])
-        .refuses("agg --max k a.csv", &["k:text"]);
+        .gives("agg --max k a.csv", "max_k\nb\n");
     given("a.jsonl", "{\"text\":\"a b\\na\"}\n")
         .refuses("count --words a.jsonl", &["--by"])
         .gives("count --words --by text a.jsonl", "a\t2\nb\t1\n");

@@ -44,4 +44,7 @@ mod run;
 mod scale;
 mod second_pass;
 mod select;
+mod types;
+#[cfg(feature = "parquet")]
+mod types_model;
 mod urls;

@@ -102,7 +102,7 @@ fn figure(name: &str, rows: &[&Row]) -> String {
     let first_with = |wanted: i128| numbers.iter().find(|(value, _)| *value == wanted).unwrap().1.clone();
     match name {
         "count" => rows.len().to_string(),
-        "count-distinct" => numbers.iter().map(|(_, spelt)| spelt).collect::<BTreeSet<_>>().len().to_string(),
+        "count-distinct" => numbers.iter().map(|(value, _)| value).collect::<BTreeSet<_>>().len().to_string(),
         _ if numbers.is_empty() => String::new(),
         "sum" => spell(
             sum,
@@ -137,8 +137,14 @@ fn agg() {
         let names: Vec<_> = (0..rng.usize(1..5)).map(|_| pick(rng, &all[..known])).collect();
         let column =
             |name: &str, between: &str| if name == "count" { name.to_owned() } else { format!("{name}{between}n") };
-        let flags: Vec<_> = names.iter().map(|name| format!("--{}", column(name, " "))).collect();
-        let repeats = |at: usize| "_".repeat(names[..at].iter().filter(|name| **name == names[at]).count());
+        let flags: Vec<_> = names
+            .iter()
+            .map(|name| format!("--{}", column(name, " ").replace("distinct n", "distinct n:num")))
+            .collect();
+        let repeats = |at: usize| {
+            let marks = "_".repeat(names[..at].iter().filter(|name| **name == names[at]).count());
+            if names[at] == "count-distinct" { marks.replacen('_', "_num", 1) } else { marks }
+        };
         let header: Vec<_> =
             (0..names.len()).map(|at| column(names[at], "_").replace('-', "_") + &repeats(at)).collect();
         let line = |rows: &[&Row]| names.iter().map(|name| figure(name, rows)).collect::<Vec<_>>().join(",");

@@ -112,16 +112,16 @@ fn bad_records_are_placed_or_skipped() {
 }
 
 #[test]
-fn several_inputs_have_one_header_and_the_same_columns() {
+fn several_inputs_have_one_header_and_a_column_in_common() {
     let case = given("in/b.csv", "k,v\n2,b\n")
         .and("in/a.csv", "")
         .and("in/c/d.csv", "K,v\r\n1,d")
         .and("in/_SUCCESS", "x")
         .and("in/.x", "x");
-    let case = case.and("e.csv", "k,j\n").and("f.tsv", "k\tv\n");
+    let case = case.and("e.csv", "i,j\n").and("f.txt", "k\tv\n");
     case.gives("sort --by k in", "k,v\n1,d\r\n2,b\n")
-        .refuses("sort --by k in e.csv", &["e.csv: its columns are k, j"])
-        .refuses("sort --by k in f.tsv", &["f.tsv is tsv"]);
+        .refuses("sort --by 1 --header in e.csv", &["e.csv: its columns are i, j"])
+        .refuses("sort --by k in f.txt", &["f.txt is lines"]);
 }
 
 #[test]

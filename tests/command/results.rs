@@ -73,7 +73,7 @@ fn figures_are_exact() {
         )
         .gives(
             "agg --by k --count-distinct n --count-distinct n:num --median n --quantile 0.75:n --quantile 1:n a.csv",
-            "k,count_distinct_n,count_distinct_n_num,median_n,quantile_0.75_n,quantile_1_n\na,3,2,1,1.75,2.5\nb,0,0,,,\nc,1,1,0,0,0\n",
+            "k,count_distinct_n,count_distinct_n_num,median_n,quantile_0.75_n,quantile_1_n\na,2,2,1,1.75,2.5\nb,0,0,,,\nc,1,1,0,0,0\n",
         )
         .gives("agg --by k --min n --top 9 a.csv", "k,min_n\na,1.0\nc,-0\nb,\n")
         .gives("agg --count --sum n --max n --median n --where 'k = z' a.csv", "count,sum_n,max_n,median_n\n0,,,\n")

@@ -72,9 +72,9 @@ fn what_only_the_skipped_rows_showed_is_remembered() {
     cut_short(&dir, "sort --by rare,k a.jsonl", 20);
     printed(&dir, &format!("millrace sort --by rare,k a.jsonl {KEPT}"));
 
-    dir.write("b.csv", format!("k;v\na;1.500\n{}z;2,5\n", rows("key#;1\n")));
+    dir.write("b.csv", format!("k;v\na;$1\n{}z;2 €\n", rows("key#;1\n")));
     cut_short(&dir, "agg --by k --sum v b.csv", 20);
-    assert!(complaint(&dir, &format!("millrace agg --by k --sum v b.csv {KEPT} -q")).contains("--decimal-mark"));
+    assert!(complaint(&dir, &format!("millrace agg --by k --sum v b.csv {KEPT} -q")).contains("currencies"));
 }
 
 #[test]

@@ -120,5 +120,5 @@ fn another_separator_inside_the_cells_is_text() {
 fn a_named_column_settles_the_format_of_a_pipe_that_goes_to_a_file() {
     let case = given("in", "a,b\n1,x y\n");
     assert_eq!(printed(&case.0, "millrace select --where 'a = 1' -o o.csv < in; cat o.csv"), "a,b\n1,x y\n");
-    case.refuses("shuf -o o.csv < in", &["the input is lines"]);
+    case.and("in", "1,2\n3,4\n").refuses("shuf -o o.csv < in", &["the input is lines"]);
 }

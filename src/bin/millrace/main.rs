@@ -120,10 +120,10 @@ fn normalized_steps(commands: &mut clap::Command) -> millrace::Result<Vec<Vec<Os
     steps.into_iter().map(normalize).collect()
 }
 
-/// Reads the words of one command, or exits.
-fn parse(commands: &mut clap::Command, words: &[OsString]) -> (Command, ArgMatches) {
-    let matches = commands.try_get_matches_from_mut(words).unwrap_or_else(|usage| exit_with(&usage, words));
-    (Command::from_arg_matches(&matches).unwrap_or_else(|usage| exit_with(&usage, words)), matches)
+/// Reads the words of one command, or exits. In a chain, it is the `step` with that number.
+fn parse(commands: &mut clap::Command, words: &[OsString], step: Option<usize>) -> (Command, ArgMatches) {
+    let matches = commands.try_get_matches_from_mut(words).unwrap_or_else(|usage| exit_with(&usage, words, step));
+    (Command::from_arg_matches(&matches).unwrap_or_else(|usage| exit_with(&usage, words, step)), matches)
 }
 
 impl Command {
@@ -161,8 +161,9 @@ fn main() -> ExitCode {
         Ok(steps) => steps,
         Err(error) => return program::fail("millrace", &error),
     };
-    let (words, (command, matches)) = (&steps[0], parse(&mut commands, &steps[0]));
-    let later: Vec<_> = steps[1..].iter().map(|words| parse(&mut commands, words)).collect();
+    let (words, (command, matches)) = (&steps[0], parse(&mut commands, &steps[0], (steps.len() > 1).then_some(1)));
+    let later: Vec<_> =
+        steps[1..].iter().zip(2..).map(|(words, step)| parse(&mut commands, words, Some(step))).collect();
     // To `sort`, -h is an order, but nobody who gives it alone at a terminal means to type the lines.
     if words.len() == 3 && words[2] == "-h" && std::io::stdin().is_terminal() {
         print_brief_help(&words[1]);
@@ -203,7 +204,7 @@ fn print_brief_help(name: &OsString) {
 }
 
 /// Prints help as it is, and a mistake in the arguments on one line, like any other error.
-fn exit_with(usage: &clap::Error, words: &[OsString]) -> ! {
+fn exit_with(usage: &clap::Error, words: &[OsString], step: Option<usize>) -> ! {
     if usage.kind() == ErrorKind::DisplayHelp && words.len() > 2 && words.iter().all(|word| word != "--help") {
         words[2..].iter().filter(|word| *word == "-h").for_each(|_| print_brief_help(&words[1]));
     }
@@ -219,12 +220,16 @@ fn exit_with(usage: &clap::Error, words: &[OsString]) -> ! {
             let hint = as_file.or_else(|| help::hint(&mut Command::command(), &name, &flag)).or(similar);
             [format!("{name} has no option {flag}")].into_iter().chain(hint).collect::<Vec<_>>()
         }
+        None if step > Some(1) && usage.kind() == ErrorKind::UnknownArgument && (name == "join" || name == "diff") => {
+            vec![format!("after `then`, {name} names only its right input")]
+        }
         None => {
             let parts =
                 mistake.split("\n\n").filter(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
             parts.map(|part| part.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
         }
     };
-    program::fail("millrace", &millrace::Error::usage(line.join("; ")).advise("see --help"));
+    let step = step.map(|number| format!("step {number} ({name}): ")).unwrap_or_default();
+    program::fail("millrace", &millrace::Error::usage(step + &line.join("; ")).advise("see --help"));
     std::process::exit(2)
 }

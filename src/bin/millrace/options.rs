@@ -17,7 +17,7 @@ use crate::chain::Place;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input", about = None, long_about = None)]
 #[command(group = clap::ArgGroup::new("table").multiple(true).args([
-    "format", "field_separator", "header", "no_header", "comment", "skip_lines", "skip_footer", "no_hive", "quotes", "lets", "zone", "filters", "skip_bad", "decimal_mark", "dates",
+    "format", "field_separator", "header", "no_header", "comment", "skip_lines", "skip_footer", "no_hive", "quotes", "lets", "zone", "filters", "skip_bad", "nulls", "decimal_mark", "dates",
 ]))]
 pub struct InputOptions {
     /// Read what a shell command prints, in place of the next - or else after the files; the job fails if it does
@@ -59,6 +59,9 @@ pub struct InputOptions {
     /// Drop records that are malformed, or have a value that is not of its type
     #[arg(long)]
     skip_bad: bool,
+    /// A mark of a missing value, in text too; it can be repeated [default: NA, NULL and the like, among numbers and times]
+    #[arg(long = "null", value_name = "MARK", allow_hyphen_values = true)]
+    nulls: Vec<String>,
     /// The decimal mark, for numbers such as 1,234; the other one groups thousands
     #[arg(long, value_name = "MARK", value_parser = one_of([(".", b'.'), (",", b',')]))]
     decimal_mark: Option<u8>,
@@ -103,6 +106,7 @@ impl InputOptions {
             || self.quotes.is_some()
             || !self.filters.is_empty()
             || !self.lets.is_empty()
+            || !self.nulls.is_empty()
     }
 
     /// Whether any option is given that says how records are read.
@@ -137,6 +141,7 @@ impl InputOptions {
             no_hive: self.no_hive,
             filters: self.filters,
             skip_bad: self.skip_bad,
+            nulls: self.nulls,
             decimal_mark: self.decimal_mark,
             dates: self.dates,
         }

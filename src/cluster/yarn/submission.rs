@@ -13,6 +13,7 @@ use super::results::{Partition, Results, SAMPLE};
 use super::staging::{self, Staging};
 use super::submit::Submitter;
 use super::wire::TAG_LEN;
+use crate::base::error::Assumed;
 use crate::base::memory::MIB;
 use crate::base::sync::Locked;
 use crate::io::input::{InputFile, Share};
@@ -230,9 +231,11 @@ impl Submission {
         let attempts = store::entries(&folder).unwrap_or_default();
         let own = format!("{}_{task}", job.trim_start_matches("job"));
         let last = attempts.iter().rfind(|(name, _)| name.to_string_lossy().contains(&own));
-        match last.and_then(|(name, _)| staging::read(&folder.join(name)).ok()) {
-            Some(text) => {
-                Error::new(ErrorKind::User, format!("{} (in task {task} of {job})", String::from_utf8_lossy(&text)))
+        match last
+            .and_then(|(name, _)| staging::read(&folder.join(name)).and_then(|bytes| manifest::from_bytes(&bytes)).ok())
+        {
+            Some::<(String, Option<Assumed>)>((text, assumed)) => {
+                Error::new(ErrorKind::User, format!("{text} (in task {task} of {job})")).assuming(assumed)
             }
             None => hadoops.advise(&format!("see `yarn logs -applicationId {}`", job.replace("job", "application"))),
         }

@@ -12,6 +12,7 @@ use super::manifest::Receipt;
 use super::results::Results;
 use super::staging;
 use super::submission::{Submission, TASK_SIZE};
+use crate::base::config::Coordinator;
 use crate::base::memory::MIB;
 use crate::base::sync::Locked;
 use crate::io::store;
@@ -108,9 +109,20 @@ impl Delegate for Submitter {
         staging::store_of(&folder).and_then(commit).map_err(|cause| Error::io("write", &folder, cause))?;
         Ok(report)
     }
+}
 
+impl Coordinator for Submitter {
     fn agree(&self, find: &mut dyn FnMut() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         find().inspect(|found| self.agreed.locked().push(found.clone()))
+    }
+
+    fn answers(&self) -> usize {
+        self.agreed.locked().len()
+    }
+
+    fn start_again(&self, answers: usize) {
+        self.agreed.locked().truncate(answers);
+        self.has_run.store(false, Relaxed);
     }
 }
 

@@ -17,6 +17,7 @@ use super::staging;
 use super::submission::outline;
 use super::submit::second_job;
 use super::wire::{BATCH_SIZE, Receiver, Sender, emit_batch};
+use crate::base::config::Coordinator;
 use crate::base::error::catch;
 use crate::base::sync::Locked;
 use crate::io::output::Target;
@@ -116,7 +117,8 @@ impl Task {
     fn fail(&self, error: &Error) -> ! {
         let attempt = variable("mapreduce_task_attempt_id").unwrap_or_default();
         let path = format!("{}/errors/{attempt}", self.manifest.staging);
-        let _ = staging::write(path.as_ref(), error.for_command_line().to_string().as_bytes());
+        let failure = (error.for_command_line().to_string(), error.assumed());
+        let _ = manifest::to_bytes(&failure).and_then(|bytes| staging::write(path.as_ref(), &bytes));
         exit_with(error)
     }
 
@@ -207,7 +209,9 @@ impl Delegate for Task {
             Err(error) => self.fail(&error),
         }
     }
+}
 
+impl Coordinator for Task {
     fn agree(&self, _: &mut dyn FnMut() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         self.manifest.agreed.get(self.asked.fetch_add(1, Relaxed)).cloned().ok_or_else(another_job)
     }

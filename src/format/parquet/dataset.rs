@@ -1,7 +1,7 @@
 //! Parquet files as one table. Its columns are those of all the files, matched by name, in the order in which they
 //! first come; then those that the names of folders give.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,6 +20,7 @@ use super::thrift::Entry;
 use super::{MAGIC, decoding, in_file, notes};
 use crate::format::text::folders::{self, data_files};
 use crate::io::store::{self, ReadAt};
+use crate::value::text::is_missing_mark;
 use crate::value::typed::{Field, Kind, TableNotes};
 use crate::{Config, Error, Result};
 
@@ -33,13 +34,15 @@ pub(super) struct Member {
     pub(super) version: u64,
     /// A hash of its footer.
     pub(super) hash: u64,
+    /// The columns in which it has text with no values, while other files have another type there.
+    pub(super) void: Vec<String>,
 }
 
 pub(crate) struct Dataset {
     pub(super) members: Vec<Member>,
     pub(crate) fields: Arc<[Field]>,
-    /// Each column whose type cannot be read, with a file that has it.
-    pub(super) unreadable: Vec<(String, PathBuf)>,
+    /// Each column that cannot be read, with the error of a job that needs it.
+    pub(super) unreadable: Vec<(String, Error)>,
     /// The unit that INT96 times are read in. Spark reads no finer one than microseconds.
     pub(super) int96: TimeUnit,
     /// What all its files have noted alike, once they have been read.
@@ -72,7 +75,7 @@ impl Member {
     fn new(path: PathBuf, config: &Config) -> Result<Self> {
         let is_stdin = path.as_os_str() == "-";
         if !Self::is_read_once(&path) {
-            return Ok(Self { path, copy: None, version: 0, hash: 0 });
+            return Ok(Self { path, copy: None, version: 0, hash: 0, void: Vec::new() });
         }
         let (name, folder) = (if is_stdin { "standard input".into() } else { path }, &config.temp_dirs()[0]);
         let mut copy = tempfile::tempfile_in(folder).map_err(|cause| Error::io("create a file in", folder, cause))?;
@@ -84,11 +87,32 @@ impl Member {
         stream
             .and_then(|mut stream| io::copy(&mut stream, &mut copy))
             .map_err(|cause| Error::io("copy", &name, cause))?;
-        Ok(Self { path: name, copy: Some(Arc::new(copy)), version: 0, hash: 0 })
+        Ok(Self { path: name, copy: Some(Arc::new(copy)), version: 0, hash: 0, void: Vec::new() })
     }
 
     pub(super) fn is_stream(&self) -> bool {
         self.copy.is_some()
+    }
+
+    /// Notes in which of the columns `names` its statistics show nothing but nulls, or one mark such as `NA`.
+    fn find_void(&mut self, names: &HashSet<String>, config: &Config) -> Result<()> {
+        let file = self.open(&self.path, config)?;
+        let fields = file.schema(TimeUnit::Microsecond)?.fields;
+        let mut is_void: Vec<_> =
+            fields.iter().map(|field| field.kind == Kind::Text && names.contains(&field.name)).collect();
+        for index in 0..if is_void.contains(&true) { file.groups().len() } else { 0 } {
+            let metadata = file.metadata(Some(index))?;
+            for (leaf, chunk) in metadata.row_group(0).columns().iter().enumerate() {
+                let has_no_values = chunk.statistics().is_some_and(|own| match own.min_bytes_opt() {
+                    Some(least) => own.max_bytes_opt() == Some(least) && !least.is_empty() && is_missing_mark(least),
+                    None => own.null_count_opt() == Some(chunk.num_values() as u64),
+                });
+                is_void[metadata.file_metadata().schema_descr().get_column_root_idx(leaf)] &= has_no_values;
+            }
+        }
+        self.void =
+            fields.iter().zip(is_void).filter(|(_, is_void)| *is_void).map(|(field, _)| field.name.clone()).collect();
+        Ok(())
     }
 
     /// Opens it at `location`, which is its path unless it has been copied.
@@ -134,7 +158,11 @@ impl Dataset {
         folder_columns.retain(|(name, _)| levels.contains(name));
         let mut dataset = Self::of(files.into_iter().map(|path| Member::new(path, config)).collect::<Result<_>>()?);
         let mut range = Int96Range::default();
-        dataset.unite(&folder_columns, Some(&mut range), config)?;
+        let mixed = dataset.unite(&folder_columns, Some(&mut range), config)?;
+        if !mixed.is_empty() {
+            dataset.members.iter_mut().try_for_each(|member| member.find_void(&mixed, config))?;
+            dataset.unite(&folder_columns, None, config)?;
+        }
         match (range.far, range.fine) {
             (Some(far), Some(_)) => {
                 let why =
@@ -150,16 +178,18 @@ impl Dataset {
         Ok(dataset)
     }
 
-    /// Finds the columns from the footers. Pages are read too, for the notes, if there is a `range` to find.
+    /// Finds the columns from the footers. Pages are read too, for the notes, if there is a `range` to find. Gives the
+    /// names of those that are text in some files only.
     pub(super) fn unite(
         &mut self,
         folder_columns: &[(String, Kind)],
         mut range: Option<&mut Int96Range>,
         config: &Config,
-    ) -> Result<()> {
+    ) -> Result<HashSet<String>> {
         // Each column, with the first file that has it and the number that do.
         let (mut all, mut places) = (Vec::<(Field, PathBuf, usize)>::new(), HashMap::new());
-        self.size = 0;
+        let mut mixed = HashSet::new();
+        (self.size, self.unreadable) = Default::default();
         for member in &mut self.members {
             let file = member.open(&member.path, config)?;
             let schema = file.schema(self.int96)?;
@@ -174,19 +204,38 @@ impl Dataset {
             for size in file.groups().iter().map(|group| size_of_group(group, schema.fields.len())) {
                 (self.size, self.largest_group) = (self.size.saturating_add(size), self.largest_group.max(size));
             }
-            self.unreadable.extend(schema.unreadable.into_iter().map(|name| (name, member.path.clone())));
+            let mut refuse = |name: &str, error| self.unreadable.push((name.into(), in_file(error, &member.path)));
+            for name in &schema.unreadable {
+                refuse(
+                    name,
+                    Error::data(format!("column {name} is an INTERVAL, or of another type that cannot be read")),
+                );
+            }
             for (key, field) in keys(&schema.fields).zip(&schema.fields) {
+                let field = &if member.void.contains(&field.name) {
+                    Field::new(&field.name, Kind::Null)
+                } else {
+                    field.clone()
+                };
                 let place = *places.entry(key).or_insert(all.len());
                 all.extend((place == all.len()).then(|| (field.clone(), member.path.clone(), 0)));
-                let (known, first, count) = &mut all[place];
+                let ((known, first, count), name) = (&mut all[place], &field.name);
                 *count += 1;
-                known.check_unit(field).map_err(|error| in_file(error, &member.path))?;
-                *known = united(known, field).ok_or_else(|| {
-                    let (name, first) = (&field.name, first.display());
-                    let error =
-                        Error::data(format!("column {name} is {} here, but {} in {first}", field.kind, known.kind));
-                    in_file(error, &member.path)
-                })?;
+                if (known.kind == Kind::Text) != (field.kind == Kind::Text) {
+                    mixed.insert(name.clone());
+                }
+                let differs = || {
+                    Error::data(format!(
+                        "column {name} is {} here, but {} in {}",
+                        field.kind,
+                        known.kind,
+                        first.display()
+                    ))
+                };
+                match known.check_unit(field).and_then(|()| united(known, field).ok_or_else(differs)) {
+                    Ok(united) => *known = united,
+                    Err(error) => refuse(name, error),
+                }
             }
         }
         let is_lacking = |count: usize| count < self.members.len();
@@ -198,11 +247,11 @@ impl Dataset {
         });
         let levels = folder_columns.iter().filter(|(name, _)| !places.contains_key(&(name.clone(), 0)));
         self.fields = all.chain(levels.map(|(name, kind)| Field::new(name, kind.clone()))).collect();
-        Ok(())
+        Ok(mixed)
     }
 }
 
-/// The column that holds the values of both, if they are of one type. A column of nulls is of any.
+/// The column that holds the values of both, if there is one. A column of nulls is of any type.
 fn united(one: &Field, other: &Field) -> Option<Field> {
     let is_nullable = one.is_nullable || other.is_nullable;
     // What a file notes of a column, as Polars lists the values of an enum, may be false of another file's.
@@ -217,7 +266,9 @@ fn united(one: &Field, other: &Field) -> Option<Field> {
     match (&one.kind, &other.kind) {
         (Kind::Null, _) => Some(Field { is_nullable, ..other.clone() }),
         (_, Kind::Null) => Some(Field { is_nullable, ..one.clone() }),
-        _ if one.kind != other.kind => None,
+        _ if one.kind != other.kind => {
+            one.kind.widened(&other.kind).map(|kind| Field { is_nullable, ..Field::new(&one.name, kind) })
+        }
         _ => Some(Field { is_nullable, declared: one.declared.clone().filter(|_| own == theirs), ..one.clone() }),
     }
 }

@@ -10,11 +10,11 @@ use twox_hash::XxHash3_64;
 use super::dataset::{Dataset, keys, size_of_group};
 use super::footer::{File, FileSchema};
 use super::group::{Group, Pool};
-use super::{calendar, in_file, statistics};
+use super::{calendar, statistics};
 use crate::base::memory::MIB;
 use crate::format::text::folders;
 use crate::value::typed::packed::Cell;
-use crate::value::typed::{ColumnBatch, Series};
+use crate::value::typed::{ColumnBatch, Kind, Series};
 use crate::{Config, Error, Input, InputSize, Place, Result, Signature, Split, TaskResult};
 
 /// A row group is cut into splits of this size or more. Each decodes the dictionaries and a page of every column anew.
@@ -92,7 +92,7 @@ impl RowGroups {
             let Ok(place) = self.wanted.binary_search(&index) else { continue };
             match own
                 .get(&key)
-                .filter(|&&column: &&usize| schema.fields[column].kind == self.dataset.fields[index].kind)
+                .filter(|&&column: &&usize| schema.fields[column].kind != Kind::Null && !member.void.contains(&key.0))
             {
                 Some(&column) => read.push((column, place)),
                 None => constant.push((place, folders::value_of(&levels, &key.0).map(Vec::from))),
@@ -112,11 +112,12 @@ impl RowGroups {
         for (leaf, chunk) in group.metadata.row_group(0).columns().iter().enumerate() {
             if let Ok(index) = open.read.binary_search(&parquet.get_column_root_idx(leaf)) {
                 let place = open.places[index];
-                let (kind, writer) = (&fields[place].kind, group.metadata.file_metadata().created_by());
+                let (kind, writer) =
+                    (&open.schema.fields[open.read[index]].kind, group.metadata.file_metadata().created_by());
                 let is_sure =
                     |[least, _]: &[Cell<'_>; 2]| !(open.schema.is_legacy && calendar::is_ancient(kind, *least));
                 let stated = statistics::bounds(chunk, kind, writer.unwrap_or_default());
-                bounds[place] = stated.filter(is_sure).unwrap_or(bounds[place]);
+                bounds[place] = stated.filter(is_sure).filter(|_| *kind == fields[place].kind).unwrap_or(bounds[place]);
             }
         }
         for (place, value) in &open.constant {
@@ -135,9 +136,8 @@ impl Input for RowGroups {
     fn open(&mut self, config: &Config) -> Result<InputSize> {
         let Dataset { fields, unreadable, largest_group, longest_footer, .. } = &*self.dataset;
         let is_wanted = |name: &String| self.wanted.iter().any(|&index| fields[index].name == *name);
-        if let Some((name, file)) = unreadable.iter().find(|(name, _)| is_wanted(name)) {
-            let error = Error::data(format!("column {name} is an INTERVAL, or of another type that cannot be read"));
-            return Err(in_file(error, file));
+        if let Some((_, error)) = unreadable.iter().find(|(name, _)| is_wanted(name)) {
+            return Err(error.copy());
         }
         // A plan sets room aside for one record of the longest size. That is part of the pool, as a record lies in a page.
         let (budget, spare) = (config.budget() as u64, config.max_record() as u64);
@@ -239,7 +239,11 @@ impl RowRange {
         let (all, offset) = (vec![Series::default(); self.wanted.len()], self.first + self.rows.start);
         let mut batch = ColumnBatch { columns: all, offset, ..ColumnBatch::default() };
         self.group.read(&columns, self.rows.clone(), &self.pool, &self.config, &mut |series, rows| {
-            series.into_iter().zip(places).for_each(|(series, &place)| batch.columns[place] = series);
+            for ((series, &place), &column) in series.into_iter().zip(places).zip(read) {
+                let (own, field) = (&self.open.schema.fields[column].kind, &self.dataset.fields[self.wanted[place]]);
+                let series = if *own == field.kind { Ok(series) } else { series.widened(own, &field.kind) };
+                batch.columns[place] = series.map_err(|why| field.blame(why))?;
+            }
             for (place, value) in constant {
                 let (field, cell) =
                     (&self.dataset.fields[self.wanted[*place]], value.as_deref().map_or(Cell::Null, Cell::Text));

@@ -20,8 +20,8 @@ use crate::{Config, Error, Input, Result, Signature};
 
 #[derive(Serialize, Deserialize)]
 struct Description {
-    /// Each file, with the hash of its footer.
-    members: Vec<(OsString, u64)>,
+    /// Each file, with the hash of its footer and its columns that are [void](Member::void).
+    members: Vec<(OsString, u64, Vec<String>)>,
     /// Some of those, each with a file that has its columns and no rows.
     patterns: Vec<(usize, Vec<u8>)>,
     has_nanoseconds: bool,
@@ -48,12 +48,16 @@ impl Dataset {
         for (index, member) in self.members.iter().enumerate() {
             let file = member.open(&member.path, config)?;
             let schema = file.schema(self.int96)?;
-            if seen.insert((schema.stored, schema.fields.iter().map(|own| own.kind.to_string()).collect::<Vec<_>>())) {
+            if seen.insert((
+                &member.void,
+                schema.stored,
+                schema.fields.iter().map(|own| own.kind.to_string()).collect::<Vec<_>>(),
+            )) {
                 patterns.push((index, file.without_rows()));
             }
         }
         Ok(Description {
-            members: self.members.iter().map(|own| (own.path.clone().into(), own.hash)).collect(),
+            members: self.members.iter().map(|own| (own.path.clone().into(), own.hash, own.void.clone())).collect(),
             patterns,
             has_nanoseconds: self.int96 == TimeUnit::Nanosecond,
             notes: self.notes.clone(),
@@ -64,7 +68,8 @@ impl Dataset {
 
     fn described(description: Description, levels: &[String], config: &Config) -> Result<Self> {
         let Description { members, patterns, has_nanoseconds, notes, largest_group, longest_footer } = description;
-        let member = |(path, hash): (OsString, u64)| Member { path: path.into(), copy: None, version: 0, hash };
+        let member =
+            |(path, hash, void): (OsString, _, _)| Member { path: path.into(), copy: None, version: 0, hash, void };
         let members: Vec<_> = members.into_iter().map(member).collect();
         let pattern =
             |(index, bytes): (usize, Vec<u8>)| Member { copy: Some(Arc::new(bytes)), ..members[index].clone() };

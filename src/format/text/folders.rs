@@ -1,4 +1,4 @@
-//! The columns that the names of folders give, as in `year=2026/country=NO/`.
+//! The columns that the names of folders give, as in `year=2026/country=NO/`, and those that only other files have.
 //!
 //! A file of text that lacks them is read twice over, a batch at a time: as it is, to find where its rows end; and then as
 //! a copy in which each row has the added cells.
@@ -11,6 +11,7 @@ use super::{Format, Table, loosely};
 use crate::base::error::{Error, Result, TaskResult};
 use crate::format::text::{Label, RowWriter};
 use crate::io::input::InputFormat;
+use crate::value::Conventions;
 use crate::value::typed::{Evidence, Kind};
 
 /// What Hive, and every program since, calls the folder of a null.
@@ -61,9 +62,9 @@ pub(crate) fn columns<'f>(files: impl IntoIterator<Item = &'f PathBuf>) -> Vec<(
     for (name, value) in files.into_iter().flat_map(|file| levels(file)) {
         let level = found.iter().position(|(own, _)| *own == name).unwrap_or(found.len());
         found.extend((level == found.len()).then(|| (name, Evidence::default())));
-        value.iter().for_each(|value| found[level].1.add_text(value));
+        value.iter().for_each(|value| found[level].1.add_text(value, &Conventions::default()));
     }
-    found.into_iter().map(|(name, evidence)| (name, evidence.kind(false))).collect()
+    found.into_iter().map(|(name, evidence)| (name, evidence.kind_as_spelt())).collect()
 }
 
 /// The name of a column that folders give to text, and whether JSON gets its values as numbers.
@@ -104,6 +105,14 @@ impl Table {
     pub(crate) fn in_folders(self, columns: Vec<FolderColumn>) -> Self {
         let has_names = matches!(self.format, Format::Csv | Format::Tsv | Format::JsonLines);
         Self { folder_columns: if has_names { columns.into() } else { Arc::default() }, ..self }
+    }
+
+    /// Gives the rows of each file those of the columns `names` that it lacks, ahead of any that folders name.
+    pub(crate) fn with_columns(self, names: Vec<String>) -> Self {
+        let is_own =
+            |(name, _): &&FolderColumn| names.iter().all(|own| loosely(own.as_bytes()) != loosely(name.as_bytes()));
+        let of_folders: Vec<_> = self.folder_columns.iter().filter(is_own).cloned().collect();
+        Self { folder_columns: names.into_iter().map(|name| (name, false)).chain(of_folders).collect(), ..self }
     }
 
     /// Begins a file whose folders have names that give columns.

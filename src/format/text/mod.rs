@@ -78,6 +78,7 @@ pub struct Table {
     columns: Vec<Column>,
     all_fields: bool,
     may_be_list: bool,
+    may_be_table: bool,
     skip_malformed: bool,
     #[cfg(feature = "ops")]
     folder_columns: Arc<[folders::FolderColumn]>,
@@ -125,6 +126,7 @@ impl Table {
             columns: Vec::new(),
             all_fields: false,
             may_be_list: false,
+            may_be_table: false,
             skip_malformed: false,
             schema: Arc::new(Schema { format, line_end: b"\n", ..Schema::default() }),
             #[cfg(feature = "ops")]
@@ -165,6 +167,13 @@ impl Table {
         self
     }
 
+    /// Has its `Lines` read as CSV, TSV or JSON if they plainly are, since no extension can say so.
+    #[cfg(feature = "ops")]
+    pub(crate) fn or_table(mut self) -> Self {
+        self.may_be_table = true;
+        self
+    }
+
     /// A reader of the same files, which counts nothing a second time. Unless it `has_columns`, it need not parse JSON.
     #[cfg(feature = "ops")]
     pub(crate) fn for_rereading(&self, has_columns: bool) -> Self {
@@ -198,24 +207,16 @@ impl Table {
         self.schema().map_or(self.format, |schema| schema.format)
     }
 
-    /// The short cells of a field in the first records, as JSON spells them.
+    /// Shows `each` the first records.
     #[cfg(feature = "ops")]
-    pub(crate) fn sample(&self, field: usize) -> Vec<Vec<u8>> {
-        const LONGEST_CELL: usize = 64;
-        const MOST_CELLS: usize = 1000;
-        let mut sample = Vec::new();
-        let Some((schema, records)) = self.shared.first.get().zip(self.shared.first_records.get()) else {
-            return sample;
-        };
-        // A malformed record is reported when the file is read.
-        _ = self.sampler(schema.clone()).read_batches(records, 0, &mut |batch| {
-            let cells =
-                if self.format() == Format::JsonLines { batch.fields(None, field) } else { batch.values(None, field) };
-            let values = cells.iter().filter(|cell| !cell.is_empty()).take(MOST_CELLS - sample.len());
-            sample.extend(values.map(|cell| cell[..cell.len().min(LONGEST_CELL)].to_vec()));
-            if sample.len() < MOST_CELLS { Ok(()) } else { Err(crate::Error::cancelled().into()) }
-        });
-        sample
+    pub(crate) fn sample(&self, each: &mut dyn FnMut(&Batch)) {
+        if let Some((schema, records)) = self.shared.first.get().zip(self.shared.first_records.get()) {
+            // A malformed record is reported when the file is read.
+            _ = self.sampler(schema.clone()).read_batches(records, 0, &mut |batch| {
+                each(batch);
+                Ok(())
+            });
+        }
     }
 
     /// The header line of the first file, as it was.
@@ -414,8 +415,9 @@ impl Table {
         let len = if whole && head.len() == records.len() { head.len() } else { reader.cut(head) };
         let len = len
             - reader.find_footer(&head[..len], true).filter(|_| len == records.len()).map_or(0, |footer| footer.len);
-        let head =
-            self.shared.first_records.get_or_init(|| head[..if self.takes_whole_records() { 0 } else { len }].into());
+        let head = self.shared.first_records.get_or_init(|| {
+            head[..if self.takes_whole_records() && schema.header().is_none() { 0 } else { len }].into()
+        });
         let found = reader.read_batches(head, 0, &mut |_| Ok(()));
         let named = || schema.selected.iter().map(|&field| schema.header().is_some() && field != format::ABSENT);
         Schema { present: found.ok().flatten().unwrap_or_else(|| named().collect()), ..schema.clone() }

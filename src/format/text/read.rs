@@ -94,6 +94,13 @@ impl Table {
                 Reader::Delimited(reader) => reader.fill(&mut split, &mut layout),
                 Reader::Lines(stops, finder) => self.fill_by_lines(&mut split, stops, finder, wanted, &mut layout),
             };
+            if let Reader::Lines(_, Some(json::Finder { respelt: Some(column), .. })) = reader {
+                let name = &self.columns[column].name;
+                let why = format!(
+                    "some records have '{name}', but the first spell it in another case; give the spelling of those, or make them all alike"
+                );
+                return Err(Error::data(why).into());
+            }
             // The rows before a fault come first: one of them may have an earlier fault.
             let kept = self.keep_records(&split, &mut layout);
             if schema.header().is_none() {

@@ -15,7 +15,7 @@ use super::non_records::{Header, is_underlining};
 use super::sample::{Body, SAMPLE_BYTES, Sample, SampleRow};
 use super::syntax::{Quotes, SEPARATORS, Syntax, unnamed_escapes};
 use super::{Format, Schema, Table, access_log};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Assumed, Error, Result};
 use crate::value::text::as_text;
 use crate::value::text::json;
 
@@ -72,6 +72,11 @@ pub(super) fn read(table: &Table, head: &[u8], mut at: usize, whole: bool) -> Re
         } else if let Some(format) = guess_format(table, Body { bytes, whole, lines, schema: &schema }) {
             schema.format = format;
         }
+    }
+    let is_undescribed =
+        header.is_none() && table.separator.is_none() && table.columns.iter().all(|own| own.is_named() || own.optional);
+    if table.may_be_table && is_undescribed && schema.format == Format::Lines && schema.names.is_none() {
+        schema.format = shown_format(table, Body { bytes, whole, lines, schema: &schema }).unwrap_or(Format::Lines);
     }
     if matches!(table.format, Format::Csv | Format::Tsv) && header.is_none() {
         let comment = schema.fields_line.as_deref().unwrap_or(&head[last_comment]);
@@ -266,6 +271,34 @@ fn guess_format(table: &Table, body: Body<'_>) -> Option<Format> {
     Some(if headed.separator() == Some(b'\t') { Format::Tsv } else { Format::Csv })
 }
 
+/// The format of lines that are plainly a table: objects of JSON, or rows of one width under a row of names.
+fn shown_format(table: &Table, body: Body<'_>) -> Option<Format> {
+    let first = body.bytes.trim_ascii_start().split(|&byte| byte == body.schema.end()).next()?;
+    if first.starts_with(b"{") {
+        return json::check(first).is_ok().then_some(Format::JsonLines);
+    }
+    let is_table = |sample: &Sample| {
+        let Some((header, syntax)) = sample.rows.first().zip(sample.syntax) else { return false };
+        // Prose has a space after its commas, and a record has a number, a path or an address in it.
+        let is_name = |name: &Vec<u8>| {
+            let has_marks =
+                name.starts_with(b" ") || name.iter().any(|byte| b"/@=\t".contains(byte) && !name.contains(&b'('));
+            name.len() <= 100 && !is_numeric(name) && !has_marks
+        };
+        let (names, mut seen) = (&header.cells, HashSet::new());
+        sample.width > 1
+            && names.len() == sample.width
+            && !syntax.padded
+            && 10 * sample.score() >= 9 * sample.rows.len()
+            && names
+                .iter()
+                .enumerate()
+                .all(|(field, name)| is_name(name) && seen.insert(name) && (field == 0 || !name.is_empty()))
+    };
+    let sample = samples(table, body, Format::Csv).into_iter().find(is_table)?;
+    Some(if sample.separator() == Some(b'\t') { Format::Tsv } else { Format::Csv })
+}
+
 /// How the first line ends. Old Macs, and spreadsheets on new ones when asked, end lines with CR alone.
 fn line_end(table: &Table, head: &[u8]) -> &'static [u8] {
     let mut quoted = false;
@@ -326,14 +359,15 @@ fn json_schema(table: &Table, mut schema: Schema, body: &[u8]) -> Result<Schema>
         ));
     }
     let (mut names, mut seen) = (Vec::new(), HashSet::new());
-    for record in body[..body.len().min(SAMPLE_BYTES.max(first.len()))].split(|&byte| byte == end).take(100) {
+    let records = body[..body.len().min(SAMPLE_BYTES.max(first.len()))].split(|&byte| byte == end);
+    for record in records.clone().take(100) {
         json::members(record, |name, _| {
             if names.len() < MOST_NAMES && seen.insert(name) {
                 names.push(json::unescape(name));
             }
         });
     }
-    schema.loose = loose_columns(first, &table.columns);
+    schema.loose = loose_columns(records, &table.columns);
     (schema.names, schema.selected) = (Some(names), (0..table.columns.len()).collect());
     Ok(schema)
 }
@@ -418,7 +452,8 @@ pub(super) fn align(first: &Schema, later: &mut Schema, uses_fields: bool) -> Re
         later.order = wanted.iter().map(|name| fields.remove(name)).collect();
         if later.order.is_none() || own.len() != wanted.len() || own.is_empty() {
             let [first, later] = [wanted, own].map(|names| names.join(", "));
-            return Err(Error::data(format!("its columns are {later}, but those of the first input are {first}")));
+            let error = Error::data(format!("its columns are {later}, but those of the first input are {first}"));
+            return Err(error.assuming(Assumed::Headers));
         }
         (later.names, later.selected) = (first.names.clone(), first.selected.clone());
     }

@@ -3,7 +3,7 @@
 //! On the left, a name that the table has beats an expression. On the right, text beats both, unless the table has
 //! every column that it names. If the left side then has that very text as a value, the test is refused.
 
-use super::scanner::{around_word, inside_quotes};
+use super::scanner::{around_word, inside_quotes, quoted_end};
 use super::test::{Comparison, Orderings, has_leading_zero};
 use super::value::is_call;
 use super::{Constant, Parser, Test};
@@ -11,9 +11,9 @@ use crate::Result;
 use crate::format::text::Need;
 use crate::format::text::suggest;
 use crate::frame::column::{ColumnId, Form, Node};
-use crate::frame::profile::Looks;
-use crate::frame::{Key, Type, times};
+use crate::frame::{Key, Reliance, Type, times};
 use crate::value::number::Marks;
+use crate::value::typed::{Class, Doubt, parse};
 use crate::value::{is_missing_mark, spreadsheet, time};
 
 /// A column, and the type that the user has named or else `Natural`.
@@ -102,6 +102,16 @@ impl Parser<'_> {
 
     /// Fails if bare `text` goes on with what was meant as another test, as `X & a = 1` does.
     fn refuse_second_test(&self, text: &str) -> Result<()> {
+        if let Some(rest) =
+            quoted_end(text.as_bytes(), 0).map(|end| &text[end..]).filter(|rest| rest.ends_with(['\'', '"']))
+        {
+            let is_list = ["or", "and"]
+                .iter()
+                .any(|word| around_word(rest, word).next().is_some_and(|(before, _)| before.is_empty()));
+            if is_list || rest.trim_start().starts_with(',') {
+                return Err(self.wrong(rest, "expected a whole test; for one of several values, write COL in (A, B)"));
+            }
+        }
         let is_column = |word: &str| self.scope.relation.names().iter().any(|name| name == word.as_bytes());
         let is_test = |rest: &&str| rest.split_once([' ', '=', '<', '>', '!']).is_some_and(|(word, _)| is_column(word));
         let rests = ["and", "or", "&", "|"].into_iter().flat_map(|word| around_word(text, word));
@@ -110,30 +120,75 @@ impl Parser<'_> {
         })
     }
 
+    /// The test whether `column` is missing, as the type `named`.
+    pub(super) fn is_missing(&self, (column, named): Side) -> Result<Test> {
+        let own = &self.columns[column];
+        if named == Type::Natural {
+            self.columns.rely(column, Reliance::Marks)?;
+            if let Some(doubt @ Doubt::OnlyMarks) = own.profile.inferred.doubt {
+                return Err(crate::Error::data(format!("column {}: {}", own.name, doubt.explain(&own.name))));
+            }
+        }
+        Ok(Test::IsMissing(column, named))
+    }
+
+    /// The type in which two columns are compared, and whether a cell that is not of it is then compared as text.
+    fn common_type(&self, both: [ColumnId; 2], is_equality: bool) -> Result<(Type, bool)> {
+        let [one, two] = both.map(|column| self.columns[column].profile.inferred);
+        let is_typed = |class: Class| !matches!(class, Class::Unknown | Class::Text);
+        if both.iter().any(|&column| self.columns[column].form == Form::Number) {
+            return Ok((Type::Num, false));
+        } else if !is_typed(one.class) && !is_typed(two.class) {
+            both.iter().try_for_each(|&column| self.columns.rely(column, Reliance::Class))?;
+        }
+        // A type is checked as the cells are parsed. Among text, only numbers or times on both sides are likely to be meant as those.
+        let class = match [one.class, two.class].into_iter().find(|&class| is_typed(class)) {
+            Some(Class::Number) if two.class == Class::Time => Class::Time,
+            Some(class) => class,
+            None if one.seems == two.seems && is_typed(one.seems) && !is_equality => one.seems,
+            None if [one.class, two.class] == [Class::Unknown; 2] => return Ok((Type::Num, true)),
+            None => Class::Text,
+        };
+        let is_among_words = [one.seems, two.seems].contains(&Class::Text) && is_equality;
+        Ok(match class {
+            Class::Number => (Type::Num, is_equality),
+            Class::Time => (Type::Time, is_equality),
+            Class::TimeOfDay => (Type::TimeOfDay, is_equality),
+            Class::Bool if !is_among_words => (Type::Bool, false),
+            _ => (Type::Text, false),
+        })
+    }
+
     pub(super) fn comparison(&mut self, (left, kind): Side, passing: Orderings, text: &str) -> Result<Test> {
-        let is_number =
-            kind == Type::Num || (kind == Type::Natural && self.columns[left].profile.looks == Looks::Number);
+        let is_number = kind == Type::Num || (kind == Type::Natural && self.columns[left].class() == Class::Number);
         let Some(right) = self.right_side(text, is_number || !passing.is_equality())? else {
             self.refuse_second_test(text)?;
             return self.against_literal((left, kind), passing, text);
         };
-        let is_numeric = [left, right].iter().any(|&column| self.columns[column].form == Form::Number);
-        let (kind, is_lenient) = match (kind, self.columns[left].profile.looks.with(self.columns[right].profile.looks))
-        {
-            (Type::Natural, _) if is_numeric => (Type::Num, false),
-            (Type::Natural, Looks::Number | Looks::Unknown) => (Type::Num, true),
-            (Type::Natural, Looks::Time) => (Type::Time, true),
-            (Type::Natural, Looks::Text) => (Type::Text, false),
-            (named, _) => (named, false),
+        let (kind, is_lenient) = match kind {
+            Type::Natural => self.common_type([left, right], passing.is_equality())?,
+            Type::Time if self.columns[left].class() == Class::TimeOfDay => (Type::TimeOfDay, false),
+            named => (named, false),
         };
         let test = Test::Compare(Comparison { columns: [left, right], kind, passing, is_lenient });
-        if text.contains('`') || self.columns[left].profile.key_type == Type::Num || kind == Type::Time {
+        let own = &self.columns[left];
+        let has_no_words = own.class() == Class::Number && own.guesses.is_empty();
+        if text.contains('`')
+            || has_no_words
+            || kind == Type::Time
+            || (!passing.is_equality()
+                && kind != Type::Text
+                && !is_lenient
+                && own.profile.inferred.seems != Class::Text)
+        {
             return Ok(test);
-        }
-        let (name, looks) = (&self.columns[left].name, [left, right].map(|column| self.columns[column].profile.looks));
-        if kind == Type::Text && !passing.is_equality() && matches!(looks, [Looks::Text, Looks::Number | Looks::Time]) {
-            let why = format!("{name} has text, and the column {text} has not; {}", both_spellings(text));
-            return Err(self.wrong(text, &why));
+        } else if kind != Type::Text && !passing.is_equality() && own.profile.inferred.seems == Class::Text {
+            let name = &own.name;
+            let why = format!(
+                "{name} has text, and the column {text} has not; {}, and {name}:num or {name}:text for its type",
+                both_spellings(text)
+            );
+            return Err(self.wrong(text, &why).assuming(self.columns.assumed(left)));
         }
         let word = self.add(text, Node::Constant(Box::new(Constant::of_text(text))), &[])?;
         let kind = if matches!(kind, Type::Fold | Type::Norm) { kind } else { Type::Text };
@@ -143,34 +198,60 @@ impl Parser<'_> {
 
     pub(super) fn against_literal(&mut self, (left, named): Side, passing: Orderings, spelt: &str) -> Result<Test> {
         let text = inside_quotes(spelt).unwrap_or(spelt);
-        let (conventions, looks) = (&self.scope.conventions, self.columns[left].profile.looks);
+        let (conventions, own) = (&self.scope.conventions, &self.columns[left]);
+        let (class, form) = (own.class(), own.form);
         let marks = conventions.decimal_mark.map_or(Marks::Either, Marks::Given);
         let number = spreadsheet::parse(text.as_bytes(), marks).map(|(number, _)| Constant::of_number(text, number));
-        let time = times::parse_cell(text.as_bytes(), &self.columns[left].profile, conventions)
+        let time = times::parse_cell(text.as_bytes(), &own.profile.inferred, conventions)
             .map(|time| Constant { time: Some(time.instant(conventions.zone.as_ref())), ..Constant::of_text(text) });
         let (is_quoted, is_equality) = (text.len() < spelt.len(), passing.is_equality());
-        let form = self.columns[left].form;
-        let has_nulls = matches!(form, Form::Json | Form::Typed) || matches!(looks, Looks::Number | Looks::Time);
-        if has_nulls && is_equality && spelt.eq_ignore_ascii_case("null") {
-            let is_missing = Test::IsMissing(left, named);
+        if is_equality
+            && spelt.eq_ignore_ascii_case("null")
+            && (form != Form::Text || !matches!(class, Class::Text | Class::Unknown))
+        {
+            let is_missing = self.is_missing((left, named))?;
             return Ok(if passing == Orderings::EQUAL { is_missing } else { Test::Not(Box::new(is_missing)) });
         }
-        // In a typed table, null is not the empty string.
-        let refuses_null = form == Form::Typed && is_quoted && text.is_empty() && passing == Orderings::EQUAL;
-        let kind = match (named, looks) {
+        // In a typed table and in JSON, null is not the empty string.
+        let refuses_null =
+            matches!(form, Form::Typed | Form::Json) && is_quoted && text.is_empty() && passing == Orderings::EQUAL;
+        let is_time_of_day = time::parse_time_of_day(text.as_bytes()).is_some();
+        let is_duration = text.contains(':') && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b':');
+        let kind = match (named, class) {
+            (Type::Time, _) if is_time_of_day => Type::TimeOfDay,
             (Type::Natural, _) if text.is_empty() => Type::Text,
-            // SQL has its dates in quotes.
-            (Type::Natural, Looks::Time) if time.is_ok() => Type::Time,
-            (Type::Natural, _) if is_quoted || (is_equality && number.is_ok() && has_leading_zero(text.as_bytes())) => {
+            (Type::Natural, Class::Time) if time.is_ok() => Type::Time,
+            (Type::Natural, _) if number.is_ok() && is_equality && has_leading_zero(text.as_bytes()) => Type::Text,
+            // Where each number has one spelling, text finds the same ones.
+            (Type::Natural, _)
+                if number.is_ok()
+                    && is_quoted
+                    && is_equality
+                    && (own.profile.inferred.is_plain || class != Class::Number) =>
+            {
                 Type::Text
             }
+            (Type::Natural, _) if number.is_ok() && is_quoted => {
+                self.columns.rely(left, Reliance::Class)?;
+                if class == Class::Number && own.profile.inferred.doubt != Some(Doubt::Twins) {
+                    Type::Num
+                } else {
+                    Type::Text
+                }
+            }
             (Type::Natural, _) if number.is_ok() => Type::Num,
-            (Type::Natural, _) if time.is_ok() => Type::Time,
+            // SQL has its dates in quotes.
+            (Type::Natural, _) if time.is_ok() && !(is_quoted && is_equality && class == Class::Text) => Type::Time,
+            (Type::Natural, _) if is_time_of_day => Type::TimeOfDay,
+            (Type::Natural, _) if parse::boolean(text.as_bytes()).is_some() && (!is_quoted || class == Class::Bool) => {
+                Type::Bool
+            }
+            (Type::Natural, _) if !is_equality && is_duration => Type::Version,
             // Text is neither less nor greater than a number or a time, so it is refused as one.
-            (Type::Natural, Looks::Number) if !is_equality || self.is_meant_as_number(text) => Type::Num,
-            (Type::Natural, Looks::Time) if !is_equality => Type::Time,
-            // This orders 9:45 before 10:15.
-            (Type::Natural, _) if !is_equality && time::is_time_of_day(text) => Type::Version,
+            (Type::Natural, Class::Number) if !is_equality || (!is_quoted && self.is_meant_as_number(text)) => {
+                Type::Num
+            }
+            (Type::Natural, Class::Time | Class::TimeOfDay) if !is_equality => Type::Time,
             (Type::Natural, _) => Type::Text,
             (named, _) => named,
         };
@@ -188,18 +269,23 @@ impl Parser<'_> {
                 let mut unknown =
                     [text].into_iter().chain(words).filter(|word| names.iter().all(|name| name != word.as_bytes()));
                 let advice = unknown.find_map(|word| suggest(word, names));
-                let advice = advice.as_deref().unwrap_or(match form == Form::Json {
-                    true => "put text in quotes, and in backticks a column that the first records lack",
-                    false => "to compare text, put it in quotes",
+                let advice = advice.unwrap_or_else(|| match (is_equality, form) {
+                    (false, _) => format!("to compare text, write {}:text", self.columns[left].name),
+                    (_, Form::Json) => {
+                        "put text in quotes, and in backticks a column that the first records lack".into()
+                    }
+                    _ => "to compare text, put it in quotes".into(),
                 });
                 Err(self.wrong(spelt, &format!("'{text}' {}, nor a column; {advice}", why.fault)))
             }
-        })?;
+        });
+        let constant = constant.map_err(|error| error.assuming(self.columns.assumed(left)))?;
         let right = self.add(text, Node::Constant(Box::new(constant)), &[])?;
-        let is_lenient = named == Type::Natural && kind != Type::Text && passing.is_equality();
+        let is_lenient = named == Type::Natural && !matches!(kind, Type::Text | Type::Bool) && is_equality;
+        self.columns[right].seen = (is_lenient && kind == Type::Num).then(Default::default);
         let test = Test::Compare(Comparison { columns: [left, right], kind, passing, is_lenient });
         Ok(if refuses_null {
-            Test::All(vec![test, Test::Not(Box::new(Test::IsMissing(left, Type::Natural)))])
+            Test::All(vec![test, Test::Not(Box::new(Test::IsMissing(left, Type::Text)))])
         } else {
             test
         })

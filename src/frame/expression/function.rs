@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::arithmetic::combine;
 use super::merged;
 use crate::Cells;
-use crate::frame::{ColumnId, Frame, Numbers, Vector};
+use crate::frame::{ColumnId, Form, Frame, Numbers, Vector, nested};
 use crate::value::decimal::Decimal;
 use crate::value::small::Small;
 use crate::value::text::as_text;
@@ -56,11 +56,13 @@ impl Function {
             }
             _ => {
                 let (text, mut values) = (frame.text(first), Numbers::missing(frame.len()));
-                for (len, cell) in values.small.iter_mut().zip(text.values.iter()) {
-                    *len = Small {
-                        units: if cell.is_ascii() { cell.len() } else { as_text(cell).chars().count() } as i64,
-                        scale: 0,
-                    };
+                let may_have_lists = !matches!(frame.columns[first].form, Form::Text | Form::Number);
+                for (row, (len, cell)) in values.small.iter_mut().zip(text.values.iter()).enumerate() {
+                    let items = (may_have_lists && cell.starts_with(b"["))
+                        .then(|| nested::list_len(frame, first, row))
+                        .flatten();
+                    let chars = || if cell.is_ascii() { cell.len() } else { as_text(cell).chars().count() };
+                    *len = Small { units: items.unwrap_or_else(chars) as i64, scale: 0 };
                 }
                 Vector { values, faults: text.faults.clone() }
             }

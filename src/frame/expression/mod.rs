@@ -34,6 +34,13 @@ pub(super) struct Constant {
     time: Option<Instant>,
 }
 
+impl Constant {
+    /// Whether it stands for a missing value.
+    pub(super) fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+}
+
 /// One of two columns, as a test says. Only the faults of the chosen one count.
 #[derive(Clone)]
 pub(super) struct Choice {
@@ -70,7 +77,7 @@ impl Choice {
 }
 
 /// The faults of several vectors, with one for each row at most.
-fn merged<'f>(faults: impl IntoIterator<Item = &'f Fault>) -> Vec<Fault> {
+pub(super) fn merged<'f>(faults: impl IntoIterator<Item = &'f Fault>) -> Vec<Fault> {
     let mut faults: Vec<_> = faults.into_iter().copied().collect();
     faults.sort_by_key(|fault| fault.row);
     faults.dedup_by_key(|fault| fault.row);
@@ -114,11 +121,7 @@ pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Numb
         Node::Call(function) if function.is_numeric() => function.numbers(frame, &frame.columns[column].operands),
         Node::Choice(choice) => {
             choice.choose(frame, choice.branches.map(|branch| frame.numbers(branch)), |numbers, passes| {
-                let mut chosen = Numbers::missing(frame.len());
-                for (row, &passes) in passes.iter().enumerate() {
-                    numbers[usize::from(passes)].get(row).into_iter().for_each(|value| chosen.set(row, &value));
-                }
-                chosen
+                Numbers::chosen(numbers, passes)
             })
         }
         _ => return None,

@@ -217,9 +217,13 @@ impl<'p> Parser<'p> {
         let expected = "expected a test such as COL = VALUE, with = != < <= > >= ~ !~ in or is null";
         let Some(at) = operator_at(text) else {
             if let Some((left, holds)) = null_test(text) {
-                return self.left_side(left).map(|(column, kind)| (Test::IsMissing(column, kind), holds));
+                return self.left_side(left).and_then(|side| Ok((self.is_missing(side)?, holds)));
             }
-            let (left, list, holds) = list_test(text).ok_or_else(|| self.wrong(text, expected))?;
+            let open =
+                around_word(text, "in").map(|(_, list)| list).find(|list| list.starts_with('(') && !list.contains(')'));
+            let wrong =
+                || open.map_or_else(|| self.wrong(text, expected), |list| self.wrong(list, "this is never closed"));
+            let (left, list, holds) = list_test(text).ok_or_else(wrong)?;
             let left = self.left_side(left)?;
             let tests = scanner::items(list).into_iter().map(|item| match item.starts_with('`') {
                 true => self.comparison(left, Orderings::EQUAL, item),
@@ -243,7 +247,9 @@ impl<'p> Parser<'p> {
         let operator =
             OPERATORS.iter().find_map(|(operator, passing)| Some((rest.strip_prefix(operator)?.trim(), *passing)));
         let (right, passing) = operator
-            .filter(|(right, _)| !right.starts_with(['<', '>', '=']))
+            .filter(|(right, passing)| {
+                !right.starts_with(['<', '>', '=']) && (passing.is_equality() || !right.is_empty())
+            })
             .ok_or_else(|| self.wrong(rest, expected))?;
         let left = self.left_side(left)?;
         Ok((self.comparison(left, passing, right)?, true))

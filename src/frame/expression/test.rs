@@ -7,10 +7,12 @@ use std::cmp::Ordering;
 
 use super::{Pattern, merged};
 use crate::frame::column::Node;
-use crate::frame::profile::Looks;
+use crate::frame::guess::are_marks_missing;
+use crate::frame::profile::note;
 use crate::frame::{ColumnId, Fault, Form, Frame, Key, KeyEncoder, MISSING, Type, Vector};
-use crate::value::text::as_text;
+use crate::value::text::{as_text, excerpt};
 use crate::value::time::Instant;
+use crate::value::typed::{Class, Kind};
 use crate::value::{ValueError, is_missing_mark, number, time};
 
 #[derive(Clone)]
@@ -95,19 +97,7 @@ impl Test {
                 result.values.iter_mut().for_each(|passes| *passes = !*passes);
                 result
             }
-            Self::IsMissing(column, kind) => {
-                if let (Some((series, _)), Type::Natural) = (frame.series(*column), kind) {
-                    return (0..frame.len()).map(|row| series.is_null(row)).collect::<Vec<_>>().into();
-                }
-                let own = &frame.columns[*column];
-                let has_marks = match kind {
-                    Type::Natural => {
-                        frame.columns[*column].profile.looks != Looks::Text && own.is_leaf() && own.form != Form::Number
-                    }
-                    kind => matches!(kind, Type::Num | Type::Time | Type::Period(_)),
-                };
-                each_cell(frame, *column, |cell| cell.is_empty() || (has_marks && is_missing_mark(cell)))
-            }
+            Self::IsMissing(column, kind) => missing(frame, *column, *kind),
             Self::Matches(column, pattern) => frame.text(*column).map(|cells| pattern.matches(cells)),
             Self::Compare(comparison) => comparison.evaluate(frame),
             Self::UnlessValue { test, column, is_word } => {
@@ -150,9 +140,29 @@ impl Test {
     }
 }
 
-fn each_cell(frame: &Frame<'_>, column: ColumnId, test: impl FnMut(&[u8]) -> bool) -> Vector<Vec<bool>> {
+/// Whether each cell of a column is missing, as the type `kind`.
+fn missing(frame: &Frame<'_>, column: ColumnId, kind: Type) -> Vector<Vec<bool>> {
+    let own = &frame.columns[column];
+    match (frame.series(column), kind) {
+        (Some((_, Kind::Float { .. })), Type::Natural) => {
+            return frame.numbers(column).map(|numbers| (0..frame.len()).map(|row| numbers.is_missing(row)).collect());
+        }
+        (Some((series, _)), Type::Natural) => {
+            return (0..frame.len()).map(|row| series.is_null(row)).collect::<Vec<_>>().into();
+        }
+        _ => {}
+    }
+    let has_marks = match kind {
+        Type::Natural => !own.guesses.is_empty() && are_marks_missing(&own.profile.inferred, own.form == Form::Json),
+        kind => matches!(kind, Type::Num | Type::Time | Type::Period(_)),
+    };
     let text = frame.text(column);
-    Vector { values: text.values.iter().map(test).collect(), faults: text.faults.clone() }
+    text.map(|cells| match has_marks {
+        true => frame.present(column).spans.iter().map(|[start, end]| start == end).collect(),
+        false => {
+            cells.iter().enumerate().map(|(row, cell)| cell.is_empty() && !frame.is_empty_string(column, row)).collect()
+        }
+    })
 }
 
 /// Evaluates `tests` for each row until one gives `answer`. Once few rows are open, the rest see only those.
@@ -215,9 +225,21 @@ impl Comparison {
                 are_equal.iter_mut().for_each(|passes| *passes = *passes == passing.0[1]);
                 are_equal
             }
+            Type::Bool if passing.is_equality() => {
+                let [left, right] = self.columns.map(|column| frame.present(column));
+                left.iter().zip(right.iter()).map(|(one, two)| one.eq_ignore_ascii_case(two) == passing.0[1]).collect()
+            }
             Type::Text => {
                 let [left, right] = self.columns.map(|column| &frame.text(column).values);
-                left.iter().zip(right.iter()).map(|(one, two)| self.admits_text(one, two)).collect()
+                let is_value =
+                    |column: ColumnId, cell: &[u8], row: usize| !cell.is_empty() || frame.is_empty_string(column, row);
+                let admits = |(row, (one, two)): (usize, (&[u8], &[u8]))| match one.is_empty() != two.is_empty() {
+                    true if is_value(self.columns[0], one, row) && is_value(self.columns[1], two, row) => {
+                        passing.admits(Some(one.cmp(two)))
+                    }
+                    _ => self.admits_text(one, two),
+                };
+                left.iter().zip(right.iter()).enumerate().map(admits).collect()
             }
             _ => {
                 let [left, right] = keys.each_ref().map(|key| KeyEncoder::of(key, frame).cells());
@@ -232,14 +254,26 @@ impl Comparison {
             let texts = self.columns.map(|column| frame.text(column));
             let cells = |row: usize| texts.map(|text| text.values.get(row));
             if self.kind == Type::Num && passing.is_equality() {
+                let (name, seen) = (
+                    &frame.columns[self.columns[0]].name,
+                    frame.columns[self.columns[1]].seen.as_ref().filter(|_| is_constant),
+                );
                 for (row, passes) in values.iter_mut().enumerate().filter(|(_, passes)| **passes == passing.0[1]) {
-                    if cells(row).into_iter().any(has_leading_zero) {
-                        *passes = self.admits_text(cells(row)[0], cells(row)[1]);
+                    if !cells(row).into_iter().any(has_leading_zero) {
+                        seen.iter().for_each(|seen| note(&seen.equalled));
+                        continue;
                     }
+                    *passes = self.admits_text(cells(row)[0], cells(row)[1]);
+                    seen.map(|seen| {
+                        seen.padded.get_or_init(|| {
+                            let [cell, number] = cells(row).map(excerpt);
+                            format!("column {name} has {cell} but no {number}; write {name}:num to compare numbers, or '{number}' to compare text")
+                        })
+                    });
                 }
             }
             // Where nothing shows that either side has numbers or times, `NA` or a space is text like any other.
-            if self.columns.iter().all(|&column| frame.columns[column].profile.looks == Looks::Unknown) {
+            if self.columns.iter().all(|&column| frame.columns[column].class() == Class::Unknown) {
                 for (row, passes) in values.iter_mut().enumerate() {
                     if cells(row).into_iter().any(is_missing_mark) {
                         *passes = self.admits_text(cells(row)[0], cells(row)[1]);
@@ -248,8 +282,8 @@ impl Comparison {
             }
             // A number or a date that can be read two ways is no text.
             let is_ambiguous = |fault: &Fault| {
-                [number::TWO_WAYS, time::TWO_ORDERS].contains(&fault.why)
-                    && frame.columns[fault.column].profile.looks != Looks::Text
+                [number::TWO_WAYS, number::DECIMAL_COMMA, time::TWO_ORDERS].contains(&fault.why)
+                    && frame.columns[fault.column].class() != Class::Text
             };
             faults
                 .iter()

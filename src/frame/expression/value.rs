@@ -3,7 +3,7 @@
 use super::arithmetic::{Arithmetic, Operator};
 use super::scanner::{group_end, inside_quotes, items, quoted_end};
 use super::test::has_leading_zero;
-use super::{Choice, Constant, Function, Parser, Test};
+use super::{Choice, Constant, Function, Parser};
 use crate::Result;
 use crate::format::text::Need;
 use crate::frame::column::{ColumnId, Node};
@@ -156,7 +156,7 @@ impl Parser<'_> {
             ("coalesce", [others @ .., last]) => {
                 return others.iter().try_rfold(self.expression(last)?, |later, first| {
                     let branches = [self.expression(first)?, later];
-                    let choice = Choice { test: Test::IsMissing(branches[0], Type::Natural), branches };
+                    let choice = Choice { test: self.is_missing((branches[0], Type::Natural))?, branches };
                     self.add(text, Node::Choice(Box::new(choice)), &branches)
                 });
             }

@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex};
 use super::container::{HEAD, in_file};
 use super::cutter::{self, Cutter};
 use super::listing::{Listed, list};
-use super::open::{OpenFile, Opener, SPAN};
+use super::open::{OpenFile, Opener, SPAN, Tap};
 use super::prefetch::{Fetched, Prefetch};
 use super::split::{Body, FileSplit, Records, Unread, WholeFile, check_span, hash_head};
 use super::{Input, InputCommand, InputFormat, InputSize, Lines};
@@ -49,6 +49,7 @@ pub struct Files<F> {
     /// Whether the paths are files already, whose lengths are not to be looked up again.
     is_pinned: bool,
     commands: VecDeque<InputCommand>,
+    tap: Option<Arc<dyn Tap>>,
     format: F,
     /// Set once the paths have been listed.
     opener: Option<Arc<Opener>>,
@@ -87,6 +88,7 @@ impl<F: InputFormat> Files<F> {
             paths,
             is_pinned: false,
             commands,
+            tap: None,
             format,
             opener: None,
             prefetch: None,
@@ -111,6 +113,12 @@ impl<F: InputFormat> Files<F> {
         let places = self.paths.iter().filter(|listed| listed.is_stdin()).count();
         self.paths.extend((places..self.commands.len()).map(|_| Listed::given("-".into())));
         self
+    }
+
+    /// Reads its streams through `tap`.
+    #[cfg(feature = "ops")]
+    pub(crate) fn tapped(self, tap: Arc<dyn Tap>) -> Self {
+        Self { tap: Some(tap), ..self }
     }
 
     /// Reads the records in `range` of a file. A compressed file is read whole.
@@ -164,6 +172,7 @@ impl<F: InputFormat> Files<F> {
             transcodes: self.format.is_text(),
             dropping: memory::cache::outgrows_cache(self.paths.iter().filter_map(Listed::len).sum()),
             decoder_memory: config.budget() / if is_roomy { 4 } else { 8 },
+            tap: self.tap.clone().map(|tap| (tap, 0.into())),
         };
         Ok(self.opener.insert(Arc::new(opener)).clone())
     }

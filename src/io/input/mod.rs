@@ -21,6 +21,8 @@ mod window;
 use std::path::Path;
 
 #[cfg(feature = "ops")]
+pub(crate) use self::open::Tap;
+#[cfg(feature = "ops")]
 pub(crate) use binary::check_text_output;
 pub use command::InputCommand;
 pub use files::Files;

@@ -30,6 +30,12 @@ const FREE_WINDOW: usize = 8 * MIB;
 /// number of positions. This is the most.
 pub(super) const SPAN: u64 = 1 << 42;
 
+/// Stands between an input and its streams, which can be read only once.
+pub(crate) trait Tap: Send + Sync {
+    /// The bytes of the stream with this `number`, from 0. `open` opens it, if that has not been done before.
+    fn stream(&self, number: usize, open: &mut dyn FnMut() -> Result<Reader<'static>>) -> Result<Reader<'static>>;
+}
+
 /// How the files of one input are opened.
 pub(super) struct Opener {
     pub(super) config: Config,
@@ -40,6 +46,8 @@ pub(super) struct Opener {
     pub(super) dropping: bool,
     /// The part of the budget for decoding the one file that the workers share.
     pub(super) decoder_memory: usize,
+    /// With the number of the streams so far.
+    pub(super) tap: Option<(Arc<dyn Tap>, AtomicU64)>,
 }
 
 pub(super) struct OpenFile {
@@ -77,9 +85,19 @@ impl Opener {
 
     /// Opens a file for all the workers, with helper threads. A `command` stands for the listed file.
     pub(super) fn open_shared(&self, listed: &Listed, command: Option<InputCommand>) -> Result<OpenFile> {
-        let Some(command) = command else { return self.open(listed, true, &mut |_| Ok(())) };
-        let raw = Raw { reader: Box::new(command.start(&self.config)?), stored: None, local: None };
-        self.decode(&Listed::given(command.label()), raw, false, &mut |_| Ok(()))
+        if command.is_none() && (listed.file.is_some() || store::is_remote(&listed.path)) {
+            return self.open(listed, true, &mut |_| Ok(()));
+        }
+        let mut open = || match &command {
+            Some(command) => Ok(Box::new(command.start(&self.config)?) as _),
+            None => self.open_local(listed).map(|raw| raw.reader),
+        };
+        let reader = match &self.tap {
+            Some((tap, count)) => tap.stream(count.fetch_add(1, Relaxed) as usize, &mut open),
+            None => open(),
+        }?;
+        let (raw, named) = (Raw { reader, stored: None, local: None }, command.map(|own| Listed::given(own.label())));
+        self.decode(named.as_ref().unwrap_or(listed), raw, named.is_none(), &mut |_| Ok(()))
     }
 
     pub(super) fn open(&self, listed: &Listed, with_helpers: bool, admit: Admit<'_>) -> Result<OpenFile> {

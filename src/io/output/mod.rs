@@ -7,6 +7,8 @@ mod objects;
 mod ordered;
 mod remote;
 mod replace;
+#[cfg_attr(not(feature = "ops"), allow(dead_code))]
+mod sent;
 mod sink;
 mod staged;
 mod writer;
@@ -24,6 +26,7 @@ pub(crate) use folder::safe_name;
 pub(crate) use format::{Erased, RowFormat};
 pub use format::{OutputFormat, Text, ToText};
 pub use ordered::PartWriter;
+pub(crate) use sent::Sent;
 pub(crate) use sink::Sink;
 pub(crate) use staged::Folder;
 
@@ -51,6 +54,8 @@ pub(crate) struct Settings<'a> {
     pub(crate) compression: Option<Compression>,
     pub(crate) container: Option<Box<dyn Container>>,
     pub(crate) naming: Naming,
+    /// What an earlier attempt at the job has written, if that is to a stream.
+    pub(crate) sent: Option<std::sync::Arc<Sent>>,
 }
 
 /// A kind of file whose bytes are made from all that is written to it, in order, as a compressor's are.
@@ -120,7 +125,14 @@ impl<'a, K: Data + ?Sized, V: Data + ?Sized> Output<'a, K, V> {
 
     pub(crate) fn of_rows(target: Target<'a>, format: Box<dyn RowFormat + 'a>) -> Self {
         Self {
-            settings: Settings { target, format, compression: None, container: None, naming: Naming::default() },
+            settings: Settings {
+                target,
+                format,
+                compression: None,
+                container: None,
+                naming: Naming::default(),
+                sent: None,
+            },
             namer: None,
             types: PhantomData,
         }

@@ -82,6 +82,8 @@ impl<'a> Sink<'a> {
             writer: Mutex::new(Some(writer)),
             staged,
         };
+        let continued =
+            |stream: Box<dyn Finish + 'a>| settings.sent.iter().fold(stream, |stream, sent| sent.continued(stream));
         let file_memory = staged::memory(&settings.target);
         let place = match settings.target {
             // Opening a FIFO would wait for its reader, and then give that an empty result.
@@ -91,6 +93,8 @@ impl<'a> Sink<'a> {
                 single(&path, Box::new(Plain(io::sink())), None)
             }
             Target::File(path) => {
+                let is_stream = path != Path::new("/dev/null") && path.metadata().is_ok_and(|old| !old.is_file());
+                settings.sent.iter().filter(|_| is_stream).for_each(|sent| sent.make_final());
                 let (writer, commit) = staged::file(&path, runtime)?;
                 single(&path, writer, Some(commit))
             }
@@ -99,9 +103,9 @@ impl<'a> Sink<'a> {
                 let name = Path::new("standard output");
                 let stdout = io::stdout().flush().and_then(|()| io::stdout().as_fd().try_clone_to_owned());
                 let stdout = File::from(stdout.map_err(|cause| Error::io("write", name, cause))?);
-                single(name, Box::new(FileWriter::appending(stdout, runtime)), None)
+                single(name, continued(Box::new(FileWriter::appending(stdout, runtime))), None)
             }
-            Target::Writer(writer) => single(Path::new("the output"), Box::new(Plain(writer)), None),
+            Target::Writer(writer) => single(Path::new("the output"), continued(Box::new(Plain(writer))), None),
             Target::Parts(path) => Place::Parts(staged::folder(&path, runtime)?),
             Target::ByKey(path) => Place::ByKey(staged::folder(&path, runtime)?),
             Target::Staged(_) if settings.compression.is_some() => {

@@ -7,10 +7,10 @@ use super::lists::List;
 use super::picks::Pick;
 use super::sums::Summed;
 use crate::frame::{
-    Check, Column, ColumnId, Columns, Form, Item, Key, KeyDecoder, Keys, Looks, Named, Relation, Scope, StepId, Type,
+    Check, Column, ColumnId, Columns, Form, Item, Key, KeyDecoder, Keys, Named, Relation, Scope, StepId, Type,
 };
 use crate::ops::plan::summary;
-use crate::value::decimal::{DECIMALS, Decimal};
+use crate::value::decimal::Decimal;
 use crate::value::number::{Marks, Number};
 use crate::value::typed::{Field, Kind};
 use crate::{Error, Format, Result};
@@ -83,6 +83,8 @@ pub(super) struct Figures {
     pub(super) picks: Vec<Pick>,
     pub(super) lists: Vec<List>,
     pub(super) outputs: Vec<Output>,
+    /// The columns whose keys have a type that the user has named, each with the one that it has in a later command.
+    pub(super) own_types: Vec<(ColumnId, Type)>,
 }
 
 /// The index of the item that is the `same` as `item`, which is added if there is none.
@@ -109,13 +111,6 @@ impl Names {
     }
 }
 
-/// A column of `step` that has some cells of the column `shown`, whose values are of the type of `key`.
-fn cells_of(shown: ColumnId, key: &Key, columns: &Columns, step: StepId) -> Column {
-    let mut column = columns[shown].like(step);
-    column.profile.key_type = if let Type::Period(_) = key.kind { Type::Time } else { key.kind };
-    column
-}
-
 impl Figures {
     /// The figures of `job` for the rows of `scope`, and the columns of their result, which `step` makes.
     pub(super) fn bind(
@@ -134,7 +129,7 @@ impl Figures {
         let (mut items, mut shown) = (Vec::new(), Vec::new());
         for (item, key) in figures.bind_keys(job, scope, columns, &mut names)? {
             let Some(column) = item.column() else { continue };
-            let own = columns.push(cells_of(column, &key, columns, step));
+            let own = figures.cells_of(column, &key, columns, step);
             items.push(if let Item::Column(named) = item {
                 Item::Column(Named::new(named.name, own))
             } else {
@@ -149,15 +144,9 @@ impl Figures {
             let name = names.unique(name, key.as_ref());
             let column = match (formula, &key) {
                 (Formula::Pick(pick), Some(key)) => {
-                    let mut column = cells_of(figures.picks[pick].columns()[0], key, columns, step).named(&name);
-                    // A first or a last cell is ranked by what it looks like, but to another command `007` is not `7`.
-                    let is_ranked = key.type_name.is_none() && (job.top.is_some() || job.refinement.order_by.is_some());
-                    match column.profile.looks {
-                        Looks::Number if is_ranked && key.kind == Type::Text => column.profile.key_type = Type::Num,
-                        Looks::Time if is_ranked && key.kind == Type::Text => column.profile.key_type = Type::Time,
-                        _ => {}
-                    }
-                    figures.output(columns.push(column), formula, Digits::Significant)
+                    let column = figures.cells_of(figures.picks[pick].columns()[0], key, columns, step);
+                    columns[column] = std::mem::take(&mut columns[column]).named(&name);
+                    figures.output(column, formula, Digits::Significant)
                 }
                 (Formula::Count | Formula::Distinct(_), _) | (_, None) => {
                     figures.output(columns.push(Column::count(&name, step)), formula, Digits::Significant)
@@ -192,10 +181,11 @@ impl Figures {
         if job.by.is_some() || !job.whole_records {
             self.keys = scope.keys(columns, job.by.as_deref(), Type::Natural)?;
             let item = |key: &Key| {
-                Ok((
-                    Item::Column(Named::new(names.unique(key.name.clone(), Some(key)), scope.shown(columns, key)?)),
-                    key.clone(),
-                ))
+                let mut shown = scope.shown(columns, key)?;
+                if key.type_name.is_none() && key.kind != Type::Text && columns[shown].is_inferred() {
+                    shown = columns.without_marks(scope.step, shown);
+                }
+                Ok((Item::Column(Named::new(names.unique(key.name.clone(), Some(key)), shown)), key.clone()))
             };
             return self.keys.parts.iter().map(item).collect();
         }
@@ -212,6 +202,14 @@ impl Figures {
         };
         names.0.extend(relation.names());
         Ok(items.into_iter().zip(self.keys.parts.clone()).collect())
+    }
+
+    /// Adds a column of `step` that has some cells of the column `shown`, whose values are of the type of `key`.
+    fn cells_of(&mut self, shown: ColumnId, key: &Key, columns: &mut Columns, step: StepId) -> ColumnId {
+        let mut column = columns[shown].like(step);
+        self.own_types.extend(key.type_name.is_some().then_some((columns.len(), column.profile.key_type)));
+        column.profile.key_type = key.without_period().kind;
+        columns.push(column)
     }
 
     fn output(&mut self, column: ColumnId, formula: Formula, digits: Digits) -> ColumnId {
@@ -235,7 +233,7 @@ impl Figures {
             _ => None,
         };
         let is_rounded = match formula {
-            Formula::Mean(_) | Formula::Stddev { .. } => decimals != DECIMALS || kind != Some(Kind::FLOAT),
+            Formula::Mean(_) | Formula::Stddev { .. } => true,
             _ => columns[operand].profile.decimals.is_some(),
         };
         column.field = kind.map(|kind| Field::new("", kind).into());
@@ -305,10 +303,7 @@ impl Figures {
         }
         let word = share.as_ref().map_or(word.into(), |share| format!("{word}_{share}"));
         // A period is shown as the cell that lies in it.
-        let shown = scope.shown(
-            columns,
-            &Key { kind: if let Type::Period(_) = key.kind { Type::Time } else { key.kind }, ..key.clone() },
-        )?;
+        let shown = scope.shown(columns, &key.without_period())?;
         let is_one_group = self.is_one_group();
         let mut sum =
             |is_squared: bool| index_of(&mut self.sums, Summed { column: key.column, is_squared }, Summed::eq);

@@ -2,7 +2,7 @@
 
 use super::picks::first_rows;
 use crate::base::memory;
-use crate::frame::{ColumnId, Frame, Keys, Type, encode_bare};
+use crate::frame::{ColumnId, Frame, Keys, Type, encode_bare, encode_plain};
 use crate::value::dictionary::Dictionary;
 use crate::{Cells, Encoder, Result};
 
@@ -24,6 +24,8 @@ enum Identity {
     Encoded,
     /// The key's one part, which is text.
     Text,
+    /// The same, for a [plain](Type::Plain) value.
+    Plain,
     /// How its parts are spelt, which spares encoding the key in all but the group's first row. The reducer merges
     /// the groups whose keys are equal but spelt differently.
     Spelling,
@@ -84,7 +86,11 @@ impl Groups {
             None => {
                 let encoder = keys.encoder(frame);
                 let Some(texts) = encoder.as_texts().filter(|texts| texts.len() > 1) else {
-                    self.identity = if encoder.as_text().is_some() { Identity::Text } else { Identity::Encoded };
+                    self.identity = match encoder.as_text() {
+                        Some(_) if keys.parts[0].kind == Type::Plain => Identity::Plain,
+                        Some(_) => Identity::Text,
+                        None => Identity::Encoded,
+                    };
                     return Ok(self.dictionary.encode(&encoder.identities()));
                 };
                 self.dictionary.encode(&Cells::joined(&texts))
@@ -110,6 +116,7 @@ impl Groups {
             Identity::Encoded if self.len() == 0 => {}
             Identity::Encoded => key.raw(self.dictionary.get(group)),
             Identity::Text => _ = encode_bare(self.dictionary.get(group), key),
+            Identity::Plain => _ = encode_plain(self.dictionary.get(group), false, key),
             Identity::Spelling => {
                 let start = group.checked_sub(1).map_or(0, |before| self.ends[before]);
                 key.raw(&self.keys[start as usize..self.ends[group] as usize]);

@@ -71,7 +71,7 @@ impl Aggregate {
     ) -> Result<Bound> {
         let mut input = binder.input(&self.tables, earlier, to)?;
         let id = binder.columns.add_step(&[(input.scope.step, false)]);
-        let (figures, relation) = Figures::bind(self, &mut input.scope, &mut binder.columns, id)?;
+        let (mut figures, relation) = Figures::bind(self, &mut input.scope, &mut binder.columns, id)?;
         if figures.is_one_group() && to.parts.is_some() {
             return Err(Error::usage("there is one row without --by, and so nothing for --parts to divide"));
         } else if !figures.lists.is_empty() {
@@ -80,8 +80,11 @@ impl Aggregate {
             binder.task_memory = binder.task_memory.max(for_lists);
         }
         let (Bound { step, context, .. }, first) = (binder.finish(input), figures.outputs[0].column);
+        let own_types = std::mem::take(&mut figures.own_types);
         let result = Bound { step: Step::new(id, figures, vec![step]), relation, context };
-        self.refinement.bind(binder, result, (self.top, first), to)
+        let refined = self.refinement.bind(binder, result, (self.top, first), to)?;
+        own_types.into_iter().for_each(|(column, own)| binder.columns[column].profile.key_type = own);
+        Ok(refined)
     }
 }
 

@@ -69,7 +69,8 @@ impl Dedup {
         let dropped = self.dropped.as_deref().map(|path| Self::destination_of_dropped(path, to, binder)).transpose()?;
         let (scope, columns) = (&mut input.scope, &mut binder.columns);
         let keys = match (&self.by, self.near) {
-            (Some(by), _) => scope.keys(columns, Some(by), Type::Natural)?,
+            (Some(by), None) => scope.keys(columns, Some(by), Type::Natural)?,
+            (Some(by), Some(_)) => scope.keys(columns, Some(by), Type::Text)?,
             (None, Some(_)) => Keys::whole([scope.relation.record(columns, scope.step)]),
             (None, None) => scope.relation.whole_key(columns, scope.step, true),
         };

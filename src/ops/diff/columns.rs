@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{NEW, OLD};
 use crate::format::text::loosely;
-use crate::frame::{self, ColumnId, Columns, Form, Frame, Item, Keys, Layout, Members, Named, Relation, StepId, Type};
+use crate::frame::{
+    self, ColumnId, Columns, Form, Frame, Item, Keys, Layout, Members, Named, Relation, Reliance, StepId, Type,
+};
 use crate::ops::join::Sides;
 use crate::value::text::{as_text, json};
 use crate::value::typed::{Field, Kind};
@@ -40,8 +42,8 @@ pub(super) struct Alignment {
     pub(super) shapes: [Shape; 2],
     /// The columns that are read as a part of the key, each with whether the key holds all of its value.
     pub(super) key_columns: Vec<(usize, bool)>,
-    /// The columns that a typed input has as numbers. They are compared by value.
-    pub(super) numbers: HashSet<usize>,
+    /// If cells are compared by value, and not as they are spelt: the column of the plan that each side has for each of these.
+    pub(super) sources: Option<[HashMap<usize, ColumnId>; 2]>,
     /// Whether both inputs tell the empty string from null.
     pub(super) are_typed: bool,
     /// The columns that the rows of each side are taken from: its fields and any tail, or the one with its text.
@@ -49,6 +51,8 @@ pub(super) struct Alignment {
     /// The fields that the result has before its tail; or none, if it has each row as a line or as an object of JSON.
     pub(super) width: Option<usize>,
     pub(super) is_json: bool,
+    /// What an error calls the command, if it is one of several.
+    pub(super) label: Option<String>,
 }
 
 impl Alignment {
@@ -99,10 +103,11 @@ impl Alignment {
             columns,
             shapes,
             key_columns: Vec::new(),
-            numbers: HashSet::new(),
+            sources: None,
             are_typed: like.iter().all(|one| one.format() == Format::Parquet),
             cells: items.each_ref().map(|items| items.iter().filter_map(Item::column).collect()),
             is_json,
+            label: sides.inputs[OLD].scope.label.clone(),
         };
 
         let mut typed = HashMap::new();
@@ -110,7 +115,6 @@ impl Alignment {
             let Some(field) = &all[own].field else { continue };
             field.refuse_variant()?;
             typed.insert(column, field).map_or(Ok(()), |old| old.check_unit(field))?;
-            alignment.numbers.extend(field.kind.is_number().then_some(column));
         }
         if !is_whole {
             alignment.find_key_columns(all);
@@ -118,6 +122,17 @@ impl Alignment {
             alignment.compare_whole(own.map(Relation::format), has_names, widths)?;
         } else {
             alignment.share_all_columns();
+        }
+        if !sides.are_in_one_text_format() && own.iter().all(|one| one.is_known()) {
+            let sources = [OLD, NEW].map(|side| alignment.fields(side).collect::<HashMap<_, _>>());
+            for &column in alignment.cells.iter().flatten() {
+                all.profile(column);
+                all.rely(column, Reliance::Class)?;
+            }
+            alignment.sources = Some(sources);
+            if is_whole {
+                all.match_by_value(&mut alignment.keys)?;
+            }
         }
         Ok(alignment)
     }

@@ -5,11 +5,10 @@ use std::collections::HashMap;
 
 use super::columns::{Alignment, CHANGE, CHANGED, Shape};
 use super::row::{self, Row};
+use super::values::{Value, are_equal};
 use super::{NEW, OLD};
-use crate::frame::is_same_json;
+use crate::frame::{Columns, is_same_json};
 use crate::plan::{RowReducer, RowSink};
-use crate::value::decimal::Decimal;
-use crate::value::number::{Marks, Number};
 use crate::value::text::excerpt;
 use crate::value::text::{as_text, json};
 use crate::value::typed::packed::{self, Cell};
@@ -29,11 +28,12 @@ const NAMES: [&str; 4] = ["added", "removed", "changed", "unchanged"];
 #[derive(Clone)]
 pub(super) struct Comparer<'p> {
     alignment: &'p Alignment,
-    state: Comparison,
+    state: Comparison<'p>,
 }
 
-#[derive(Clone, Default)]
-struct Comparison {
+#[derive(Clone)]
+struct Comparison<'p> {
+    columns: &'p Columns,
     /// The first row of each side with the present key.
     rows: [Row; 2],
     /// The members of those rows that are not among the columns, with their numbers.
@@ -46,14 +46,10 @@ struct Comparison {
 }
 
 impl<'p> Comparer<'p> {
-    pub(super) fn new(alignment: &'p Alignment) -> Self {
-        Self {
-            alignment,
-            state: Comparison {
-                is_same_shape: alignment.shapes[OLD] == alignment.shapes[NEW],
-                ..Comparison::default()
-            },
-        }
+    pub(super) fn new(alignment: &'p Alignment, columns: &'p Columns) -> Self {
+        let ((rows, late, changed, counts), is_same_shape) =
+            (Default::default(), alignment.shapes[OLD] == alignment.shapes[NEW]);
+        Self { alignment, state: Comparison { columns, rows, late, changed, is_same_shape, counts } }
     }
 }
 
@@ -70,7 +66,7 @@ impl RowReducer<[u8], [u8]> for Comparer<'_> {
             let side = row::side_of(packed);
             counts[side] += 1;
             if counts[side] > 1 && !is_whole {
-                return Err(state.repeated_key(alignment, side, packed).into());
+                return Err(state.repeated_key(alignment, side, packed).in_step(alignment.label.as_deref()).into());
             }
             if counts == [1, 1] && !is_whole && state.is_same_shape && row::is_same(&state.rows[OLD].packed, packed) {
                 is_same = true;
@@ -81,7 +77,7 @@ impl RowReducer<[u8], [u8]> for Comparer<'_> {
         let (change, times) = match counts {
             [old, new] if new > old => (Change::Added, new - old),
             [old, new] if new < old => (Change::Removed, old - new),
-            _ if is_same || is_whole || !state.find_changes(alignment) => (Change::Unchanged, 0),
+            _ if is_same || is_whole || !state.find_changes(alignment)? => (Change::Unchanged, 0),
             _ => (Change::Changed, 1),
         };
         state.counts[change as usize] += times;
@@ -102,12 +98,14 @@ fn is_json(alignment: &Alignment, side: usize) -> bool {
     matches!(alignment.shapes[side], Shape::Members(_))
 }
 
-fn is_same_number(one: &[u8], other: &[u8]) -> bool {
-    let value = |text| Decimal::of(&Number::parse(text, Marks::Given(b'.')).ok()?).ok();
-    value(one).zip(value(other)).is_some_and(|(one, other)| one.minus(&other).sign().is_eq())
-}
+impl Comparison<'_> {
+    /// A cell of a row that has been split, if cells are compared by value and its side has such a column.
+    fn value(&self, alignment: &Alignment, side: usize, column: usize) -> Option<Value<'_>> {
+        let (sources, is_json) = (&alignment.sources.as_ref()?[side], is_json(alignment, side));
+        let source = if is_json { alignment.cells[side][0] } else { *sources.get(&column)? };
+        Some(Value { cell: self.rows[side].cell(column), column: &self.columns[source], is_json })
+    }
 
-impl Comparison {
     fn split(&mut self, alignment: &Alignment, sides: &[usize]) {
         self.late.clear();
         sides.iter().for_each(|&side| self.rows[side].split(alignment, &mut self.late));
@@ -128,27 +126,29 @@ impl Comparison {
 
     /// Lists the columns in which the two rows differ, and tells whether there are any.
     #[inline(never)]
-    fn find_changes(&mut self, alignment: &Alignment) -> bool {
+    fn find_changes(&mut self, alignment: &Alignment) -> Result<bool> {
         self.split(alignment, &[OLD, NEW]);
         let is_same = |column: usize| match self.rows.each_ref().map(|row| row.cell(column)) {
             _ if !is_json(alignment, OLD) || !is_json(alignment, NEW) => {
                 let [old, new] = [OLD, NEW].map(|side| self.text(alignment, side, column));
                 let [was_null, is_null] = self.rows.each_ref().map(|row| alignment.are_typed && row.is_null(column));
-                was_null == is_null
-                    && (old == new || (alignment.numbers.contains(&column) && is_same_number(&old, &new)))
+                match [OLD, NEW].map(|side| self.value(alignment, side, column)) {
+                    [Some(one), Some(two)] if old != new => are_equal([one, two]),
+                    _ => Ok(old == new && was_null == is_null),
+                }
             }
-            [b"" | b"null", b"" | b"null"] => true,
-            [old, new] => is_same_json(old, new),
+            [b"" | b"null", b"" | b"null"] => Ok(true),
+            [old, new] => Ok(is_same_json(old, new)),
         };
         let (mut changed, late, mut is_changed) = (Vec::new(), self.late_names(), false);
         for column in 0..self.rows[OLD].width().max(self.rows[NEW].width()) {
-            if !is_same(column) && alignment.is_compared(column) {
+            if alignment.is_compared(column) && !is_same(column)? {
                 changed.extend(std::mem::replace(&mut is_changed, true).then_some(b' '));
                 changed.extend_from_slice(&name_of(alignment, &late, column));
             }
         }
         self.changed = changed;
-        is_changed
+        Ok(is_changed)
     }
 
     /// Adds the packed cells of the row of the result to `out`.
@@ -162,14 +162,12 @@ impl Comparison {
         [NAMES[change as usize].as_bytes(), &self.changed].into_iter().for_each(|text| Cell::of_text(text).push(out));
         let row = &self.rows[side];
         let Some(width) = alignment.width else {
-            packed::push_written(out, |out| {
-                if alignment.is_json {
-                    self.write_object(alignment, side, out)
-                } else {
-                    out.extend_from_slice(row.text())
-                }
+            let mut written = Ok(());
+            packed::push_written(out, |out| match alignment.is_json {
+                true => written = self.write_object(alignment, side, out),
+                false => out.extend_from_slice(row.text()),
             });
-            return Ok(());
+            return written;
         };
         if is_json(alignment, side) && row.width() > width {
             let name = as_text(self.late_names()[row.width() - width - 1]);
@@ -186,7 +184,7 @@ impl Comparison {
     }
 
     /// Writes the row of a side as an object of JSON.
-    fn write_object(&self, alignment: &Alignment, side: usize, out: &mut Vec<u8>) {
+    fn write_object(&self, alignment: &Alignment, side: usize, out: &mut Vec<u8>) -> Result<()> {
         let (row, start) = (&self.rows[side], out.len());
         let name = |name: &[u8], out: &mut Vec<u8>| {
             out.push(b',');
@@ -198,6 +196,7 @@ impl Comparison {
                 name(&name_of(alignment, &[], column), out);
                 match row.cell(column) {
                     [] => out.extend_from_slice(b"null"),
+                    _ if let Some(value) = self.value(alignment, side, column) => value.write_json(out)?,
                     text => json::write_string(as_text(text).as_bytes(), out),
                 }
             }
@@ -216,6 +215,7 @@ impl Comparison {
         out.resize(out.len().max(start + 1), 0);
         out[start] = b'{';
         out.push(b'}');
+        Ok(())
     }
 
     /// The error for a row whose key an earlier row of its side has.

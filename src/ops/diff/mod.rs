@@ -3,6 +3,7 @@
 mod columns;
 mod compare;
 mod row;
+mod values;
 
 use std::sync::Arc;
 
@@ -142,6 +143,6 @@ impl Operator for Differ {
             inputs = rows.read()?.add_to(inputs, self.mapper(side));
         }
         let job = call.wanted.parts.divide(Job::map_each(inputs), Balance::Keys);
-        Ok(Pipeline::reduced(call.columns(), job, Comparer::new(&self.alignment), self.layout.clone()))
+        Ok(Pipeline::reduced(call.columns(), job, Comparer::new(&self.alignment, call.columns()), self.layout.clone()))
     }
 }

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::sides::{Sides, cells};
 use super::{JoinKind, LEFT, RIGHT};
-use crate::Result;
-use crate::frame::{Check, ColumnId, Columns, Item, Members, Named, Relation, StepId, unique_name};
+use crate::frame::{Check, ColumnId, Columns, Form, Item, Members, Named, Relation, Reliance, StepId, unique_name};
+use crate::value::typed::{Class, Inference};
+use crate::{Format, Result};
 
 const NO_OBJECT: &str = "the record is no JSON object, so it has no members to join";
 
@@ -57,20 +58,24 @@ impl Sides {
     pub(super) fn paired(&mut self, kind: JoinKind, step: StepId, columns: &mut Columns) -> Result<Relation> {
         let mut result = self.result(Vec::new());
         for part in 0..self.keys[LEFT].parts.len() {
-            let mut shown = |side: usize| self.inputs[side].scope.shown(columns, &self.keys[side].parts[part]);
+            // A row keeps its own time, and not only the period that it is matched by.
+            let mut shown =
+                |side: usize| self.inputs[side].scope.shown(columns, &self.keys[side].parts[part].without_period());
             let both: [ColumnId; 2] = [shown(LEFT)?, shown(RIGHT)?];
             let column = if kind.keeps_unmatched(RIGHT) { columns.either(step, both) } else { both[LEFT] };
             result.items.push(Item::Column(Named::new(self.keys[self.first()].parts[part].name.clone(), column)));
         }
         for side in [LEFT, RIGHT] {
-            let others = self.others(side, &result, columns);
+            let others = self.others(side, &result, columns)?;
             result.items.extend(others);
         }
         Ok(result)
     }
 
     /// The columns of a side that are not its key, with names that the `result` so far does not have.
-    fn others(&mut self, side: usize, result: &Relation, columns: &mut Columns) -> Vec<Item> {
+    fn others(&mut self, side: usize, result: &Relation, columns: &mut Columns) -> Result<Vec<Item>> {
+        // Beside members of JSON, a number in text is to be a number too.
+        let has_types = !matches!(self.inputs[LEFT].context.target, Some(Format::Csv | Format::Tsv));
         let (scope, keys) = (&mut self.inputs[side].scope, &self.keys[side]);
         scope.relation.read_all_fields(columns);
         let mut items =
@@ -91,6 +96,18 @@ impl Sides {
         for item in &mut items {
             match item {
                 Item::Column(Named { name, column }) => {
+                    if result.is_json()
+                        && has_types
+                        && columns[*column].form == Form::Text
+                        && !columns.is_of_lines(*column)
+                    {
+                        columns.profile(*column);
+                        columns.rely(*column, Reliance::Class)?;
+                        let Inference { class, doubt, .. } = columns[*column].profile.inferred;
+                        if matches!(class, Class::Number | Class::Bool) && doubt.is_none() {
+                            *column = columns.respelt(scope.step, *column, class, Form::Json);
+                        }
+                    }
                     let is_numbered = name.is_empty() && !scope.relation.has_header;
                     let bare = if is_numbered { columns[*column].name().as_bytes() } else { name.trim_ascii() };
                     *name = unique_name(bare, &taken, &own);
@@ -104,6 +121,6 @@ impl Sides {
                 _ => {}
             }
         }
-        items
+        Ok(items)
     }
 }

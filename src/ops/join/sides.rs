@@ -115,7 +115,16 @@ impl Sides {
             |side: usize, field: usize| order.as_ref().filter(|_| side == RIGHT).map_or(field, |order| order[field]);
         self.keys = [LEFT, RIGHT]
             .map(|side| Keys::whole((0..widths[side]).filter_map(|field| cells[side][place(side, field)].column())));
+        if !self.are_in_one_text_format() {
+            columns.match_by_value(&mut self.keys)?;
+        }
         Ok(order)
+    }
+
+    /// Whether equal rows of both inputs can be expected to be spelt alike.
+    pub(in crate::ops) fn are_in_one_text_format(&self) -> bool {
+        self.relations().iter().all(|own| own.format() != Format::Parquet)
+            && self.relations()[LEFT].is_json() == self.relations()[RIGHT].is_json()
     }
 }
 
@@ -147,7 +156,9 @@ fn keys(join: &Join, [left, right]: &mut [Input; 2], columns: &mut Columns) -> R
         } else if let [Some(one), Some(other)] = [one.column, other.column].map(|column| &columns[column].field) {
             one.check_unit(other)?;
         }
-        one.kind = if one.kind == other.kind { one.kind } else { Type::Json };
+        if one.type_name.is_none() {
+            one.kind = columns.common_type([one.column, other.column])??;
+        }
         others.parts.push(Key { kind: one.kind, descending: one.descending, ..other });
     }
     Ok(keys)

@@ -42,7 +42,7 @@ pub(super) fn sink(columns: &mut Columns, step: StepId, relation: &Relation, tar
     }
     relation.read_all_fields(columns);
     let row = columns.row(step, relation, Target::Packed { is_result: true });
-    Ok(Sink { row, levels: Vec::new(), format: relation.format(), kind: Kind::Cells })
+    Ok(Sink { row, levels: Vec::new(), format: relation.format(), kind: Kind::Cells, checks: Vec::new() })
 }
 
 /// Loads rows of packed cells.
@@ -62,6 +62,7 @@ struct Fields<'r>(FieldWriter, &'r Run);
 impl<V: Pair + ?Sized> OutputFormat<[u8], V> for Fields<'_> {
     fn write(&mut self, key: &[u8], value: &V, out: &mut PartWriter<'_>) -> TaskResult {
         let cells = packed::cells(V::row(key, value)).map(|cell| if let Cell::Text(text) = cell { text } else { &[] });
+        self.1.sent.make_final();
         Ok(self.0.write(cells, out)?)
     }
 

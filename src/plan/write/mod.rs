@@ -11,6 +11,7 @@ mod sink;
 mod staging;
 mod text;
 mod types;
+mod typing;
 
 pub use self::destination::Destination;
 pub(super) use self::partition::{Level, levels};
@@ -63,9 +64,12 @@ impl Writer {
             Way::Direct(Sink::in_own_format(columns, step, relation, levels))
         } else {
             relation.read_all_fields(columns);
-            let conversion = Conversion::new(format, to, &levels)?;
+            let conversion = Conversion::new(format, to, &levels, input.skip_bad)?;
+            let relation = &conversion.with_floats(columns, step, relation);
             match columns.is_draft || conversion.needs_all_rows(columns, relation) {
-                true => Way::Staged(Staging::new(columns, step, relation, conversion, levels)),
+                true => {
+                    Way::Staged(Staging::new(columns, step, relation, (conversion, &input.scope.conventions), levels))
+                }
                 false => Way::Direct(conversion.sink(columns, step, (relation, &[]), levels)?),
             }
         };
@@ -92,7 +96,7 @@ impl Writer {
         let config = Config { joint_commit: commit, ..run.config.clone() };
         match &self.way {
             Way::Direct(sink) => {
-                let config = pipeline.config(config);
+                let (config, pipeline) = (pipeline.config(config), sink.checked(pipeline, run));
                 let pipeline =
                     if self.to.has_parts() { sink.in_parts(pipeline, &self.to, &run.columns) } else { pipeline };
                 sink.write(pipeline, &self.to, run, &config).map(|report| run.ledger.add(report))

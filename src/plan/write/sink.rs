@@ -4,13 +4,14 @@ use super::destination::{Destination, Pair};
 use super::partition::{Level, namer};
 use super::text::{Heading, TextRows};
 use crate::format::text::RowWriter;
-use crate::frame::{ColumnId, Columns, Frame, Layout, Relation, StepId, Target};
+use crate::frame::{Check, ColumnId, Columns, Frame, Layout, Relation, StepId, Target};
+use crate::plan::filter::Filter;
 use crate::plan::mapper::each_row;
 use crate::plan::pipeline::Pipeline;
 use crate::plan::reducer::Records;
 use crate::plan::run::Run;
 use crate::value::typed::Field;
-use crate::{Balance, Config, Emitter, Format, Job, Report, Result};
+use crate::{Balance, Config, Emitter, Format, Job, Report, Result, Tally};
 
 pub(super) struct Sink {
     pub(super) row: ColumnId,
@@ -18,6 +19,8 @@ pub(super) struct Sink {
     pub(super) levels: Vec<Level>,
     pub(super) format: Format,
     pub(super) kind: Kind,
+    /// A row that fails one of these is dropped.
+    pub(super) checks: Vec<Check>,
 }
 
 pub(super) enum Kind {
@@ -34,13 +37,34 @@ impl Sink {
     pub(super) fn in_own_format(columns: &mut Columns, step: StepId, relation: &Relation, levels: Vec<Level>) -> Self {
         let (row, heading) = match relation.verbatim {
             Some(verbatim) => (verbatim.line, Heading::Moved(Box::new(columns.table(verbatim.source).clone()))),
-            None => (columns.row(step, relation, Target::of(relation)), Heading::of(relation, &relation.dialect)),
+            None => {
+                relation.read_all_fields(columns);
+                (columns.row(step, relation, Target::of(relation)), Heading::of(relation, &relation.dialect))
+            }
         };
-        Self { row, levels, format: relation.format(), kind: Kind::Text(heading, relation.dialect) }
+        Self { row, levels, format: relation.format(), kind: Kind::Text(heading, relation.dialect), checks: Vec::new() }
     }
 
     pub(super) fn columns(&self) -> Vec<ColumnId> {
-        self.levels.iter().map(|level| level.column).chain([self.row]).collect()
+        self.levels
+            .iter()
+            .map(|level| level.column)
+            .chain(self.checks.iter().map(Check::column))
+            .chain([self.row])
+            .collect()
+    }
+
+    /// The rows of `pipeline` that pass its checks.
+    pub(super) fn checked<'p>(&'p self, pipeline: Pipeline<'p>, run: &Run) -> Pipeline<'p> {
+        if self.checks.is_empty() {
+            return pipeline;
+        }
+        let (skipped, checks) = (Tally::default(), self.checks.iter().collect::<Vec<_>>());
+        let total = skipped.clone();
+        run.finally(move |report| report.counters.add("input", "skipped", total.get() as i64));
+        pipeline
+            .counting([skipped.clone()])
+            .then(move |frame, next| Filter::check(frame, &checks, Some(&skipped), next))
     }
 
     /// The same rows from a shuffle, whose ranges are the parts. If they do not come from one yet, that is by their positions.
@@ -79,12 +103,12 @@ impl Sink {
     ) -> Result<Report> {
         match &self.kind {
             Kind::Text(heading, dialect) => {
-                job.write(config, V::output(to, TextRows::new(heading, *dialect, run), self.format)?)
+                job.write(config, run.continuing(V::output(to, TextRows::new(heading, *dialect, run), self.format)?))
             }
             #[cfg(feature = "parquet")]
             Kind::Typed(fields, order) => {
                 use crate::format::parquet::{Encoding, Layout};
-                let mut output = V::output(to, FramedRows(run), self.format)?;
+                let mut output = run.continuing(V::output(to, FramedRows(run), self.format)?);
                 if let Some(sink) = &to.sink {
                     sink.fields.get_or_init(|| fields.clone());
                 } else {

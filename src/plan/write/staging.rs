@@ -2,7 +2,7 @@
 //! way. A second job then writes them.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::destination::Destination;
 use super::partition::Level;
@@ -14,6 +14,7 @@ use crate::frame::{
 use crate::plan::pipeline::{Next, Pipeline};
 use crate::plan::run::Run;
 use crate::plan::stored::{Observer, Stored};
+use crate::value::Conventions;
 use crate::value::text::excerpt;
 use crate::value::text::json;
 use crate::value::typed::{ColumnBatch, Evidence, Rank, packed};
@@ -35,6 +36,8 @@ pub(super) struct Staging {
     relation: Relation,
     conversion: Conversion,
     levels: Vec<Level>,
+    /// Those of the cells that are no column of the plan.
+    conventions: Arc<Conventions>,
 }
 
 impl Staging {
@@ -42,11 +45,12 @@ impl Staging {
         columns: &mut Columns,
         step: StepId,
         relation: &Relation,
-        conversion: Conversion,
+        (conversion, conventions): (Conversion, &Arc<Conventions>),
         levels: Vec<Level>,
     ) -> Self {
         let (mut slots, cell) = (vec![Slot::Level; levels.len()], |column| Item::Column(Named::new("", column)));
         let mut items: Vec<_> = levels.iter().map(|level| cell(level.column)).collect();
+        relation.named().for_each(|named| columns.profile_if_surveyed(named.column));
         // The members of two sides of a join are told apart only once they are in one object.
         if relation.is_json() && relation.items.iter().any(|item| matches!(item, Item::Members(_))) {
             items.push(cell(columns.object(step, relation)));
@@ -65,7 +69,7 @@ impl Staging {
             items.push(own);
         }
         let row = columns.row(step, &relation.with(items), Target::Packed { is_result: true });
-        Self { row, slots, relation: relation.clone(), conversion, levels }
+        Self { row, slots, relation: relation.clone(), conversion, levels, conventions: conventions.clone() }
     }
 
     pub(super) fn write(&self, pipeline: Pipeline<'_>, to: &Destination, run: &Run, config: &Config) -> Result<()> {
@@ -79,14 +83,19 @@ impl Staging {
 
         let mut columns = Columns::new(config, false);
         let step = columns.add_step(&[]);
+        let made = |name: &[u8], form| Column::made(name, step, form).under(&self.conventions);
         let (mut relation, mut levels) = (self.relation.with(Vec::new()), self.levels.clone());
         let (mut cells, mut objects, mut evidence) = (Vec::new(), Vec::new(), Vec::new());
-        let mut taken: HashSet<_> = self.relation.named().map(|named| named.name.clone()).collect();
+        let mut taken: HashSet<_> = self
+            .slots
+            .iter()
+            .filter_map(|slot| if let Slot::Column(own) = slot { Some(own.name.clone()) } else { None })
+            .collect();
         for (index, own) in seen.iter().enumerate() {
             let column = columns.push(match self.slots.get(index) {
                 Some(Slot::Level) => stored_like(&first[levels[index].column], step, false),
                 Some(Slot::Column(named)) => stored_like(&first[named.column], step, first.may_lack(named.column)),
-                _ => Column::made(b"", step, Form::Text),
+                _ => made(b"", Form::Text),
             });
             cells.push(column);
             match self.slots.get(index) {
@@ -102,7 +111,7 @@ impl Staging {
                         let own =
                             if known.is_empty() { found.get(place) } else { found.iter().find(|own| own.0 == name) };
                         let unique = unique_name(name, &taken, &all_names);
-                        ids.push(columns.push(Column::made(&unique, step, Form::Json)));
+                        ids.push(columns.push(made(&unique, Form::Json)));
                         relation.items.push(Item::Column(Named::new(unique.clone(), ids[place])));
                         evidence.push(own.map_or(&nothing, |own| own.1));
                         taken.insert(unique);
@@ -138,7 +147,7 @@ impl Staging {
             pipeline = pipeline.then(move |frame, next| split_members(frame, *column, (names, layout), next));
         }
         let config = Config { checkpoint: None, task_memory: 0, ..config.undelegated() };
-        sink.write(pipeline, to, run, &config).map(|report| run.ledger.add(report))
+        sink.write(sink.checked(pipeline, run), to, run, &config).map(|report| run.ledger.add(report))
     }
 }
 
@@ -218,6 +227,11 @@ impl Observer for Gatherer<'_> {
                 Some(Slot::Object(_)) => (Form::Json, 0),
                 _ => (Form::Text, 0),
             };
+            let conventions = match self.staging.slots.get(place) {
+                _ if form == Form::Number => &Conventions::default(),
+                Some(Slot::Column(named)) => &*self.columns[named.column].conventions,
+                _ => &self.staging.conventions,
+            };
             let mut cells = packed::take_texts(block, &mut rows);
             cells.spans.retain(|[start, end]| start < end);
             match form {
@@ -229,10 +243,10 @@ impl Observer for Gatherer<'_> {
                                 format!("the record '{}' is no JSON object, so it has no columns", excerpt(value));
                             return Err(Error::data(why).at(Default::default()));
                         }
-                        self.own[place].add_json(value, depth, &mut self.rank);
+                        self.own[place].add_json(value, depth, &mut self.rank, conventions);
                     }
                 }
-                _ => self.own[place].add_texts(&cells),
+                _ => self.own[place].add_texts(&cells, conventions),
             }
         }
         Ok(())

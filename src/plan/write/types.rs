@@ -6,11 +6,12 @@ use super::destination::Destination;
 use super::partition::Level;
 use super::sink::{self, Sink};
 use super::text::Heading;
+use super::typing::Typing;
 use crate::format::text::escapes::{find_unescaped, split_unescaped};
 use crate::format::text::{RowWriter, find_field};
-use crate::frame::{Column, Columns, Form, Item, Named, Relation, StepId, Target, Type};
+use crate::frame::{Check, Columns, Form, Item, Key, Named, Relation, StepId, Target, Type};
 use crate::value::text::as_text;
-use crate::value::typed::{Evidence, Field, Kind};
+use crate::value::typed::{Evidence, Field, Kind, Setting};
 use crate::{Error, Format, Result};
 
 pub(super) struct Conversion {
@@ -19,6 +20,8 @@ pub(super) struct Conversion {
     types: Vec<(String, Option<Kind>)>,
     /// The columns that Parquet files leave out, because the names of their folders tell them.
     left_out: Vec<Vec<u8>>,
+    /// Whether a row is dropped if a value does not fit the type that is named for it.
+    skips_bad: bool,
 }
 
 /// Reads `COL:TYPE,...`.
@@ -37,7 +40,7 @@ fn parse_types(specs: &str) -> Result<Vec<(String, Option<Kind>)>> {
 }
 
 impl Conversion {
-    pub(super) fn new(format: Format, to: &Destination, levels: &[Level]) -> Result<Self> {
+    pub(super) fn new(format: Format, to: &Destination, levels: &[Level], skips_bad: bool) -> Result<Self> {
         if !format.is_target() {
             return Err(Error::usage("--to takes csv, tsv, jsonl or parquet, and --types needs one of those"));
         }
@@ -46,11 +49,31 @@ impl Conversion {
             format,
             types: to.types.as_deref().map_or(Ok(Vec::new()), parse_types)?,
             left_out: left_out.collect(),
+            skips_bad,
         })
     }
 
     fn is_delimited(&self) -> bool {
         matches!(self.format, Format::Csv | Format::Tsv)
+    }
+
+    /// `relation`, with a float for each number that comes from a division, if its type is to be one. No decimal holds those.
+    pub(super) fn with_floats(&self, columns: &mut Columns, step: StepId, relation: &Relation) -> Relation {
+        let (mut relation, names) = (relation.clone(), relation.names());
+        for item in &mut relation.items {
+            let Item::Column(Named { name, column }) = item else { continue };
+            let is_it = |spelt: &str| {
+                find_field(spelt, false, Some(&names)).is_ok_and(|index| names[index] == name.trim_ascii())
+            };
+            let named = self.types.iter().find(|(spelt, _)| is_it(spelt));
+            let is_float = named.map_or(self.format == Format::Parquet, |(_, kind)| *kind == Some(Kind::FLOAT));
+            if is_float && columns[*column].form == Form::Number && columns[*column].profile.decimals.is_some() {
+                let float = columns.cast(step, *column, &Field::new(as_text(name), Kind::FLOAT), false);
+                relation.order.iter_mut().filter(|key| key.column == *column).for_each(|key| key.column = float);
+                *column = float;
+            }
+        }
+        relation
     }
 
     /// Whether the columns of `relation`, or their types, show only in its rows.
@@ -78,15 +101,18 @@ impl Conversion {
         let (format, dialect, has_names) =
             (self.format, RowWriter::new(self.format, None), relation.has_header || relation.is_json());
         let mut result = Relation { has_header: has_names, ..Relation::new(dialect) };
-        let mut fields = Vec::new();
+        let (mut fields, mut checks) = (Vec::new(), Vec::new());
         if relation.items.iter().any(|item| matches!(item, Item::Fields { .. } | Item::Tail(_))) {
             result.items = relation.items.clone();
         } else {
-            let name = |(named, number): (&Named, usize)| match has_names {
+            let name = |(named, number): (&Named, usize)| match has_names || relation.given_names.contains(&named.name)
+            {
                 true => Named::new(named.name.trim_ascii(), named.column),
                 false => Named::new(number.to_string(), named.column),
             };
-            for (named, field) in self.typed(columns, step, relation.named().zip(1..).map(name).collect(), seen)? {
+            let all = relation.named().zip(1..).map(name).collect();
+            for (named, field) in self.typed(columns, step, (all, relation.dialect.separator()), seen)? {
+                checks.extend(self.skips_bad.then(|| Check::Key(Key::of(named.column, Type::Text))));
                 result.items.push(Item::Column(named));
                 fields.push(field);
             }
@@ -108,15 +134,15 @@ impl Conversion {
             }
             _ => sink::Kind::Text(Heading::of(&result, &dialect), dialect),
         };
-        Ok(Sink { row: columns.row(step, &result, Target::of(&result)), levels, format, kind })
+        Ok(Sink { row: columns.row(step, &result, Target::of(&result)), levels, format, kind, checks })
     }
 
-    /// The columns that are written, each with its type.
+    /// The columns that are written, each with its type. Those of text have had this `separator` between them.
     fn typed(
         &self,
         columns: &mut Columns,
         step: StepId,
-        all: Vec<Named>,
+        (all, separator): (Vec<Named>, u8),
         seen: &[&Evidence],
     ) -> Result<Vec<(Named, Field)>> {
         let (names, nothing) = (all.iter().map(|named| named.name.clone()).collect::<Vec<_>>(), Evidence::default());
@@ -126,40 +152,16 @@ impl Conversion {
                 .map_err(|error| error.advise("--types takes columns of the result"))?;
             asked[index] = Some(kind);
         }
-        let mut typed = Vec::new();
-        for (index, Named { name, mut column }) in all.into_iter().enumerate() {
-            let (own, evidence) = (&columns[column], seen.get(index).copied().unwrap_or(&nothing));
-            let mut field = Field::new(as_text(&name), Kind::Text);
-            let is_cast = match (asked[index], &own.field) {
-                (Some(kind), _) => {
-                    let digits = || field.blame("say its digits, as in decimal(18,2)".into());
-                    field.kind = kind.clone().or_else(|| fitting_decimal(own, evidence)).ok_or_else(digits)?;
-                    true
-                }
-                (None, Some(known)) => {
-                    field = Field {
-                        name: field.name,
-                        is_nullable: known.is_nullable || columns.may_lack(column),
-                        ..Field::clone(known)
-                    };
-                    false
-                }
-                (None, None) => {
-                    field.kind = evidence.kind(own.form == Form::Number);
-                    match (self.format, own.form) {
-                        (Format::Parquet, form) => form == Form::Json,
-                        // A number keeps its spelling.
-                        (Format::JsonLines, Form::Text) if field.kind.is_number() => {
-                            columns[column].form = Form::Json;
-                            false
-                        }
-                        (format, form) => (format, form, &field.kind) == (Format::JsonLines, Form::Text, &Kind::Bool),
-                    }
-                }
+        let has_decimal_commas = separator == b';' && seen.iter().any(|own| own.has_decimal_commas());
+        let (setting, mut typed) =
+            (Setting { separator: Some(separator), has_decimal_commas, is_complete: true }, Vec::new());
+        for (index, Named { name, column }) in all.into_iter().enumerate() {
+            let own =
+                Typing::new(columns, step, (column, &name), seen.get(index).copied().unwrap_or(&nothing), setting);
+            let (column, field) = match asked[index] {
+                Some(kind) => own.named(kind.clone())?,
+                None => own.natural(self.format)?,
             };
-            if is_cast {
-                column = columns.cast(step, column, &field, asked[index].is_some());
-            }
             typed.push((Named::new(name, column), field));
         }
         for name in &self.left_out {
@@ -172,23 +174,15 @@ impl Conversion {
     }
 }
 
-/// The decimal that holds all the values of a column.
-fn fitting_decimal(column: &Column, evidence: &Evidence) -> Option<Kind> {
-    match column.field.as_ref().map(|field| &field.kind) {
-        Some(kind @ Kind::Decimal { .. }) => Some(kind.clone()),
-        Some(Kind::Int { .. }) => Some(Kind::Decimal { precision: Kind::MOST_DIGITS, scale: 0 }),
-        Some(Kind::Text) | None => evidence.decimal(),
-        Some(_) => None,
-    }
-}
-
 /// The first keys that `relation` is sorted by which are columns of `result`, as far as the order of their `fields` is the same.
 fn order(columns: &Columns, relation: &Relation, result: &Relation, fields: &[Field]) -> Vec<(usize, bool)> {
     let order = relation.order.iter().map_while(|key| {
         let (index, own) = (result.named().position(|named| named.column == key.column)?, &columns[key.column]);
         let is_own = match (key.kind, &fields[index].kind) {
-            (Type::Num, kind) => kind.is_number() && own.conventions.decimal_mark != Some(b','),
+            (Type::Plain, kind) => kind.is_number() || kind.is_instant(),
+            (Type::Num, kind) => kind.is_number(),
             (Type::Time, kind) => kind.is_instant() && own.conventions.zone.is_none(),
+            (Type::Bool, kind) => *kind == Kind::Bool,
             // As text, `TRUE` comes before `false`.
             (Type::Text, Kind::Bool) => own.form == Form::Typed,
             (Type::Text, kind) => matches!(kind, Kind::Text | Kind::Binary | Kind::Uuid),

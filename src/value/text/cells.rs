@@ -104,6 +104,25 @@ impl<'a> Cells<'a> {
         are_equal
     }
 
+    /// Whether any cell is `text`.
+    #[cfg(feature = "ops")]
+    pub(crate) fn contains(&self, text: &[u8]) -> bool {
+        let has_its_length =
+            self.spans.iter().fold(false, |any, [start, end]| any | ((end - start) as usize == text.len()));
+        let bytes = &*self.bytes;
+        let starts_alike = |&[start, _]: &Span| bytes.get(start as usize) == text.first();
+        has_its_length
+            && self.spans.iter().fold(false, |any, span| any | starts_alike(span))
+            && self.iter().any(|cell| cell == text)
+    }
+
+    /// The same, with those cells empty that pass `test`.
+    #[cfg(feature = "ops")]
+    pub(crate) fn without(mut self, test: impl Fn(&[u8]) -> bool) -> Self {
+        self.spans.iter_mut().filter(|span| test(slice(&self.bytes, **span))).for_each(|span| span[1] = span[0]);
+        self
+    }
+
     /// The cells of `rows`, in that order.
     #[cfg(feature = "ops")]
     pub(crate) fn gather(&self, rows: impl Iterator<Item = usize>) -> Cells<'_> {

@@ -76,6 +76,56 @@ impl Kind {
         matches!(self, Self::Date | Self::Timestamp { .. })
     }
 
+    /// The narrowest type that holds the values of both, if there is one. Text holds any value that is not nested.
+    pub(crate) fn widened(&self, other: &Self) -> Option<Self> {
+        use Kind::*;
+        let digits = |kind: &Self| match *kind {
+            Int { bits, is_signed } => Some((((1_u128 << (bits - u8::from(is_signed))).ilog10() + 1) as u8, 0)),
+            Decimal { precision, scale } => Some((precision.saturating_sub(scale), scale)),
+            _ => None,
+        };
+        Some(match (self, other) {
+            (own, Null) | (Null, own) => own.clone(),
+            _ if self == other => self.clone(),
+            (&Int { bits, is_signed }, &Int { bits: other, is_signed: other_is_signed })
+                if is_signed == other_is_signed =>
+            {
+                Int { bits: bits.max(other), is_signed }
+            }
+            (&Int { bits, is_signed: true }, &Int { bits: unsigned @ ..=32, .. })
+            | (&Int { bits: unsigned @ ..=32, .. }, &Int { bits, is_signed: true }) => {
+                Int { bits: bits.max(2 * unsigned), is_signed: true }
+            }
+            _ if let Some((one, two)) = digits(self).zip(digits(other)) => {
+                let scale = one.1.max(two.1);
+                let precision = (one.0.max(two.0) + scale).min(Self::MOST_DIGITS.max(one.0 + one.1).max(two.0 + two.1));
+                Decimal { precision, scale }
+            }
+            _ if self.is_number() && other.is_number() => Self::FLOAT,
+            (Date, own @ Timestamp { .. }) | (own @ Timestamp { .. }, Date) => own.clone(),
+            (&Timestamp { digits, is_utc }, &Timestamp { digits: other, is_utc: other_is_utc }) => {
+                (is_utc == other_is_utc).then_some(Timestamp { digits: digits.max(other), is_utc })?
+            }
+            (&Time { digits }, &Time { digits: other }) => Time { digits: digits.max(other) },
+            (List(one), List(two)) => List(Box::new(one.widened(two)?)),
+            (Map(one), Map(two)) => Map(Box::new([one[0].widened(&two[0])?, one[1].widened(&two[1])?])),
+            (Struct(members), Struct(others)) => {
+                let mut members = members.clone();
+                for (name, kind) in others {
+                    match members.iter_mut().find(|(own, _)| own == name) {
+                        Some((_, own)) => *own = own.widened(kind)?,
+                        None => members.push((name.clone(), kind.clone())),
+                    }
+                }
+                Struct(members)
+            }
+            (Binary, Text) | (Text, Binary) => Binary,
+            (Json, own) | (own, Json) if *own != Binary => Json,
+            (Text, own) | (own, Text) if !own.is_nested() => Text,
+            _ => return None,
+        })
+    }
+
     /// Reads a type as `--types` spells it. `None` is a decimal with as many digits as its values need.
     pub(crate) fn parse(word: &str) -> Result<Option<Self>> {
         let word = word.to_ascii_lowercase().replace(' ', "");
@@ -96,6 +146,7 @@ impl Kind {
             "float32" => Self::Float { bits: 32 },
             "decimal" | "num" => return Ok(None),
             "date" => Self::Date,
+            "time" => Self::Time { digits: 6 },
             "timestamp" => Self::Timestamp { digits: 6, is_utc: false },
             "timestamptz" => Self::Timestamp { digits: 6, is_utc: true },
             "uuid" => Self::Uuid,
@@ -105,7 +156,7 @@ impl Kind {
                 .ok_or_else(|| {
                     Error::usage(format!(
                         "'{word}' is no type; --types takes text, binary, bool, int, int8 to int64, uint8 to uint64, \
-                         float, float32, decimal, decimal(P,S), date, timestamp, timestamptz and uuid"
+                         float, float32, decimal, decimal(P,S), date, time, timestamp, timestamptz and uuid"
                     ))
                 })?,
         }))

@@ -5,7 +5,8 @@
 
 #[cfg(feature = "parquet")]
 mod declared;
-mod infer;
+mod evidence;
+mod inference;
 mod kind;
 pub(crate) mod packed;
 pub(crate) mod parse;
@@ -15,7 +16,8 @@ mod series;
 
 #[cfg(feature = "parquet")]
 pub(crate) use self::declared::{Declared, TableNotes};
-pub(crate) use self::infer::{Evidence, Rank};
+pub(crate) use self::evidence::{Evidence, Rank};
+pub(crate) use self::inference::{Class, Doubt, Inference, Setting};
 pub(crate) use self::kind::{Field, Kind};
 pub(crate) use self::rows::{Packable, pack};
 pub(crate) use self::series::{ColumnBatch, Series, Stored};

@@ -1,6 +1,6 @@
 //! Text and JSON as typed values. A value that its type cannot hold is an error; only floats are rounded.
 
-use super::packed::{Cell, push_nested, push_written};
+use super::packed::{Cell, cells, push_nested, push_written};
 use super::{Kind, render};
 use crate::value::number::{Marks, Number};
 use crate::value::small::POWERS;
@@ -26,6 +26,37 @@ pub(crate) fn text(kind: &Kind, text: &[u8], out: &mut Vec<u8>) -> Result<(), St
         Kind::Uuid => uuid(text).map(|bytes| push_written(out, |out| render::uuid(&bytes, out))).ok_or_else(misfit)?,
         Kind::Null => return Err(misfit()),
         _ => Cell::Text(text).push(out),
+    }
+    Ok(())
+}
+
+/// Adds a `cell` of the type `own` as one of a type that is [wider](Kind::widened).
+pub(crate) fn widened((own, cell): (&Kind, Cell<'_>), wider: &Kind, out: &mut Vec<u8>) -> Result<(), String> {
+    let mut spelt = Vec::new();
+    match (cell, own, wider) {
+        _ if own == wider || cell == Cell::Null => cell.push(out),
+        (_, _, Kind::Json) => render::json(own, cell, &mut spelt).map(|()| Cell::Text(&spelt).push(out))?,
+        (Cell::Nested(items), Kind::List(own), Kind::List(wider)) => {
+            push_nested(out, |out| cells(items).try_for_each(|item| widened((own, item), wider, out)))?;
+        }
+        (Cell::Nested(pairs), Kind::Map(own), Kind::Map(wider)) => push_nested(out, |out| {
+            cells(pairs)
+                .zip([0, 1].into_iter().cycle())
+                .try_for_each(|(cell, part)| widened((&own[part], cell), &wider[part], out))
+        })?,
+        (Cell::Nested(values), Kind::Struct(own), Kind::Struct(wider)) => push_nested(out, |out| {
+            wider.iter().try_for_each(|(name, wider)| {
+                let found = own.iter().zip(cells(values)).find(|((own, _), _)| own == name);
+                widened(found.map_or((wider, Cell::Null), |((_, own), cell)| (own, cell)), wider, out)
+            })
+        })?,
+        _ => {
+            render::text(own, cell, &mut spelt);
+            if *wider == Kind::FLOAT && !is_exact_float(&spelt, 64) {
+                return Err(misfit(wider, &spelt));
+            }
+            text(wider, &spelt, out)?;
+        }
     }
     Ok(())
 }
@@ -64,7 +95,7 @@ pub(crate) fn word(kind: &Kind, text: &[u8]) -> Option<i64> {
 }
 
 #[inline]
-pub(super) fn boolean(text: &[u8]) -> Option<bool> {
+pub(crate) fn boolean(text: &[u8]) -> Option<bool> {
     match text {
         b"true" | b"True" | b"TRUE" => Some(true),
         b"false" | b"False" | b"FALSE" => Some(false),

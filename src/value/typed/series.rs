@@ -119,6 +119,19 @@ impl<'a> Series<'a> {
         Ok(Self { nulls, ..packed::take_texts(bytes, rows).into() })
     }
 
+    /// Its values, which are of the type `own`, as those of a type that is [wider](Kind::widened).
+    pub(crate) fn widened(self, own: &Kind, wider: &Kind) -> Result<Self, String> {
+        if matches!((own, wider), (Kind::Int { .. }, Kind::Int { .. })) {
+            return Ok(self);
+        }
+        let mut result = Ok(());
+        let cells = Cells::written(self.len(), |row, out| {
+            result =
+                std::mem::replace(&mut result, Ok(())).and_then(|()| parse::widened((own, self.cell(row)), wider, out));
+        });
+        result.and_then(|()| Self::of_cells(wider, &cells))
+    }
+
     /// The values of some `rows`, or of all.
     pub(crate) fn select(&self, rows: Option<&[u32]>) -> Series<'_> {
         fn of<T: Copy>(all: &[T], rows: Option<&[u32]>) -> Vec<T> {

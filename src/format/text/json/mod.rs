@@ -12,11 +12,16 @@ use super::batch::Layout;
 use super::column::Column;
 use crate::value::text::json::Malformed;
 
-/// Whether `record` has each column only under another case or with spaces. If it has the very name, a member with a
+/// Whether `records` have each column only under another case or with spaces. If one has the very name, a member with a
 /// similar one is another column.
-pub(super) fn loose_columns(record: &[u8], columns: &[Column]) -> Vec<bool> {
-    let mut values = vec![(Match::None, 0..0); columns.len()];
-    _ = Paths::new(columns).find(record, &mut values, &mut |_, _| {});
+pub(super) fn loose_columns<'r>(records: impl Iterator<Item = &'r [u8]>, columns: &[Column]) -> Vec<bool> {
+    let (paths, mut values) = (Paths::new(columns), vec![(Match::None, 0..0); columns.len()]);
+    for record in records {
+        if values.iter().all(|(found, _)| *found > Match::Loose) {
+            break;
+        }
+        _ = paths.find(record, &mut values, &mut |_, _| {});
+    }
     values.iter().zip(columns).map(|((found, _), column)| *found == Match::Loose && !column.exact).collect()
 }
 
@@ -31,6 +36,8 @@ pub(super) struct Finder<'s> {
     values: Vec<(Match, Range<usize>)>,
     /// Whether any record has had each column.
     pub(super) found: Vec<bool>,
+    /// A column that the first records have only under a similar name, and a later one under its very name.
+    pub(super) respelt: Option<usize>,
 }
 
 impl<'s> Finder<'s> {
@@ -47,6 +54,7 @@ impl<'s> Finder<'s> {
             misses: 0,
             values,
             found,
+            respelt: None,
         }
     }
 
@@ -77,6 +85,8 @@ impl<'s> Finder<'s> {
             }
         };
         self.paths.find(record, &mut self.values, &mut note)?;
+        let is_respelt = |((found, _), loose): (&(Match, _), &bool)| *loose && *found > Match::Loose;
+        self.respelt = self.respelt.or_else(|| self.values.iter().zip(self.loose).position(is_respelt));
         for ((value, loose), found) in self.values.iter_mut().zip(self.loose).zip(&mut self.found) {
             if value.0 == Match::Loose && !loose {
                 *value = (Match::None, 0..0);

@@ -1,0 +1,106 @@
+//! Keeps what pipes and programs have given in the temporary folder, so that a plan can start again.
+
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use super::scratch::Scratch;
+use crate::base::memory::MIB;
+use crate::base::sync::Locked;
+use crate::io::compression::Reader;
+use crate::io::input::Tap;
+use crate::io::output::Sent;
+use crate::{Config, Error, Result};
+
+/// So much of a stream is kept even if no guess is open. A value in it may yet settle how earlier ones are spelt.
+const START: u64 = 4 * MIB as u64;
+
+/// What all the streams of a plan share.
+pub(super) struct Recorder {
+    config: Config,
+    sent: Arc<Sent>,
+    /// The most bytes that are kept of a stream.
+    limit: AtomicU64,
+    has_gap: AtomicBool,
+}
+
+impl Recorder {
+    pub(super) fn new(config: &Config, sent: Arc<Sent>) -> Arc<Self> {
+        Arc::new(Self { config: config.clone(), sent, limit: u64::MAX.into(), has_gap: false.into() })
+    }
+
+    /// Says whether all of each stream is to be kept from now on, or only its start.
+    pub(super) fn keep_all(&self, keeps_all: bool) {
+        self.limit.store(if keeps_all { u64::MAX } else { START }, Relaxed);
+    }
+
+    /// Whether all that has been read so far can be read again.
+    pub(super) fn is_whole(&self) -> bool {
+        !self.has_gap.load(Relaxed)
+    }
+}
+
+/// The streams of one input.
+pub(super) struct Tapes(Arc<Recorder>, Mutex<Vec<Arc<Mutex<Tape>>>>);
+
+impl Tapes {
+    pub(super) fn new(recorder: Arc<Recorder>) -> Arc<Self> {
+        Arc::new(Self(recorder, Mutex::default()))
+    }
+}
+
+struct Tape {
+    stream: Reader<'static>,
+    /// All that has been read of it, until that is too much. It takes no more than half of the free disk.
+    copy: Option<Scratch>,
+    room: u64,
+    has_ended: bool,
+}
+
+impl Tap for Tapes {
+    fn stream(&self, number: usize, open: &mut dyn FnMut() -> Result<Reader<'static>>) -> Result<Reader<'static>> {
+        let (recorder, mut tapes) = (self.0.clone(), self.1.locked());
+        if number == tapes.len() {
+            let copy = Scratch::new(&recorder.config);
+            tapes.push(Arc::new(Mutex::new(Tape {
+                stream: open()?,
+                room: copy.free() / 2,
+                copy: Some(copy),
+                has_ended: false,
+            })));
+        } else if tapes[number].locked().copy.is_none() {
+            let why = "the temporary folder has no room for a pipe that has to be read twice";
+            return Err(Error::data(why).advise("choose another folder with -T"));
+        }
+        Ok(Box::new(Player { recorder, tape: tapes[number].clone(), at: 0 }))
+    }
+}
+
+struct Player {
+    recorder: Arc<Recorder>,
+    tape: Arc<Mutex<Tape>>,
+    at: u64,
+}
+
+impl Read for Player {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let (Tape { stream, copy, room, has_ended }, recorder) = (&mut *self.tape.locked(), &self.recorder);
+        if let Some(copy) = copy.as_ref().filter(|copy| self.at < copy.len()) {
+            let len = (copy.len() - self.at).min(out.len() as u64);
+            copy.read_at(&mut out[..len as usize], self.at).map_err(io::Error::other)?;
+            self.at += len;
+            return Ok(len as usize);
+        } else if *has_ended || out.is_empty() {
+            return Ok(0);
+        }
+        let len = stream.read(out)?;
+        (self.at, *has_ended) = (self.at + len as u64, len == 0);
+        let is_of_use =
+            recorder.is_whole() && !recorder.sent.is_final() && self.at <= recorder.limit.load(Relaxed).min(*room);
+        // If the copy cannot be written, the job goes on without it.
+        if copy.take_if(|copy| len > 0 && (!is_of_use || copy.append(&out[..len]).is_err())).is_some() {
+            recorder.has_gap.store(true, Relaxed);
+        }
+        Ok(len)
+    }
+}

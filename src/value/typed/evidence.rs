@@ -1,0 +1,410 @@
+//! What the cells of a column show about its type. It is gathered in any order, and on any number of threads, with the same result.
+
+use super::{Kind, parse};
+use crate::Cells;
+use crate::value::dates::parse_dates;
+use crate::value::number::{Marks, Number, infinity, split_digits};
+use crate::value::small::parse_plain;
+use crate::value::text::json;
+use crate::value::time::{self, Dates, ParsedTime};
+use crate::value::{Conventions, spreadsheet};
+
+/// The sorts of value that there have been. Those of numbers are spelt as JSON would spell them, but for `SPELT`.
+pub(super) const INTEGER: u32 = 1;
+pub(super) const FRACTION: u32 = 1 << 1;
+pub(super) const EXPONENT: u32 = 1 << 2;
+pub(super) const SPELT: u32 = 1 << 3;
+/// A number that would lose something as one, such as `007`.
+pub(super) const CODE: u32 = 1 << 4;
+pub(super) const BOOL: u32 = 1 << 5;
+pub(super) const DATE: u32 = 1 << 6;
+pub(super) const LOCAL_TIME: u32 = 1 << 7;
+pub(super) const ZONED_TIME: u32 = 1 << 8;
+pub(super) const TIME_OF_DAY: u32 = 1 << 9;
+pub(super) const TEXT: u32 = 1 << 10;
+pub(super) const LIST: u32 = 1 << 11;
+pub(super) const OBJECT: u32 = 1 << 12;
+/// Only JSON's own text holds it.
+pub(super) const IRREGULAR: u32 = 1 << 13;
+pub(super) const INFINITY: u32 = 1 << 14;
+pub(super) const NUMBER: u32 = INTEGER | FRACTION | EXPONENT | SPELT | INFINITY;
+pub(super) const TIME: u32 = DATE | LOCAL_TIME | ZONED_TIME;
+
+/// Something that a type would lose: an integer beyond 64 bits, the digits of a number as a float, the nanoseconds of
+/// a time, and a year that nanoseconds do not reach.
+pub(super) const HUGE: u32 = 1;
+pub(super) const NO_FLOAT: u32 = 1 << 1;
+pub(super) const NANOS: u32 = 1 << 2;
+pub(super) const FAR: u32 = 1 << 3;
+/// A number that can only have a decimal point, or only a decimal comma; and one such as `1.200` or `1,200`, which can have either.
+pub(super) const ONLY_POINT: u32 = 1 << 4;
+pub(super) const ONLY_COMMA: u32 = 1 << 5;
+pub(super) const OPEN_POINT: u32 = 1 << 6;
+pub(super) const OPEN_COMMA: u32 = 1 << 7;
+/// A number such as `1.234,5`, whose point can only group thousands.
+pub(super) const GROUPED_BY_POINTS: u32 = 1 << 8;
+/// The other cells of its column have shown that its commas are decimal.
+pub(super) const SHOWN_COMMA: u32 = 1 << 9;
+/// A date that has its day first, its month first, either of them first, or a year of two digits.
+pub(super) const DAY_FIRST: u32 = 1 << 10;
+pub(super) const MONTH_FIRST: u32 = 1 << 11;
+pub(super) const OPEN_ORDER: u32 = 1 << 12;
+pub(super) const SHORT_YEAR: u32 = 1 << 13;
+/// A time that is not in the usual form of ISO 8601, or a zero with a minus.
+pub(super) const UNUSUAL: u32 = 1 << 14;
+/// A mark of a missing value; one of those that are also words; and one that stands for null even among text.
+pub(super) const MARK: u32 = 1 << 15;
+pub(super) const WORD_MARK: u32 = 1 << 16;
+pub(super) const NULL_MARK: u32 = 1 << 17;
+/// A value of JSON, where a number and a string are told apart; and one that is no string.
+pub(super) const IN_JSON: u32 = 1 << 18;
+pub(super) const UNQUOTED: u32 = 1 << 19;
+
+/// Where a member's name was first seen: the turn of the task, and how many names that had seen.
+pub(crate) type Rank = (u64, u64);
+
+/// The most digits before a decimal mark, and after it.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(feature = "yarn", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct Extent {
+    pub(super) whole: usize,
+    pub(super) scale: usize,
+}
+
+impl Extent {
+    #[inline(always)]
+    fn cover(&mut self, whole: usize, scale: usize) {
+        (self.whole, self.scale) = (self.whole.max(whole), self.scale.max(scale));
+    }
+}
+
+#[derive(Clone, Default)]
+#[cfg_attr(feature = "yarn", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Evidence {
+    pub(super) seen: u32,
+    pub(super) facts: u32,
+    /// That of its numbers with a decimal point, and with a decimal comma.
+    pub(super) extents: [Extent; 2],
+    /// A bit for each currency.
+    pub(super) currencies: u16,
+    /// A bit for each number of tenths that there has been, spelt as `3.1` and as `3.10`.
+    tenths: [Vec<u64>; 2],
+    pub(super) item: Option<Box<Self>>,
+    members: Vec<(Vec<u8>, Rank, Self)>,
+}
+
+impl Evidence {
+    /// An object with more names than this is a map in disguise. One in a record is kept as JSON, as is a deeper value.
+    pub(crate) const MOST_MEMBERS: usize = 10_000;
+    const MOST_INNER_MEMBERS: usize = 500;
+    const DEEPEST: usize = 16;
+
+    /// Takes in some cells. Short and plain numbers, and dates, are read in vectors.
+    pub(crate) fn add_texts(&mut self, cells: &Cells<'_>, conventions: &Conventions) {
+        let first = cells.iter().find(|cell| !cell.is_empty()).unwrap_or_default();
+        let is_usual = conventions.nulls.is_empty() && conventions.decimal_mark != Some(b',');
+        if is_usual && first.len() == 10 && time::parse_iso(first).is_some() {
+            self.seen |= DATE;
+            let others = cells.iter().zip(parse_dates(cells)).filter(|(_, date)| date.is_none());
+            return others.for_each(|(text, _)| self.add_text(text, conventions));
+        } else if !is_usual || !matches!(first, [b'-' | b'0'..=b'9', ..]) || first.len() > 18 {
+            return cells.iter().for_each(|text| self.add_text(text, conventions));
+        }
+        for (text, number) in cells.iter().zip(parse_plain(&cells.bytes, &cells.spans, b'.').0) {
+            let (size, scale) = (&text[usize::from(text.first() == Some(&b'-'))..], number.scale as usize);
+            let whole = size.len().saturating_sub(scale + usize::from(scale > 0));
+            if (1..=15).contains(&whole) & (size.len() <= 15) & ((number.units != 0) | (size.len() == text.len()))
+                && ((size[0] != b'0') | (whole == 1)) & (size[size.len() - 1] != b'.')
+            {
+                self.seen |= self.plain_number(size, whole, scale);
+            } else {
+                self.add_text(text, conventions);
+            }
+        }
+    }
+
+    /// Takes in some values of JSON.
+    pub(crate) fn add_values(&mut self, values: &Cells<'_>, conventions: &Conventions) {
+        // Only the types of a result need what is inside.
+        values.iter().for_each(|value| self.add_json(value, Self::DEEPEST + 1, &mut (0, 0), conventions));
+    }
+
+    #[inline]
+    pub(crate) fn add_text(&mut self, text: &[u8], conventions: &Conventions) {
+        if text.is_empty() || self.mark(text, conventions) {
+            return;
+        }
+        let plain =
+            (conventions.decimal_mark != Some(b',') || !text.contains(&b'.')).then(|| self.number(text)).flatten();
+        let found = plain.or_else(|| parse::boolean(text).map(|_| BOOL)).or_else(|| self.time(text, conventions));
+        self.seen |= found.or_else(|| self.spelt_number(text, conventions)).unwrap_or(TEXT);
+    }
+
+    /// Notes a mark of a missing value, and tells whether `text` is one.
+    #[inline]
+    fn mark(&mut self, text: &[u8], conventions: &Conventions) -> bool {
+        let is_mark = conventions.is_missing(text);
+        if is_mark {
+            let is_word = [&b"NA"[..], b"None"].iter().any(|word| word.eq_ignore_ascii_case(text.trim_ascii()));
+            let is_null = conventions.is_null(text) && (self.facts & IN_JSON == 0 || !conventions.nulls.is_empty());
+            self.facts |= if is_null { NULL_MARK } else { MARK | if is_word { WORD_MARK } else { 0 } };
+        }
+        is_mark
+    }
+
+    /// Notes a number with no sign and no exponent, which has so many digits before its point and after it.
+    #[inline(always)]
+    fn plain_number(&mut self, size: &[u8], whole: usize, scale: usize) -> u32 {
+        self.extents[0].cover(whole, scale);
+        if scale == 0 {
+            self.extents[1].cover(whole, 0);
+            return INTEGER;
+        } else if scale == 3 && whole <= 3 && size[0] != b'0' {
+            self.extents[1].cover(whole + 3, 0);
+            self.facts |= OPEN_POINT;
+        } else {
+            self.facts |= ONLY_POINT;
+        }
+        if scale == 1 || size[whole + scale] == b'0' {
+            self.note_tenths(&size[..=whole + scale], whole);
+        }
+        FRACTION
+    }
+
+    #[inline]
+    fn note_tenths(&mut self, size: &[u8], whole: usize) {
+        if let [tenth @ b'1'..=b'9', zeros @ ..] = &size[whole + 1..]
+            && whole <= 4
+            && zeros.iter().all(|&digit| digit == b'0')
+        {
+            // Versions and codes have up to three digits before their points, or a year.
+            let bit = match size[..whole].iter().fold(0, |value, digit| 10 * value + usize::from(digit - b'0')) {
+                small @ ..1000 => small,
+                year @ 1900..2100 => year - 900,
+                _ => return,
+            } * 9
+                + usize::from(tenth - b'1');
+            let bits = &mut self.tenths[usize::from(!zeros.is_empty())];
+            bits.resize(bits.len().max(bit / 64 + 1), 0);
+            bits[bit / 64] |= 1 << (bit % 64);
+        }
+    }
+
+    /// Whether it has a number such as `3.1`, and one such as `2.50`.
+    pub(crate) fn has_tenths(&self) -> [bool; 2] {
+        self.tenths.each_ref().map(|bits| !bits.is_empty())
+    }
+
+    /// Whether it has numbers such as `3.1` and `3.10`, which are equal but may be two versions.
+    pub(super) fn has_twins(&self) -> bool {
+        self.tenths[0].iter().zip(&self.tenths[1]).any(|(short, padded)| short & padded != 0)
+    }
+
+    /// Notes a number that is spelt as JSON would spell it.
+    #[inline]
+    fn number(&mut self, text: &[u8]) -> Option<u32> {
+        let count = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let size = text.strip_prefix(b"-").unwrap_or(text);
+        let (whole, rest) = size.split_at(count(size));
+        let scale = rest.strip_prefix(b".").map_or(0, count);
+        let is_power = |power: &[u8]| !power.is_empty() && count(power) == power.len();
+        let exponent = match (whole, &rest[scale + usize::from(scale > 0)..]) {
+            ([], _) => return infinity(text).map(|_| INFINITY),
+            ([b'0', _, ..], _) => return None,
+            (_, []) => 0,
+            // No program prints a number as `10e2`, but hexadecimal ids can look so.
+            ([_, _, ..], [b'e' | b'E', power @ ..]) if scale == 0 && is_power(power) && self.facts & IN_JSON == 0 => {
+                return Some(CODE);
+            }
+            (_, [b'e' | b'E', b'+' | b'-', power @ ..] | [b'e' | b'E', power @ ..]) if is_power(power) => EXPONENT,
+            _ => return None,
+        };
+        self.facts |= if text == b"-0" { UNUSUAL } else { 0 };
+        if exponent == 0 && scale == 0 && whole.len() > 18 && parse::word(&Kind::INT, text).is_none() {
+            self.facts |= HUGE;
+        }
+        if (exponent != 0 || whole.len() + scale > 15) && self.facts & NO_FLOAT == 0 {
+            self.facts |= if parse::is_exact_float(text, 64) { 0 } else { NO_FLOAT };
+        }
+        Some(self.plain_number(size, whole.len(), scale) | exponent)
+    }
+
+    /// Notes a number in another spelling: with thousands marks, a decimal comma, a currency or a percent sign.
+    fn spelt_number(&mut self, text: &[u8], conventions: &Conventions) -> Option<u32> {
+        let (text, is_address) =
+            (text.trim_ascii(), || str::from_utf8(text).is_ok_and(|text| text.parse::<std::net::Ipv4Addr>().is_ok()));
+        if (text[0].is_ascii_alphabetic() && !text.starts_with(b"R$")) || is_address() {
+            return None;
+        }
+        let read = |mark: u8| {
+            spreadsheet::parse(text, Marks::Given(mark))
+                .ok()
+                .filter(|_| conventions.decimal_mark.is_none_or(|own| own == mark))
+        };
+        let readings = [b'.', b','].map(read);
+        let (_, currency) = readings[0].or(readings[1])?;
+        self.currencies |= currency.map_or(0, |index| 1 << index);
+        self.facts |= match readings {
+            _ if !text.contains(&b'.') && !text.contains(&b',') => 0,
+            [None, _] if text.contains(&b'.') => ONLY_COMMA | GROUPED_BY_POINTS,
+            [None, _] => ONLY_COMMA,
+            [_, None] => ONLY_POINT,
+            _ if spreadsheet::parse(text, Marks::Open).is_ok() => ONLY_POINT,
+            _ if text.contains(&b'.') => OPEN_POINT,
+            _ => OPEN_COMMA,
+        };
+        for (extent, (number, _)) in
+            self.extents.iter_mut().zip(readings).filter_map(|(extent, own)| Some((extent, own?)))
+        {
+            let (digits, scale) = (Number::digits(&number).count() as i64, number.scale());
+            extent.cover((digits - scale).max(1) as usize, scale.max(0) as usize);
+            self.facts |= if digits > 15 { NO_FLOAT } else { 0 };
+        }
+        // Telephone numbers have a plus, or spaces between their digits.
+        let is_code = matches!(text.strip_prefix(b"-").unwrap_or(text), [b'+', ..] | [b'0', b'0'..=b'9', ..])
+            || (text.contains(&b' ') && text.iter().all(|byte| matches!(byte, b' ' | b'0'..=b'9')));
+        Some(if is_code { CODE } else { SPELT })
+    }
+
+    /// Notes a time of day, or a time that has a whole date.
+    #[inline]
+    fn time(&mut self, text: &[u8], conventions: &Conventions) -> Option<u32> {
+        let (time, class) = match time::parse_iso(text) {
+            Some(time) if text.len() == 10 => (time, DATE),
+            Some(time) => (time, if time.is_local() { LOCAL_TIME } else { ZONED_TIME }),
+            None => self.unusual_time(text, conventions)?,
+        };
+        let time = time.instant(None);
+        self.facts |= if time.nanos.is_multiple_of(1000) { 0 } else { NANOS };
+        self.facts |= if time.seconds.abs() < i64::MAX / 1_000_000_000 { 0 } else { FAR };
+        // A type has no place for more decimals than those of nanoseconds.
+        let fraction = text.rsplit(|&byte| byte == b'.').next().filter(|_| text.len() > 18 && text.contains(&b'.'));
+        fraction.is_none_or(|digits| split_digits(digits).0.len() <= 9).then_some(class)
+    }
+
+    fn unusual_time(&mut self, text: &[u8], conventions: &Conventions) -> Option<(ParsedTime, u32)> {
+        if let Some(time) = time::parse_time_of_day(text) {
+            self.facts |= UNUSUAL | if time.nanos.is_multiple_of(1000) { 0 } else { NANOS };
+            return Some((ParsedTime::default(), TIME_OF_DAY));
+        }
+        let given = conventions.dates.filter(|&dates| dates != Dates::Unix);
+        let (time, mut facts) = match time::parse(Some(text).filter(|text| text.len() <= 60)?, given) {
+            Ok(time) => (time, 0),
+            Err(time::TWO_ORDERS) => (time::parse(text, Some(Dates::DayFirst)).ok()?, OPEN_ORDER),
+            Err(time::SHORT_YEAR) if !text.contains(&b'.') => {
+                (time::parse(text, Some(Dates::DayFirst)).ok()?, SHORT_YEAR)
+            }
+            Err(_) => return None,
+        };
+        // A month by itself is no date, and nor is an id that happens to be read as one.
+        let numbers = || text.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty());
+        let is_year = |digits: &[u8]| matches!(digits, [b'1', b'5'..=b'9', _, _] | [b'2', _, _, _]);
+        let has_year = numbers().any(is_year) || numbers().take(3).all(|digits| digits.len() <= 2);
+        let parts = numbers().count() + usize::from(text.iter().any(u8::is_ascii_alphabetic));
+        if !has_year || parts < 3 || time.unit.is_some() || numbers().take(2).any(|digits| digits.len() > 4) {
+            return None;
+        }
+        match time.order {
+            Some(order) if given.is_some_and(|given| given != order) => return None,
+            Some(order) => facts |= if order == Dates::DayFirst { DAY_FIRST } else { MONTH_FIRST },
+            None => {}
+        }
+        self.facts |= facts | UNUSUAL;
+        let is_date = !text.contains(&b':') && parts == 3;
+        Some((
+            time,
+            if is_date {
+                DATE
+            } else if time.is_local() {
+                LOCAL_TIME
+            } else {
+                ZONED_TIME
+            },
+        ))
+    }
+
+    /// Takes in a checked JSON value, `depth` levels inside its record. Each name that is new moves `rank` on.
+    pub(crate) fn add_json(&mut self, spelt: &[u8], depth: usize, rank: &mut Rank, conventions: &Conventions) {
+        self.facts |= IN_JSON | if matches!(spelt, [] | [b'n' | b'"', ..]) { 0 } else { UNQUOTED };
+        self.seen |= match spelt {
+            [] | [b'n', ..] => 0,
+            [b'"', ..] if self.seen & TEXT != 0 && depth <= Self::DEEPEST && conventions.nulls.is_empty() => 0,
+            [b'"', ..] => match &*json::unquoted(spelt) {
+                text if self.mark(text, conventions) => 0,
+                text if Number::parse(text, Marks::Given(b'.')).is_ok() => CODE,
+                text => self
+                    .time(text, conventions)
+                    .or_else(|| self.spelt_number(text, conventions).map(|_| CODE))
+                    .unwrap_or(TEXT),
+            },
+            _ if self.mark(spelt, conventions) => 0,
+            [b't' | b'f', ..] => BOOL,
+            [b'[' | b'{', ..] if depth > Self::DEEPEST || self.seen & IRREGULAR != 0 => IRREGULAR,
+            [b'[', ..] => {
+                let item = self.item.get_or_insert_default();
+                json::children(spelt, |_, value| item.add_json(value, depth + 1, rank, conventions));
+                LIST
+            }
+            [b'{', ..] => {
+                let mut next = 0;
+                json::members(spelt, |name, value| {
+                    if self.members.len() <= Self::most_members(depth) {
+                        rank.1 += 1;
+                        let index = self.member(&json::unquoted(name), *rank, next);
+                        self.members[index].2.add_json(value, depth + 1, rank, conventions);
+                        next = index + 1;
+                    }
+                });
+                OBJECT
+            }
+            _ => self.number(spelt).unwrap_or(IRREGULAR),
+        };
+        self.limit_members(depth);
+    }
+
+    fn most_members(depth: usize) -> usize {
+        if depth == 0 { Self::MOST_MEMBERS } else { Self::MOST_INNER_MEMBERS }
+    }
+
+    fn limit_members(&mut self, depth: usize) {
+        if self.members.len() > Self::most_members(depth) || self.seen & IRREGULAR != 0 {
+            (self.seen, self.members) = (self.seen | IRREGULAR, Vec::new());
+        }
+    }
+
+    /// The index of a member, which is most likely `next`.
+    fn member(&mut self, name: &[u8], rank: Rank, next: usize) -> usize {
+        let count = self.members.len();
+        (next..count).chain(0..next).find(|&index| self.members[index].0 == name).unwrap_or_else(|| {
+            self.members.push((name.into(), rank, Self::default()));
+            count
+        })
+    }
+
+    /// Takes in what other rows have shown.
+    pub(crate) fn merge(&mut self, other: Self, depth: usize) {
+        (self.seen, self.facts) = (self.seen | other.seen, self.facts | other.facts);
+        self.currencies |= other.currencies;
+        self.extents.iter_mut().zip(other.extents).for_each(|(own, other)| own.cover(other.whole, other.scale));
+        for (own, other) in self.tenths.iter_mut().zip(other.tenths) {
+            own.resize(own.len().max(other.len()), 0);
+            own.iter_mut().zip(other).for_each(|(own, other)| *own |= other);
+        }
+        other.item.into_iter().for_each(|item| self.item.get_or_insert_default().merge(*item, depth + 1));
+        let mut next = 0;
+        for (name, rank, evidence) in other.members {
+            let index = self.member(&name, rank, next);
+            let (_, first, own) = &mut self.members[index];
+            (*first, next) = (rank.min(*first), index + 1);
+            own.merge(evidence, depth + 1);
+        }
+        self.limit_members(depth);
+    }
+
+    /// The members of its objects, in the order in which they first came; `None` if there were too many.
+    pub(crate) fn members(&self) -> Option<Vec<(&[u8], &Self)>> {
+        let mut members: Vec<_> = self.members.iter().collect();
+        members.sort_by_key(|(_, rank, _)| *rank);
+        (self.seen & IRREGULAR == 0).then(|| members.into_iter().map(|(name, _, own)| (&name[..], own)).collect())
+    }
+}
