@@ -87,10 +87,6 @@ impl Guess {
 
     /// Takes in some `cells`, and tells whether it still holds.
     fn admits(&self, cells: &Cells<'_>, conventions: &Conventions) -> bool {
-        let is_number = self.inferred.class == Class::Number && conventions.nulls.is_empty();
-        if is_number && are_plain_integers(&cells.bytes, &cells.spans) {
-            return true;
-        }
         let own = evidence_of(cells, self.is_json, conventions);
         let mut all = self.evidence.locked();
         all.merge(own, 1);
@@ -101,7 +97,7 @@ impl Guess {
 
 /// What some `cells` show. Those of JSON are as that spells them.
 pub(super) fn evidence_of(cells: &Cells<'_>, is_json: bool, conventions: &Conventions) -> Evidence {
-    let mut evidence = Evidence::default();
+    let mut evidence = Evidence::of_class_only();
     if is_json {
         evidence.add_values(cells, conventions)
     } else {
@@ -185,7 +181,14 @@ impl Frame<'_> {
     pub(crate) fn check_guess(&self, column: ColumnId) -> Result<()> {
         let (own, cells) = (&self.columns[column], &self.cells(column).values);
         let guess = &own.guesses[0];
-        if guess.admits(cells, &own.conventions) {
+        if guess.inferred.is_plain
+            && guess.inferred.class == Class::Number
+            && own.conventions.nulls.is_empty()
+            && are_plain_integers(&cells.bytes, &cells.spans)
+        {
+            self.note_no_marks(column);
+            return Ok(());
+        } else if guess.admits(cells, &own.conventions) {
             return Ok(());
         }
         let inferred = |row: usize| {

@@ -23,6 +23,8 @@ pub(super) struct Views<'a> {
     ranks: OnceCell<Vec<u64>>,
     pub(super) times: OnceCell<Vector<Times>>,
     times_of_day: OnceCell<Vector<Times>>,
+    /// Whether its cells are known to have no mark of a missing value.
+    has_no_marks: std::cell::Cell<bool>,
 }
 
 /// A column in its [form](Form), which loses nothing.
@@ -145,6 +147,13 @@ impl<'a> Frame<'a> {
         self.views(column).text.get_or_init(make).as_ref().unwrap_or_else(|| self.cells(column))
     }
 
+    /// Notes that the cells of a column have been seen to be numbers alone, so that they are its text.
+    pub(super) fn note_no_marks(&self, column: ColumnId) {
+        let views = self.views(column);
+        views.has_no_marks.set(true);
+        _ = views.text.set(None);
+    }
+
     /// The same for numbers, times or booleans, among which more marks stand for a missing value.
     pub(super) fn present(&self, column: ColumnId) -> Cow<'_, Cells<'_>> {
         let (text, conventions) = (&self.text(column).values, &self.columns[column].conventions);
@@ -153,7 +162,9 @@ impl<'a> Frame<'a> {
             (start < end) & bytes.get((end as usize).wrapping_sub(1)).is_some_and(|last| !last.is_ascii_digit())
         };
         // None of the usual marks ends in a digit.
-        match text.spans.iter().fold(false, |any, span| any | may_be_mark(span)) {
+        match !self.views(column).has_no_marks.get()
+            && text.spans.iter().fold(false, |any, span| any | may_be_mark(span))
+        {
             true => Cow::Owned(text.clone().without(|cell| conventions.is_missing(cell))),
             false => Cow::Borrowed(text),
         }

@@ -41,7 +41,7 @@ impl Input {
         let (mut items, mut taken) = (Vec::new(), HashSet::new());
         for spec in split_unescaped(list, b',') {
             let at = find_unescaped(spec, b"=");
-            let key = self.scope.column(columns, at.map_or(spec, |at| spec[at + 1..].trim_start()), Type::Natural)?;
+            let key = self.scope.column(columns, at.map_or(spec, |at| spec[at + 1..].trim_start()), Type::Text)?;
             let name = at.map_or_else(|| unescape(key.spelt.trim()), |at| unescape(spec[..at].trim()));
             // A column that is given by its number may be wanted twice, where there is no header to clash in.
             if name.parse::<usize>().is_err() && !taken.insert(name.clone()) {

@@ -129,10 +129,30 @@ pub(crate) fn are_plain_integers(bytes: &[u8], spans: &[[u32; 2]]) -> bool {
         };
         !spans.iter().fold(false, |any, span| any | is_other(span))
     }
+    /// Short ones with no sign take one load each.
+    #[inline(always)]
+    fn are_unsigned(bytes: &[u8], spans: &[[u32; 2]]) -> bool {
+        const LANES: usize = 32;
+        let (mut words, mut strays) = ([0; LANES], 0);
+        for spans in spans.chunks(LANES) {
+            for (word, &[start, _]) in words.iter_mut().zip(spans) {
+                *word = bytes
+                    .get(start as usize..start as usize + 8)
+                    .and_then(<[u8]>::first_chunk)
+                    .map_or(0, |own| u64::from_le_bytes(*own));
+            }
+            for (word, &[start, end]) in words.iter().zip(spans) {
+                let (digits, bits) = (word ^ ZEROS, 4 * u64::from(end - start));
+                strays |= non_digits(digits & !(u64::MAX << (bits & 63) << (bits & 63)))
+                    | u64::from((digits as u8 == 0) & (bits > 4));
+            }
+        }
+        strays == 0
+    }
     crate::base::scan::widest(
         #[inline(always)]
         || match spans.iter().fold(0, |all, [start, end]| all | (end - start).saturating_sub(1)) {
-            ..8 => check::<1>(bytes, spans),
+            ..8 => are_unsigned(bytes, spans) || check::<1>(bytes, spans),
             8..16 => check::<2>(bytes, spans),
             _ => false,
         },

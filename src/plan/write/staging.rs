@@ -236,6 +236,8 @@ impl Observer for Gatherer<'_> {
             cells.spans.retain(|[start, end]| start < end);
             match form {
                 Form::Typed => {}
+                // The nulls of a column are empty by now.
+                Form::Text if depth == 1 && self.own[place].is_text() => {}
                 Form::Json => {
                     for value in cells.iter().map(<[u8]>::trim_ascii) {
                         if depth == 0 && !value.starts_with(b"{") {

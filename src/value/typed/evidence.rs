@@ -4,7 +4,7 @@ use super::{Kind, parse};
 use crate::Cells;
 use crate::value::dates::parse_dates;
 use crate::value::number::{Marks, Number, infinity, split_digits};
-use crate::value::small::parse_plain;
+use crate::value::small::{are_plain_integers, parse_plain};
 use crate::value::text::json;
 use crate::value::time::{self, Dates, ParsedTime};
 use crate::value::{Conventions, spreadsheet};
@@ -99,6 +99,16 @@ impl Evidence {
     const MOST_INNER_MEMBERS: usize = 500;
     const DEEPEST: usize = 16;
 
+    /// Evidence that will not be asked for a [`Kind`], and so need not find out whether floats hold its numbers.
+    pub(crate) fn of_class_only() -> Self {
+        Self { facts: NO_FLOAT, ..Self::default() }
+    }
+
+    /// Whether no more cells could make it anything but text.
+    pub(crate) fn is_text(&self) -> bool {
+        self.seen & (TEXT | CODE) != 0
+    }
+
     /// Takes in some cells. Short and plain numbers, and dates, are read in vectors.
     pub(crate) fn add_texts(&mut self, cells: &Cells<'_>, conventions: &Conventions) {
         let first = cells.iter().find(|cell| !cell.is_empty()).unwrap_or_default();
@@ -107,18 +117,40 @@ impl Evidence {
             self.seen |= DATE;
             let others = cells.iter().zip(parse_dates(cells)).filter(|(_, date)| date.is_none());
             return others.for_each(|(text, _)| self.add_text(text, conventions));
-        } else if !is_usual || !matches!(first, [b'-' | b'0'..=b'9', ..]) || first.len() > 18 {
+        } else if !is_usual || !matches!(first, [b'-' | b'0'..=b'9', ..]) || first.len() > 24 {
             return cells.iter().for_each(|text| self.add_text(text, conventions));
+        } else if first.len() <= 9
+            && self.seen & !INTEGER == 0
+            && !first.contains(&b'.')
+            && are_plain_integers(&cells.bytes, &cells.spans)
+        {
+            let longest = cells.spans.iter().fold(0, |most, [start, end]| most.max(end - start)) as usize;
+            if longest <= 9 {
+                let digits =
+                    || cells.iter().map(|text| text.len() - usize::from(text.starts_with(b"-"))).max().unwrap_or(0);
+                let whole = if longest > self.extents[0].whole { digits() } else { 0 };
+                self.extents.iter_mut().for_each(|extent| extent.cover(whole, 0));
+                return self.seen |= INTEGER;
+            }
         }
+        let (longest, mut known) = (if self.facts & NO_FLOAT == 0 { 15 } else { 24 }, None);
         for (text, number) in cells.iter().zip(parse_plain(&cells.bytes, &cells.spans, b'.').0) {
             let (size, scale) = (&text[usize::from(text.first() == Some(&b'-'))..], number.scale as usize);
             let whole = size.len().saturating_sub(scale + usize::from(scale > 0));
-            if (1..=15).contains(&whole) & (size.len() <= 15) & ((number.units != 0) | (size.len() == text.len()))
-                && ((size[0] != b'0') | (whole == 1)) & (size[size.len() - 1] != b'.')
+            if !((1..=15).contains(&whole)
+                & (size.len() <= longest)
+                & ((number.units != 0) | (size.len() == text.len()))
+                && ((size[0] != b'0') | (whole == 1)) & (size[size.len() - 1] != b'.'))
             {
-                self.seen |= self.plain_number(size, whole, scale);
-            } else {
                 self.add_text(text, conventions);
+            } else if known.is_some_and(|most: [usize; 2]| (whole <= most[0]) & (scale == most[1])) && scale != 3 {
+                // It shows nothing that a longer number has not.
+                if (scale == 1) | ((scale > 0) & (size[size.len() - 1] == b'0')) {
+                    self.note_tenths(size, whole);
+                }
+            } else {
+                self.seen |= self.plain_number(size, whole, scale);
+                known = Some([whole, scale]);
             }
         }
     }
