@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::column::{Column, ColumnId, Columns, Form, Node, StepId};
+use super::column::{ColumnId, Columns, Form, Node, StepId};
 use super::key::{Key, Keys, Type};
 use super::read::{Part, SourceId};
 use crate::Format;
@@ -121,8 +121,7 @@ impl Relation {
     #[cfg(feature = "parquet")]
     pub(crate) fn typed(columns: &mut Columns, step: StepId, fields: &[Field], conventions: &Arc<Conventions>) -> Self {
         let item = |field: &Field| {
-            let mut column = Column::typed(field, step);
-            column.conventions = conventions.clone();
+            let column = super::Column::typed(field, step).under(conventions);
             Item::Column(Named::new(field.name.clone(), columns.push(column)))
         };
         let items = fields.iter().map(item).collect();
