@@ -76,6 +76,7 @@ impl Frame<'_> {
         match *check {
             Check::Key(ref key) => faults.extend_from_slice(self.faults(key)),
             Check::Operand(column) => faults.extend(self.numbers(column).values.too_long(column)),
+            Check::Words(column) => self.columns[column].seen.iter().for_each(|seen| seen.note_texts(self, column)),
             Check::Object(column, why) => {
                 each(column, why, |cell| cell.trim_ascii_start().first().is_some_and(|&first| first != b'{'))
             }
@@ -106,7 +107,8 @@ impl Frame<'_> {
                     "the first records have no {}, so the result has no column for it",
                     late.unwrap_or_default()
                 );
-                Error::data(why).advise("if the first input is JSON, so is the result")
+                Error::data(why)
+                    .advise("convert the JSON first; or in a join, make it the first input, so that the result is JSON")
             }
             _ => return self.explain(fault),
         };
@@ -170,6 +172,9 @@ impl Frame<'_> {
             _ if time::parse_time_of_day(cell.as_bytes()).is_some() => {
                 "times of day are only compared and sorted".into()
             }
+            (_, Class::Text) if !own.is_inferred() => format!(
+                "a test or a key takes its column as text with {name}:text; --null names a mark of a missing value, and --skip-bad drops such records"
+            ),
             (_, Class::Text | Class::Bool) => {
                 format!("nor are its other values; a test or a key takes them as text with {name}:text")
             }

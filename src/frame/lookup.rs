@@ -120,7 +120,9 @@ impl Lookup<'_> {
         } else if members.dropped.iter().any(|dropped| is_named(dropped, &name) || *dropped == spelt) {
             return None;
         }
-        let has_gaps = members.dropped.iter().any(|dropped| is_named(head_and_path(dropped).0, &name));
+        let is_inside = |set: &Named| set.name.strip_prefix(&name[..]).is_some_and(|rest| rest.starts_with(b"."));
+        let has_gaps = members.dropped.iter().any(|dropped| is_named(head_and_path(dropped).0, &name))
+            || members.set.iter().any(is_inside);
         if let Some(column) = members.source.filter(|_| !has_gaps).and_then(|own| self.columns.selected(own, &spelt)) {
             return Some(column);
         }

@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use super::Type;
+use super::{ColumnId, Frame, Type};
 use crate::base::error::Assumed;
 use crate::value::number::Marks;
-use crate::value::spreadsheet::CURRENCIES;
+use crate::value::spreadsheet::{self, CURRENCIES};
 use crate::value::typed::{Class, Inference, Kind};
 use crate::{Error, Result, Tally};
 
@@ -91,6 +91,9 @@ pub(super) struct Seen {
     /// For a number that a column is compared with: whether a cell has equalled it, and the error if only one such as `01` has.
     pub(super) equalled: Tally,
     pub(super) padded: OnceLock<String>,
+    /// For typed text that is taken in its order: whether it has had a word, a number, and a cell of another length than the first.
+    texts: [Tally; 3],
+    first_len: OnceLock<usize>,
 }
 
 /// Notes that something has been seen. Threads share the tally, so it is written only once.
@@ -102,6 +105,25 @@ pub(super) fn note(seen: &Tally) {
 }
 
 impl Seen {
+    /// Notes what the cells of a `column` of text look like, until one is a word.
+    pub(super) fn note_texts(&self, frame: &Frame<'_>, column: ColumnId) {
+        let ([words, numbers, uneven], conventions) = (&self.texts, &frame.columns[column].conventions);
+        if words.get() > 0 {
+            return;
+        }
+        for cell in frame.text(column).values.iter().filter(|cell| !cell.is_empty()) {
+            let is_digits = cell.iter().all(u8::is_ascii_digit);
+            if is_digits || spreadsheet::parse(cell, Marks::Either).is_ok() {
+                note(numbers);
+            } else if !conventions.is_missing(cell) {
+                return note(words);
+            }
+            if !is_digits || *self.first_len.get_or_init(|| cell.len()) != cell.len() {
+                note(uneven);
+            }
+        }
+    }
+
     /// Fails if the later rows have shown that the reading of the earlier ones may be wrong.
     pub(super) fn check(&self, name: &str) -> Result<()> {
         let kinds = |tallies: &[Tally]| tallies.iter().filter(|tally| tally.get() > 0).count();
@@ -113,12 +135,16 @@ impl Seen {
             let advice = "--dates unix reads text in the unit of the longest; or make them all seconds with --let";
             Err(Error::data(format!("column {name} has Unix times whose lengths show several units; {advice}"))
                 .assuming(Assumed::Types))
+        } else if self.texts.each_ref().map(|tally| tally.get() > 0) == [false, true, true] {
+            Err(Error::data(format!(
+                "column {name} is text, but has only numbers; write {name}:num, {name}:version or {name}:text"
+            )))
         } else {
             self.padded.get().filter(|_| self.equalled.get() == 0).map_or(Ok(()), |why| Err(Error::data(why.as_str())))
         }
     }
 
     pub(super) fn tallies(&self) -> impl Iterator<Item = Tally> {
-        self.currencies.iter().chain(&self.units).cloned()
+        self.currencies.iter().chain(&self.units).chain(&self.texts).cloned()
     }
 }

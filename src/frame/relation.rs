@@ -7,8 +7,8 @@ use super::column::{ColumnId, Columns, Form, Node, StepId};
 use super::key::{Key, Keys, Type};
 use super::read::{Part, SourceId};
 use crate::Format;
-use crate::format::text::RowWriter;
 use crate::format::text::escapes::escape;
+use crate::format::text::{RowWriter, loosely};
 #[cfg(feature = "parquet")]
 use crate::value::{Conventions, typed::Field};
 
@@ -168,6 +168,15 @@ impl Relation {
             if let Item::Unknown(source) = *item {
                 columns.sources[source].demand.all_fields = true;
             }
+        }
+    }
+
+    /// Takes each of `names` for a member of its objects, even if the first ones lack it.
+    pub(crate) fn expect_members(&mut self, names: &[Vec<u8>]) {
+        for item in &mut self.items {
+            let Item::Members(Members { known, .. }) = item else { continue };
+            let mut seen: HashSet<_> = known.iter().map(|name| loosely(name)).collect();
+            known.extend(names.iter().filter(|name| seen.insert(loosely(name))).cloned());
         }
     }
 

@@ -149,6 +149,17 @@ impl<'a> Frame<'a> {
         } else {
             Cow::Borrowed(&self.text(column).values)
         };
+        let is_typed_number = own.kind().is_some_and(|kind| kind.is_number());
+        let gains_comma = if is_typed_number {
+            own.conventions.decimal_mark == Some(b',')
+        } else {
+            own.is_inferred() && own.profile.prints_comma && matches!(own.node, Node::Either | Node::Made)
+        };
+        if gains_comma {
+            let with_comma =
+                |cell: &[u8]| cell.iter().map(|&byte| if byte == b'.' { b',' } else { byte }).collect::<Vec<_>>();
+            return Cow::Owned(Cells::written(cells.len(), |row, out| dialect.write(&with_comma(cells.get(row)), out)));
+        }
         let is_number =
             (own.form == Form::Number && !own.profile.prints_comma) || own.kind().is_some_and(|kind| kind.is_word());
         // A line that is taken whole stays as it is among other lines.

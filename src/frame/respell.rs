@@ -34,21 +34,31 @@ impl Columns {
         self.push(respelt)
     }
 
-    /// The column of `step` that has the value of whichever of `all` a row has. If they have a class in common, those that are
-    /// text get its plain spelling, as the others have.
+    /// The column of `step` that has the value of whichever of `all` a row has. Beside JSON, or where some have decimal commas, those that
+    /// are text get the plain spelling of their common class.
     pub(crate) fn united(&mut self, step: StepId, all: &[ColumnId]) -> ColumnId {
+        let [first, others @ ..] = all else { unreachable!("a name comes from a column") };
         all.iter().for_each(|&column| self.profile(column));
-        let Inference { class, doubt, .. } = all[1..]
-            .iter()
-            .fold(self[all[0]].profile.clone(), |so_far, &next| so_far.with(&self[next].profile))
-            .inferred;
-        let form = if self[all[0]].form == Form::Json { Form::Json } else { Form::Text };
-        let is_plain = all.len() == 1 || doubt.is_some() || matches!(class, Class::Text | Class::Unknown);
+        let Inference { class, doubt, .. } =
+            others.iter().fold(self[*first].profile.clone(), |so_far, &next| so_far.with(&self[next].profile)).inferred;
+        let has_json = all.iter().any(|&column| self[column].form == Form::Json);
+        let has_commas =
+            class == Class::Number && all.iter().any(|&column| numbers::marks(&self[column]).usual() == b',');
+        let is_respelt = (has_json || has_commas)
+            && !others.is_empty()
+            && doubt.is_none()
+            && !matches!(class, Class::Text | Class::Unknown);
+        let form = if has_json { Form::Json } else { Form::Text };
         let plain = |&column: &ColumnId| {
-            if is_plain || !self[column].is_inferred() { column } else { self.respelt(step, column, class, form) }
+            if is_respelt && self[column].is_inferred() { self.respelt(step, column, class, form) } else { column }
         };
-        let all: Vec<_> = all.iter().map(plain).collect();
-        all[1..].iter().fold(all[0], |so_far, &next| self.either(step, [so_far, next]))
+        let mut all: Vec<_> = all.iter().map(plain).collect();
+        // The first gives the result its form.
+        all.sort_by_key(|&column| self[column].form != form);
+        let united = all[1..].iter().fold(all[0], |so_far, &next| self.either(step, [so_far, next]));
+        self[united].profile.prints_comma = is_respelt && has_commas;
+        self[united].seen.get_or_insert_default();
+        united
     }
 
     /// The column of `step` that has the cells of `column` as they are, but null for each mark of a missing value.

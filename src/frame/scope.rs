@@ -31,6 +31,8 @@ pub(crate) enum Check {
     Key(Key),
     /// A number that arithmetic takes.
     Operand(ColumnId),
+    /// Nothing, but the column is of text, and the job fails at its end if that has been nothing but numbers.
+    Words(ColumnId),
     /// A JSON object. The message says why.
     Object(ColumnId, &'static str),
     /// No [tail](Item::Tail) after so many fields.
@@ -55,6 +57,7 @@ impl Check {
         match *self {
             Self::Key(Key { column, .. })
             | Self::Operand(column)
+            | Self::Words(column)
             | Self::Object(column, _)
             | Self::NoTail(column, _)
             | Self::NoLateMembers(column) => column,
@@ -90,6 +93,7 @@ impl Scope {
     /// Adds `NAME = EXPRESSION`.
     pub(crate) fn add_let(&mut self, columns: &mut Columns, text: &str) -> Result<()> {
         let named = Parser::new(columns, self, "--let", text).binding()?;
+        self.found.retain(|(spelt, ..)| !named.name.starts_with(format!("{spelt}.").as_bytes()));
         self.lets.push(named);
         self.require_used(columns)
     }
@@ -130,7 +134,16 @@ impl Scope {
         if let Some((.., found)) = self.found.iter().find(|(own, own_need, _)| own == spelt && *own_need == need) {
             return found.clone();
         }
-        let mut found = Lookup { columns, relation: &self.relation, step: self.step, need }.find(spelt);
+        let is_inside =
+            |own: &&Named| own.name.strip_prefix(name.trim().as_bytes()).is_some_and(|rest| rest.starts_with(b"."));
+        let members: Vec<_> = self.lets.iter().filter(is_inside).cloned().collect();
+        // A mistake in such a `--let` shows when the whole row is written.
+        let edited = (!members.is_empty())
+            .then(|| self.edited(columns, &[], members).ok())
+            .flatten()
+            .map(|items| self.relation.with(items));
+        let mut found =
+            Lookup { columns, relation: edited.as_ref().unwrap_or(&self.relation), step: self.step, need }.find(spelt);
         columns.profile(found.column);
         if columns[found.column].conventions != self.conventions && columns[found.column].form != Form::Number {
             let mut same = columns[found.column].clone();
@@ -164,7 +177,13 @@ impl Scope {
         let kind = match (key.kind, inferred.seems) {
             (Type::Natural, _) if !columns.is_of_lines(column) => columns.rely(column, Reliance::Key).map(|()| own)?,
             (Type::Natural, _) => own,
-            (Type::Magnitude, _) if columns[column].form == Form::Typed => own,
+            (Type::Magnitude, _) if columns[column].form == Form::Typed => {
+                if columns[column].kind() == Some(&Kind::Text) {
+                    columns[column].seen.get_or_insert_default();
+                    self.checks.push((Check::Words(column), true));
+                }
+                own
+            }
             (Type::Magnitude, _) => Self::magnitude(columns, column)?,
             (Type::Time, Class::TimeOfDay) => Type::TimeOfDay,
             (named, _) => named,
@@ -275,7 +294,7 @@ impl Scope {
                     if let Some(index) = added.iter().position(|own| own.name == named.name.trim_ascii()) {
                         *named = added.remove(index);
                     }
-                    if matches!(columns[named.column].kind(), Some(Kind::Struct(_))) {
+                    if columns[named.column].kind().is_some_and(Kind::is_nested) {
                         let inner = |path: &str| {
                             let (head, rest) = head_and_path(path);
                             rest.filter(|_| unescape(head).as_bytes() == named.name).map(str::to_owned)
@@ -302,6 +321,17 @@ impl Scope {
                 }
                 Item::Members(members) => {
                     let (names, renamed) = (members.names(), members.renamed.clone().unwrap_or_default());
+                    let paths = dropped.iter().map(|key| &key.name).chain(added.iter().map(|named| &named.name));
+                    let is_item = |step: &[u8]| !step.is_empty() && step.iter().all(u8::is_ascii_digit);
+                    if let Some(path) = paths
+                        .filter(|path| members.is_path(path))
+                        .find(|path| path.split(|&byte| byte == b'.').skip(1).any(is_item))
+                    {
+                        let path = String::from_utf8_lossy(path);
+                        return Err(Error::usage(format!(
+                            "only the members of an object can be set or dropped, and {path} is in a list"
+                        )));
+                    }
                     let own_name = |name: &[u8]| match renamed.iter().find(|pair| pair.iter().any(|own| own == name)) {
                         Some([old, new]) => (new == name).then(|| old.clone()),
                         None => Some(name.to_vec()),

@@ -84,7 +84,20 @@ pub(super) fn without_nulls<'a>(
 ) -> Vector<Series<'a>> {
     if !conventions.nulls.is_empty() {
         let (own, text) = (&series.values, series.values.text(kind));
-        let cell = |row: usize| if conventions.is_null(text.get(row)) { Cell::Null } else { own.cell(row) };
+        // A number that stands for null has more decimals here than it was named with.
+        let numbers: Vec<_> = conventions
+            .nulls
+            .iter()
+            .filter(|_| kind.is_number())
+            .filter_map(|mark| parse::word(kind, mark).map(Cell::Word))
+            .collect();
+        let cell = |row: usize| {
+            if conventions.is_null(text.get(row)) || numbers.contains(&own.cell(row)) {
+                Cell::Null
+            } else {
+                own.cell(row)
+            }
+        };
         series.values = Series::unpack(kind, own.len(), cell).unwrap_or_default();
     }
     series

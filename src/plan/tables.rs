@@ -69,6 +69,8 @@ pub(crate) struct Listing {
     /// The columns that the names of their folders give.
     folder_columns: Vec<FolderColumn>,
     pub(super) has_several_files: bool,
+    /// Whether their format is only taken to be that of another input.
+    pub(crate) is_assumed: bool,
     /// If they have several formats: the files of each, in the order in which those first come.
     pub(super) formats: Vec<(Format, Vec<PathBuf>)>,
 }
@@ -93,7 +95,7 @@ impl Listing {
     /// Takes files whose extensions say nothing to be in the format of `other`.
     pub(crate) fn assume(&mut self, other: &Self) {
         if self.format.is_none() {
-            (self.format, self.genomic) = (other.format, other.genomic);
+            (self.format, self.genomic, self.is_assumed) = (other.format, other.genomic, other.format.is_some());
         }
     }
 }
@@ -211,7 +213,7 @@ impl Tables {
         // A task on a cluster cannot look into the submitter's folders.
         let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
         let agreed = config.agree(|| {
-            let Listing { format, genomic, folder_columns, has_several_files, formats } = self.look_at_names()?;
+            let Listing { format, genomic, folder_columns, has_several_files, formats, .. } = self.look_at_names()?;
             if !formats.is_empty() {
                 return Err(Error::usage(
                     "files of several formats cannot be one input on a cluster; convert some first",
@@ -222,7 +224,7 @@ impl Tables {
         let (name, genomic, folder_columns, has_several_files): (Option<&str>, _, _, _) =
             serde_json::from_slice(&agreed).map_err(unfit)?;
         let format = Format::ALL.into_iter().find(|format| Some(format.name()) == name);
-        Ok(Listing { format, genomic, folder_columns, has_several_files, formats: Vec::new() })
+        Ok(Listing { format, genomic, folder_columns, has_several_files, ..Listing::default() })
     }
 
     fn look_at_names(&self) -> Result<Listing> {
@@ -275,7 +277,14 @@ impl Tables {
             Some(_) => {}
             None => formats.clear(),
         }
-        Ok(Listing { format: first.map(|(format, _)| format), genomic, folder_columns, has_several_files, formats })
+        Ok(Listing {
+            format: first.map(|(format, _)| format),
+            genomic,
+            folder_columns,
+            has_several_files,
+            formats,
+            is_assumed: false,
+        })
     }
 
     /// The table that reads it, with what its extensions have `named` in place of the options that are not given;
@@ -327,7 +336,8 @@ impl Tables {
         }
         table = self.skip_footer.into_iter().fold(table.in_folders(named.folder_columns.clone()), Table::skip_footer);
         let is_piped = self.paths.iter().all(|path| !Self::is_file(path));
-        table = if is_piped && self.format.or(named.format).is_none() { table.or_table() } else { table };
+        let is_open = named.is_assumed || self.format.or(named.format).is_none();
+        table = if is_piped && is_open && format != Format::Tsv { table.or_table() } else { table };
         table = self.header.into_iter().fold(table, Table::header);
         table = self.quotes.or(genomic.map(|_| Quotes::None)).into_iter().fold(table, Table::quotes);
         table = self.skip_lines.into_iter().fold(table, Table::skip_lines);

@@ -37,7 +37,9 @@ impl Binder<'_> {
             parts.push(self.filter(&own, rows, "--where")?);
         }
         let id = self.columns.add_step(&parts.iter().map(|part| (part.scope.step, true)).collect::<Vec<_>>());
-        let mut matched = Vec::new();
+        let (names, mut matched) =
+            (parts.iter().flat_map(|part| part.scope.relation.names()).collect::<Vec<_>>(), Vec::new());
+        parts.iter_mut().for_each(|part| part.scope.relation.expect_members(&names));
         parts.iter_mut().for_each(|part| add_columns(part, &mut matched, &mut self.columns));
         let united = |(item, all): (Item, Vec<ColumnId>)| match item {
             Item::Column(named) => Item::Column(Named::new(named.name, self.columns.united(id, &all))),
@@ -64,7 +66,7 @@ fn add_columns(part: &mut Input, matched: &mut Vec<(Item, Vec<ColumnId>)>, colum
             (None, column) => matched.push((item, column.into_iter().collect())),
         }
     }
-    // A member that the first records lack is lost only if whole rows are wanted.
+    // A member that neither the first records nor another format has is lost only if whole rows are wanted.
     part.scope.checks.retain(|(check, _)| is_whole || !matches!(check, Check::NoLateMembers(_)));
 }
 

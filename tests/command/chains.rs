@@ -174,9 +174,9 @@ fn members_of_json_are_what_the_records_have() {
 fn a_cell_that_is_only_picked_stays_text() {
     given("a.csv", "k,z\na,007\nb,7\n")
         .gives("agg --by k --first z a.csv then count --by first_z", "first_z,count\n007,1\n7,1\n");
-    given("a.csv", "k,z\na,x\n").and("b.csv", "count\nnone\n").gives(
+    given("a.csv", "k,z\na,x\n").and("b.csv", "count\nmany\n").gives(
         "count --by k a.csv then join --kind full --by count b.csv then count --by 1",
-        "count,count_\n1,1\nnone,1\n",
+        "count,count_\n1,1\nmany,1\n",
     );
 }
 

@@ -109,6 +109,43 @@ fn a_name_that_no_record_has_is_an_error_under_a_limit() {
     case.gives("select --columns b --limit 1 a.jsonl", "{\"b\":null}\n");
 }
 
+#[test]
+fn formats_are_united_under_the_rules_of_one() {
+    let case = given("a.csv", "id,v\n1,$5\n").and("b.jsonl", "{\"id\":3}\n").and("c.jsonl", "{\"id\":4,\"v\":7}\n");
+    case.gives("agg --sum v a.csv b.jsonl c.jsonl", "sum_v\n12\n");
+    case.and("d.tsv", "v\n5 €\n")
+        .refuses("agg --sum v a.csv d.tsv", &["currencies"])
+        .gives("select a.csv d.tsv", "id,v\n1,$5\n,5 €\n");
+    given("a.csv", "k;v\na;1.234,5\n")
+        .and("b.tsv", "v\n1.25\n")
+        .gives("sort --by v a.csv b.tsv", "k;v\n;1,25\na;1234,5\n");
+}
+
+#[test]
+fn a_pipe_beside_a_file_has_its_own_format() {
+    given("a.csv", "k,a\n1,x\n")
+        .and("b.jsonl", "{\"k\":1,\"b\":2}\n")
+        .gives("join --by k a.csv <(cat b.jsonl)", "k,a,b\n1,x,2\n")
+        .gives("join --by k b.jsonl <(cat a.csv)", "{\"k\":1,\"b\":2,\"a\":\"x\"}\n");
+    for table in ["name,2025,2026\na,1,2\n", "km/h,b\n1,2\n", "id\n7\n"] {
+        given("in", table).gives("agg --count < in", "count\n1\n");
+    }
+}
+
+#[test]
+fn a_member_that_is_set_shows_in_its_object() {
+    given("a.jsonl", "{\"u\":{\"age\":9},\"tags\":[1]}\n")
+        .gives("select a.jsonl --let u.age=0 --columns u", "{\"u\":{\"age\":0}}\n")
+        .gives("select a.jsonl --let u.age=0 then select --columns u", "{\"u\":{\"age\":0}}\n")
+        .refuses("select a.jsonl --drop tags.0", &["in a list"]);
+}
+
+#[test]
+fn what_has_no_common_type_is_refused() {
+    given("a.csv", "a,b\ntrue,10\n").refuses("select --where 'a > b' a.csv", &["booleans", "a:text"]);
+    given("a.csv", "v\ninf\n9\n").refuses("select --to jsonl a.csv", &["infinity", "v:text"]);
+}
+
 #[cfg(feature = "parquet")]
 mod parquet {
     use super::*;
@@ -137,6 +174,23 @@ mod parquet {
     }
 
     #[test]
+    fn text_is_not_taken_for_numbers_in_silence() {
+        let case =
+            given("a.csv", "id,v,zip\n1,9.5,007\n2,9.50,010\n3,120.25,008\n").and("b.csv", "id,zip\n1,7\n2,10\n3,8\n");
+        let case = converted(case, &["a.csv", "b.csv"]);
+        case.refuses("agg --max v a.parquet", &["v:num"])
+            .gives("agg --max v:num --max zip a.parquet", "max_v,max_zip\n120.25,010\n");
+        assert_eq!(printed(&case.0, "millrace diff --by id a.parquet b.parquet then agg --count"), "count\n3\n");
+    }
+
+    #[test]
+    fn marks_that_are_named_hold_for_typed_numbers() {
+        converted(given("a.csv", "k,v\n1,-999\n2,5.5\n").and("b.csv", "k;w\n2;0,5\n"), &["a.csv"])
+            .gives("agg --sum v --null=-999 a.parquet", "sum_v\n5.5\n")
+            .gives("join --by k --decimal-mark , b.csv a.parquet", "k;w;v\n2;0,5;5,5\n");
+    }
+
+    #[test]
     fn daily_files_are_one_table() {
         let case = given("a.csv", "n,x,e\n9,1,\n").and("b.csv", "n,x,e\n10.5,a,NA\n").and("c.csv", "n,e\nNA,10\n2,9\n");
         converted(case, &["a.csv", "b.csv", "c.csv"])
@@ -159,6 +213,10 @@ mod parquet {
             .gives(
                 "select --let \"u.mail = 'x'\" --drop tags --limit 1 --to jsonl a.parquet",
                 "{\"u\":{\"id\":2,\"mail\":\"x\"}}\n",
+            )
+            .gives(
+                "select --let u.id=0 --columns u --limit 1 --to jsonl a.parquet",
+                "{\"u\":{\"id\":0,\"mail\":\"a@b\"}}\n",
             )
             .gives("diff --by u.id a.jsonl a.parquet", "")
             .refuses("select --columns u.name --limit 1 a.parquet", &["name"]);

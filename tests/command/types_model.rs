@@ -37,8 +37,6 @@ fn random_table(rng: &mut Rng) -> (Vec<String>, [&'static str; 2]) {
     let (count, sorts) = (pick(rng, &[4, 40, 40, 6000]), [(); 2].map(|()| pick(rng, &SORTS)));
     let columns = sorts.map(|(values, _)| {
         let (gap, early) = (pick(rng, &["", "", "NA", "NULL", "\\N"]), rng.usize(..=values.len()));
-        // As text, which codes are in Parquet, a mark would be the greatest of them.
-        let gap = if values[0] == "007" { "" } else { gap };
         let stray = pick(rng, &[None, None, None, Some("other")]).filter(|_| values[0] == "NO" || values[0] == "007");
         let cell = |row: usize| match if row + 4 < count { early } else { values.len() } {
             _ if row + 1 == count && stray.is_some() => "other",

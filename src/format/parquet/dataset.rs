@@ -226,7 +226,7 @@ impl Dataset {
                 }
                 let differs = || {
                     Error::data(format!(
-                        "column {name} is {} here, but {} in {}",
+                        "column {name} is {} here, but {} in {}; write them alike with --types",
                         field.kind,
                         known.kind,
                         first.display()

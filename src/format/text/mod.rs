@@ -167,7 +167,7 @@ impl Table {
         self
     }
 
-    /// Has its `Lines` read as CSV, TSV or JSON if they plainly are, since no extension can say so.
+    /// Has its input read as CSV, TSV or JSON if it plainly is that, since no extension can say so.
     #[cfg(feature = "ops")]
     pub(crate) fn or_table(mut self) -> Self {
         self.may_be_table = true;

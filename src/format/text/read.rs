@@ -33,6 +33,7 @@ impl Split<'_> {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "a split has only one")]
 enum Reader<'a> {
     Delimited(Delimited<'a>),
     /// The line ends, and what finds the columns of JSON.
@@ -95,7 +96,7 @@ impl Table {
                 Reader::Lines(stops, finder) => self.fill_by_lines(&mut split, stops, finder, wanted, &mut layout),
             };
             if let Reader::Lines(_, Some(json::Finder { respelt: Some(column), .. })) = reader {
-                let name = &self.columns[column as usize].name;
+                let name = &self.columns[column].name;
                 let why = format!(
                     "some records have '{name}', but the first spell it in another case; give the spelling of those, or make them all alike"
                 );

@@ -75,10 +75,12 @@ pub(super) fn read(table: &Table, head: &[u8], mut at: usize, whole: bool) -> Re
     }
     let is_undescribed =
         header.is_none() && table.separator.is_none() && table.columns.iter().all(|own| own.is_named() || own.optional);
-    if table.may_be_table && is_undescribed && schema.format == Format::Lines && schema.names.is_none() {
-        schema.format = shown_format(table, Body { bytes, whole, lines, schema: &schema }).unwrap_or(Format::Lines);
+    if table.may_be_table && is_undescribed && schema.format == table.format && schema.names.is_none() {
+        let shown = shown_format(table, Body { bytes, whole, lines, schema: &schema });
+        schema.format =
+            shown.filter(|&shown| (shown, table.format) != (Format::Tsv, Format::Csv)).unwrap_or(table.format);
     }
-    if matches!(table.format, Format::Csv | Format::Tsv) && header.is_none() {
+    if matches!(table.format, Format::Csv | Format::Tsv) && schema.format == table.format && header.is_none() {
         let comment = schema.fields_line.as_deref().unwrap_or(&head[last_comment]);
         schema.names = names_above_numbers(table, comment, Body { bytes, whole, lines, schema: &schema });
         header = schema.names.is_some().then_some(false);
@@ -271,29 +273,35 @@ fn guess_format(table: &Table, body: Body<'_>) -> Option<Format> {
     Some(if headed.separator() == Some(b'\t') { Format::Tsv } else { Format::Csv })
 }
 
-/// The format of lines that are plainly a table: objects of JSON, or rows of one width under a row of names.
+/// The format of lines that are plainly a table: objects of JSON, rows of one width under a row of names, or numbers under a name.
 fn shown_format(table: &Table, body: Body<'_>) -> Option<Format> {
     let first = body.bytes.trim_ascii_start().split(|&byte| byte == body.schema.end()).next()?;
     if first.starts_with(b"{") {
         return json::check(first).is_ok().then_some(Format::JsonLines);
     }
     let is_table = |sample: &Sample| {
-        let Some((header, syntax)) = sample.rows.first().zip(sample.syntax) else { return false };
-        // Prose has a space after its commas, and a record has a number, a path or an address in it.
-        let is_name = |name: &Vec<u8>| {
-            let has_marks =
-                name.starts_with(b" ") || name.iter().any(|byte| b"/@=\t".contains(byte) && !name.contains(&b'('));
-            name.len() <= 100 && !is_numeric(name) && !has_marks
-        };
+        let (Some((header, rows)), Some(syntax)) = (sample.rows.split_first(), sample.syntax) else { return false };
         let (names, mut seen) = (&header.cells, HashSet::new());
-        sample.width > 1
-            && names.len() == sample.width
-            && !syntax.padded
-            && 10 * sample.score() >= 9 * sample.rows.len()
-            && names
-                .iter()
-                .enumerate()
-                .all(|(field, name)| is_name(name) && seen.insert(name) && (field == 0 || !name.is_empty()))
+        let is_year = |name: &&Vec<u8>| matches!(name[..], [b'1', b'9', _, _] | [b'2', b'0', _, _]);
+        let has_years = names.iter().filter(is_year).count() > 1;
+        // Prose has a space after its commas, and a record has a number, a path or an address in it.
+        let is_name = |(field, name): (usize, &Vec<u8>)| {
+            let has_marks = matches!(name[..], [b' ' | b'/', ..])
+                || name.iter().any(|byte| b"@=\t".contains(byte))
+                || name.windows(2).any(|pair| pair == b"//");
+            name.len() <= 100
+                && !has_marks
+                && (!is_numeric(name) || (has_years && is_year(&name)))
+                && (field == 0 || !name.is_empty())
+        };
+        let is_shaped = match &names[..] {
+            [name] => {
+                let is_number = |row: &SampleRow| matches!(&row.cells[..], [cell] if cell.is_empty() || (is_numeric(cell) && !cell.contains(&b'\t')));
+                !name.contains(&b' ') && !rows.is_empty() && rows.iter().all(is_number)
+            }
+            _ => sample.width == names.len() && 2 * sample.score() > sample.rows.len() && !syntax.padded,
+        };
+        is_shaped && names.iter().enumerate().all(is_name) && names.iter().all(|name| seen.insert(name))
     };
     let sample = samples(table, body, Format::Csv).into_iter().find(is_table)?;
     Some(if sample.separator() == Some(b'\t') { Format::Tsv } else { Format::Csv })

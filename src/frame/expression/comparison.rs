@@ -141,6 +141,19 @@ impl Parser<'_> {
         } else if !is_typed(one.class) && !is_typed(two.class) {
             both.iter().try_for_each(|&column| self.columns.rely(column, Reliance::Class))?;
         }
+        if [one.class, two.class].contains(&Class::Bool) {
+            both.iter().try_for_each(|&column| self.columns.rely(column, Reliance::Class))?;
+            if is_typed(one.class) && is_typed(two.class) && one.class != two.class {
+                let [left, right] = both.map(|column| &self.columns[column].name);
+                let why = format!(
+                    "{left} has {}, but {right} has {}; to compare their text, write {left}:text",
+                    one.class, two.class
+                );
+                return Err(
+                    crate::Error::data(why).assuming(both.into_iter().find_map(|column| self.columns.assumed(column)))
+                );
+            }
+        }
         // A type is checked as the cells are parsed. Among text, only numbers or times on both sides are likely to be meant as those.
         let class = match [one.class, two.class].into_iter().find(|&class| is_typed(class)) {
             Some(Class::Number) if two.class == Class::Time => Class::Time,

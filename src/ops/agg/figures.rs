@@ -182,7 +182,8 @@ impl Figures {
             self.keys = scope.keys(columns, job.by.as_deref(), Type::Natural)?;
             let item = |key: &Key| {
                 let mut shown = scope.shown(columns, key)?;
-                if key.type_name.is_none() && key.kind != Type::Text && columns[shown].is_inferred() {
+                let has_marks = key.kind != Type::Text || !scope.conventions.nulls.is_empty();
+                if key.type_name.is_none() && has_marks && columns[shown].is_inferred() {
                     shown = columns.without_marks(scope.step, shown);
                 }
                 Ok((Item::Column(Named::new(names.unique(key.name.clone(), Some(key)), shown)), key.clone()))

@@ -67,14 +67,24 @@ impl Value<'_> {
 
 /// Whether two cells that are spelt differently have the same value.
 pub(super) fn are_equal([old, new]: [Value<'_>; 2]) -> Result<bool> {
-    if old.is_spelt_as_json() && new.is_spelt_as_json() {
+    let is_nested = |own: Value<'_>| {
+        own.is_spelt_as_json() || (matches!(own.cell, [b'[' | b'{', ..]) && json::check(own.cell).is_ok())
+    };
+    if is_nested(old) && is_nested(new) && (old.is_spelt_as_json() || new.is_spelt_as_json()) {
         return Ok(is_same_nested(old.cell, new.cell));
     }
     let inferred = [old, new].into_iter().find(|own| !own.is_json).map_or(Class::Text, |own| own.column.class());
     let class = [old, new].into_iter().filter_map(Value::class).find(|&class| class != Class::Text).unwrap_or(inferred);
-    // A number in a column of text is text.
-    let is_text =
-        [old, new].iter().any(|own| !own.is_json && own.column.kind().is_none() && own.column.class() == Class::Text);
+    // A number in a column of text is text, and so is one in a string of JSON.
+    let is_text = |own: Value<'_>| match own.is_json {
+        true => {
+            own.cell.starts_with(b"\"")
+                && class == Class::Number
+                && !own.column.conventions.is_missing(&json::unquoted(own.cell))
+        }
+        false => own.column.class() == Class::Text,
+    };
+    let is_text = is_text(old) || is_text(new);
     let class = if is_text { Class::Text } else { class };
     let (one, two) = (old.plain(class)?, new.plain(class)?);
     Ok(one == two

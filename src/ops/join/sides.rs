@@ -41,6 +41,8 @@ impl Sides {
         // A pipe is in the format of the other side.
         left_files.assume(&right_files);
         right_files.assume(&left_files);
+        left_files.is_assumed &= left.format.is_none();
+        right_files.is_assumed &= right.format.is_none();
 
         // After another step, all the options that describe a file are the right input's.
         let shares_options = earlier.is_none();

@@ -104,7 +104,10 @@ impl<'t> Typing<'t> {
         } else {
             inference.class
         };
-        if is_json && (is_respelt || kind == Kind::Bool || (kind.is_number() && self.evidence.has_infinity())) {
+        if is_json && kind.is_number() && self.evidence.has_infinity() {
+            let name = &self.field.name;
+            return Err(self.field.blame(format!("JSON has no infinity; keep it as it is with --types {name}:text")));
+        } else if is_json && (is_respelt || kind == Kind::Bool) {
             self.respell(class, Form::Json);
         } else if is_json && kind.is_number() {
             // A number keeps its spelling.

@@ -121,7 +121,7 @@ impl Kind {
             }
             (Binary, Text) | (Text, Binary) => Binary,
             (Json, own) | (own, Json) if *own != Binary => Json,
-            (Text, own) | (own, Text) if !own.is_nested() => Text,
+            _ if [self, other].iter().all(|own| !own.is_nested() && *own != &Binary) => Text,
             _ => return None,
         })
     }

@@ -37,7 +37,7 @@ pub(super) struct Finder<'s> {
     /// Whether any record has had each column.
     pub(super) found: Vec<bool>,
     /// A column that the first records have only under a similar name, and a later one under its very name.
-    pub(super) respelt: Option<u32>,
+    pub(super) respelt: Option<usize>,
 }
 
 impl<'s> Finder<'s> {
@@ -86,9 +86,7 @@ impl<'s> Finder<'s> {
         };
         self.paths.find(record, &mut self.values, &mut note)?;
         let is_respelt = |((found, _), loose): (&(Match, _), &bool)| *loose && *found > Match::Loose;
-        self.respelt = self
-            .respelt
-            .or_else(|| self.values.iter().zip(self.loose).position(is_respelt).map(|column| column as u32));
+        self.respelt = self.respelt.or_else(|| self.values.iter().zip(self.loose).position(is_respelt));
         for ((value, loose), found) in self.values.iter_mut().zip(self.loose).zip(&mut self.found) {
             if value.0 == Match::Loose && !loose {
                 *value = (Match::None, 0..0);
