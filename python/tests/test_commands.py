@@ -145,6 +145,6 @@ def test_an_unread_result_is_part_of_the_next_plan(table: Any) -> None:
 def test_an_error_names_its_step_and_leaves_the_result_before_it() -> None:
     first = millrace.sort(TABLE, by="n")
     with pytest.raises(TypeError):
-        millrace.count(first, nothing=1)
+        millrace.count(first, nothing=1)  # type: ignore[call-arg]
     with pytest.raises(millrace.Error, match=r"step 2 \(agg\).*no column 'm'"):
         rows(millrace.agg(first, sum="m"))

@@ -147,6 +147,11 @@ impl Input for RowGroups {
         Ok(InputSize { bytes: Some(self.size), splits: None, memory: memory as usize + longest_footer })
     }
 
+    #[cfg(feature = "yarn")]
+    fn divisible(&mut self) -> Result<&mut dyn crate::io::input::Divisible> {
+        Ok(self)
+    }
+
     fn next_split(&mut self, _: usize) -> Result<Option<RowRange>> {
         let (pool, config) =
             self.shared.clone().ok_or_else(|| Error::usage("an input was read before it was opened"))?;

@@ -35,7 +35,7 @@ agrees("count --by ms:day in.parquet", "select ms::date, count(*) from 'in.parqu
 agrees("agg --count in.parquet", "select 3000")
 agrees("select --let 'x = d5 * 2' --columns id,x in.parquet", "select id, d5 * 2 from 'in.parquet'")
 sums = written("agg --by key --sum f32 --mean d5 in.parquet")
-assert sums.schema.types == [pa.int32(), pa.float64(), pa.decimal128(18, 6)]
+assert sums.schema.types == [pa.int32(), pa.float64(), pa.float64()]
 assert abs(sum(sums["sum_f32"].to_pylist()) - sum(filter(None, table["f32"].to_pylist()))) < 1e-3
 
 # Statistics rule out row groups, and never a row that passes.
@@ -54,7 +54,7 @@ for column, bound in [
 ]:
     for operator in ["<", ">", ">=", "="]:
         quoted = bound if column == "text" else f"'{bound}'"
-        test = f"{column} {operator} {quoted} and {column}::text != ''"
+        test = f"{column} {operator} {quoted}"
         expected = duckdb.sql(f"select id::text from 'in.parquet' where {test}").fetchall()
         ours = printed(f'select --columns id --where "{column} {operator} {bound}" in.parquet').split()[1:]
         assert ours == [row[0] for row in expected], test

@@ -68,7 +68,7 @@ for group in range(file.num_row_groups):
 # Two spellings of a value are one entry of a dictionary.
 with open("in.csv", "w") as text:
     text.write("x\n" + "1.5\n1.50\n2\n" * 9)
-assert written("select in.csv")["x"].to_pylist() == [Decimal("1.5"), Decimal("1.5"), 2] * 9
+assert written("select --types x:decimal in.csv")["x"].to_pylist() == [Decimal("1.5"), Decimal("1.5"), 2] * 9
 assert os.path.getsize("out.parquet") < 400
 
 keys = [None, 0, 1, -1, 10, -10, 101, 99_999, 10**18, -(10**18), 2**63 - 1, -(2**63)]

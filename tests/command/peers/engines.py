@@ -114,7 +114,9 @@ same(written("select modern.parquet"), pq.read_table("modern.parquet"))
 
 # An order that a file names is that of its values.
 Path("flags.csv").write_text("b,t\nTRUE,x\nfalse,\"\"\nTrue,a\n")
-assert written("sort --by b flags.csv")["b"].to_pylist() == [True, True, False]
+assert written("sort --by b flags.csv")["b"].to_pylist() == [False, True, True]
+assert len(pq.read_metadata("out.parquet").row_group(0).sorting_columns) == 1
+assert written("sort --by b:text flags.csv")["b"].to_pylist() == [True, True, False]
 assert pq.read_metadata("out.parquet").row_group(0).sorting_columns == ()
 assert written("sort --by t flags.csv")["t"].to_pylist() == ["a", "x", None]
 

@@ -76,4 +76,6 @@ pq.write_table(pa.table({"a": [1], "b": ["x"], "n": [None]}), "grown/1.parquet")
 pq.write_table(pa.table({"n": [0.5], "c": [[2]], "a": [3]}), "grown/2.parquet")
 same(written("select grown"), pa.table({"a": [1, 3], "b": ["x", None], "n": [None, 0.5], "c": [None, [2]]}))
 pq.write_table(pa.table({"a": ["x"]}), "grown/3.parquet")
-refused("select grown", "grown/3.parquet", "column a is text here, but int64 in grown/1.parquet")
+assert written("select grown")["a"].to_pylist() == ["1", "3", "x"]
+pq.write_table(pa.table({"a": [[4]]}), "grown/3.parquet")
+refused("select grown", "grown/3.parquet", "column a is", "int64 in grown/1.parquet")
