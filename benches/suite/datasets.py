@@ -6,9 +6,11 @@ Every cell is a function of its row's number, `i`, and of seeds, so a name and a
 """
 
 import importlib
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from dialects import duckdb_options
 from model import CSV, JSONL, PARQUET, Columns, Format, Table
@@ -327,6 +329,83 @@ NEW = export(
 )
 
 
+# A name with "pyarrow" is written by that, one with "zstd" has that codec, and all else is as each writer's defaults have it.
+TRIPS = dataset(
+    "trips.pyarrow.parquet",
+    PARQUET,
+    "fitting(100)",
+    id=(LONG, "i + 1"),
+    pickup=(TIME, "TIMESTAMP '2025-01-01' + to_seconds(2 * i + pick(140, 900, i))"),
+    zone=(INT, "(pick(141, 264, i) >> pick(142, 3, i))::INTEGER"),
+    passengers=(INT + "?", "nullif(pick(143, 7, i), 6)::INTEGER"),
+    payment=(
+        TEXT,
+        "one_of(144, ['card', 'card', 'card', 'cash', 'app', 'voucher'], i)",
+    ),
+    distance=(FLOAT, "pick(145, 3000, i) / 100"),
+    fare=(FLOAT, "(250 + (pick(146, 16000, i) >> pick(147, 4, i))) / 100"),
+    tip=(
+        FLOAT + "?",
+        "CASE WHEN pick(148, 10, i) > 0 THEN pick(149, 2000, i) / 100 END",
+    ),
+    latitude=(FLOAT, "40.5 + fraction(150, i) / 2"),
+)
+TRIPS_BY_DUCKDB = variant(TRIPS, "trips.parquet", PARQUET)
+TRIPS_CSV = variant(TRIPS, "trips.csv", CSV)
+SMALL_FILES = variant(TRIPS, "trips.pyarrow.files", PARQUET)
+ZONES = dataset(
+    "zones.parquet",
+    PARQUET,
+    "264",
+    zone=(INT, "i::INTEGER"),
+    borough=(TEXT, "label('borough-', pick(151, 6, i), 1)"),
+)
+LOGS = dataset(
+    "logs.pyarrow.zstd.parquet",
+    PARQUET,
+    "fitting(200)",
+    id=(LONG, "i + 1"),
+    client=(TEXT, "label('client-', pick(152, 2000000, i) >> pick(153, 8, i), 7)"),
+    url=(
+        TEXT,
+        "'https://example.com/articles/' || md5((pick(154, 1000000, i) >> pick(155, 18, i))::VARCHAR)",
+    ),
+    status=(INT, "one_of(156, [200, 200, 200, 200, 200, 304, 404, 500], i)"),
+    bytes=(LONG, "pick(157, 1000000, i) >> pick(158, 10, i)"),
+    agent=(
+        TEXT,
+        """'Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML like Gecko) '
+        || one_of(159, ['Chrome/', 'Chrome/', 'Safari/', 'Firefox/', 'searchbot/'], i)
+        || (pick(160, 400, i) >> pick(161, 6, i))""",
+    ),
+)
+LOGS_JSON = variant(LOGS, "logs.jsonl", JSONL)
+CORPUS = variant(DOCUMENTS, "documents.zstd.parquet", PARQUET)
+EMBEDDINGS = dataset(
+    "embeddings.pyarrow.parquet",
+    PARQUET,
+    "fitting(6200)",
+    id=(LONG, "i + 1"),
+    score=(FLOAT, "fraction(162, i)"),
+    vector=(
+        "FLOAT[]",
+        "list_transform(range(768), lambda d: (fraction(163, i * 768 + d) - 0.5)::FLOAT)",
+    ),
+)
+
+
+def write_with_pyarrow(rows: Any, name: str, output: str) -> None:
+    """A name that ends in .files becomes a folder of a thousand, which is called `folder`."""
+    write = importlib.import_module("pyarrow.parquet").write_table
+    if not name.endswith(".files"):
+        write(rows, output, compression="zstd" if ".zstd." in name else "snappy")
+        return
+    os.mkdir("folder")
+    each = -(-len(rows) // 1000)
+    for start in range(0, len(rows), each):
+        write(rows.slice(start, each), f"folder/{start // each:04}.parquet")
+
+
 def generate(table: Dataset, size: int, output: str) -> None:
     database = importlib.import_module("duckdb").connect()
     database.execute("SET enable_progress_bar=false")
@@ -336,10 +415,13 @@ def generate(table: Dataset, size: int, output: str) -> None:
     database.execute(MACROS)
     values = ", ".join(f'{sql} AS "{name}"' for name, sql in table.values.items())
     options = duckdb_options(table.format, table.columns)
-    for suffix, codec in [(".gz", "gzip"), (".zst", "zstd")]:
+    for suffix, codec in [(".gz", "gzip"), (".zst", "zstd"), (".zstd.parquet", "zstd")]:
         if table.name.endswith(suffix):
             options += f", COMPRESSION {codec}"
     rows = f"SELECT {values} FROM range({table.rows}) AS t(i)"
+    if ".pyarrow." in table.name:
+        write_with_pyarrow(database.sql(rows).to_arrow_table(), table.name, output)
+        return
     database.execute(f"COPY ({rows}) TO '{output}' ({options})")
 
 

@@ -116,7 +116,7 @@ def polars_scan(pl: Any, path: str, form: Format, columns: Columns | None) -> An
 
 def polars_sink(rows: Any, path: str, form: Format) -> None:
     if form.kind == "parquet":
-        rows.sink_parquet(path, engine="streaming")
+        rows.sink_parquet(path, compression_level=1, engine="streaming")
     elif form.kind == "jsonl":
         rows.sink_ndjson(path, engine="streaming")
     else:

@@ -38,6 +38,8 @@ class Run:
 def duckdb(engine: Any, run: Run) -> Callable[[], object]:
     sql = run.job.sql.format(*(dialects.duckdb_source(*each) for each in run.sources))
     write = dialects.duckdb_options(run.job.result_format, run.job.tables[0].columns)
+    if run.job.result_format.kind == "parquet":
+        write += ", COMPRESSION zstd, COMPRESSION_LEVEL 1"
     limits = {"memory_limit": f"{run.mib}MiB", "threads": THREADS}
     database = engine.connect(config={**limits, "temp_directory": "."})
     database.execute("SET enable_progress_bar=false")
@@ -60,6 +62,8 @@ def clickhouse(engine: Any, run: Run) -> Callable[[], object]:
         "max_bytes_ratio_before_external_group_by=0",
         f"format_csv_delimiter='{separator}'",
         "format_csv_null_representation=''",
+        "output_format_parquet_compression_method='zstd'",
+        "output_format_compression_level=1",
         "join_use_nulls=1",
         "session_timezone='UTC'",
         "output_format_decimal_trailing_zeros=1",

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import compressed
 import exports
+import lake
 import lineitem
 import selection
 import tpch
@@ -104,7 +105,7 @@ VALUE_GROUPS = {
     "compressed": compressed.JOBS,
     "diff": exports.JOBS,
     "select": selection.JOBS,
-    "parquet": lineitem.JOBS,
+    "parquet": [*lake.JOBS, *lineitem.JOBS],
     "chains": tpch.JOBS,
 }
 

@@ -16,7 +16,7 @@ from jobs import JOBS
 FLOAT_ERROR = 1e-11
 # millrace rounds the figures whose names start so to six decimals, and the peers do not.
 ROUNDED, ROUNDING_ERROR = ("mean_", "stddev_"), 0.51e-6
-WHOLE_SECOND = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.0+)?Z?$"
+WHOLE_SECOND = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.0+)?(Z|\+00:00)?$"
 
 
 def same_number(pl: Any, ours: Any, theirs: Any, slack: float) -> Any:
