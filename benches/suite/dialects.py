@@ -99,9 +99,9 @@ def polars_schema(pl: Any, columns: Columns) -> dict[str, Any]:
 
 def polars_scan(pl: Any, path: str, form: Format, columns: Columns | None) -> Any:
     """With no `columns`, delimited cells are read as text, and JSON's types are taken from every record."""
-    schema = columns and polars_schema(pl, columns)
     if form.kind == "parquet":
         return pl.scan_parquet(path)
+    schema = columns and polars_schema(pl, columns)
     if form.kind == "jsonl":
         return pl.scan_ndjson(path, schema=schema, infer_schema_length=None)
     return pl.scan_csv(

@@ -1,6 +1,6 @@
 //! A job's result as a stream of record batches.
 //!
-//! The job writes [framed](packed::framed) rows, as it does for a Parquet file, and the reader's thread makes arrays of
+//! The job writes [blocks](crate::value::typed::block), as it does for a Parquet file, and the reader's thread makes arrays of
 //! them. Batches are cut by the rows alone, so they do not depend on the threads or the budget.
 
 use std::fmt;
@@ -14,12 +14,12 @@ use crate::format::arrow::ArrowSink;
 use crate::format::arrow::{cast, export};
 use crate::job::stream::BackgroundJob;
 use crate::ops::Destination;
-use crate::value::typed::{Field, Series, packed};
+use crate::value::typed::Field;
+use crate::value::typed::groups::{Grouper, Limits, RowGroup};
 use crate::{Config, Error, Format, Report, Result, TaskResult};
 
-/// A batch ends with the row that brings it to either of these.
-const BATCH_ROWS: usize = 8192;
-const BATCH_BYTES: usize = MIB;
+/// Where a batch ends.
+const BATCH: Limits = Limits { rows: 8192, weight: MIB as u64 };
 
 /// The result of a built-in job, while that runs. It ends after an error, which is an [`Error`] inside
 /// [`ArrowError::ExternalError`].
@@ -30,9 +30,10 @@ pub struct ArrowOutput {
     /// Each column with the layout that its arrays are first made in.
     fields: Vec<(Field, DataType)>,
     schema: SchemaRef,
-    /// What the job has written, and how much of that has been given.
+    /// What the job has last written, and how much of that the grouper has taken.
     rows: Vec<u8>,
     given: usize,
+    grouper: Grouper,
 }
 
 impl ArrowOutput {
@@ -65,7 +66,8 @@ impl ArrowOutput {
             described.get().ok_or_else(|| Error::usage("the job has not written a table to its destination"))?.clone();
         let schema = Arc::new(Schema::new(fields.iter().map(outward).collect::<Vec<_>>()));
         let fields = fields.into_iter().map(|field| (field.stored().0.data_type().clone(), field));
-        Ok(Self { source, fields: fields.map(|(stored, field)| (field, stored)).collect(), schema, rows, given: 0 })
+        let fields = fields.map(|(stored, field)| (field, stored)).collect();
+        Ok(Self { source, fields, schema, rows, given: 0, grouper: Grouper::new(BATCH, in_memory()) })
     }
 
     /// What the job did, once it has succeeded and all its batches have been read.
@@ -77,16 +79,15 @@ impl ArrowOutput {
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         self.read().inspect_err(|_| {
             self.source.stop();
-            (self.rows, self.given) = (Vec::new(), 0);
+            (self.rows, self.given, self.grouper) = (Vec::new(), 0, Grouper::new(BATCH, in_memory()));
         })
     }
 
     fn read(&mut self) -> Result<Option<RecordBatch>> {
-        let (mut count, mut len) = (0, 0);
-        while count < BATCH_ROWS && len < BATCH_BYTES {
-            let next = packed::framed(&self.rows[self.given + len..]).next().map(<[u8]>::len);
-            if let Some(row) = next {
-                (count, len) = (count + 1, len + 4 + row);
+        let failed = |cause| Error::io("read", "the result".as_ref(), cause);
+        while !self.grouper.is_full() {
+            if self.given < self.rows.len() {
+                self.given += self.grouper.push(&self.rows[self.given..]).map_err(failed)?;
                 continue;
             }
             self.rows.drain(..std::mem::take(&mut self.given));
@@ -94,15 +95,11 @@ impl ArrowOutput {
                 break;
             }
         }
-        if count == 0 {
-            return Ok(None);
-        }
-        let mut rows: Vec<_> = packed::frames(&self.rows[self.given..]).take(count).collect();
-        let bytes = &self.rows[self.given..];
-        self.given += len;
-        let arrays = self.fields.iter().zip(self.schema.fields()).map(|((field, stored), outward)| {
-            let series = Series::of_cells(&field.kind, &packed::take_column(bytes, &mut rows));
-            let array = series.and_then(|series| export::array(series, &field.kind, stored));
+        let count @ 1.. = self.grouper.group.rows else { return Ok(None) };
+        let group = self.grouper.swap(in_memory()).map_err(failed)?;
+        let band = group.band(0..self.fields.len()).map_err(failed)?;
+        let arrays = self.fields.iter().zip(self.schema.fields()).enumerate().map(|(index, ((field, stored), outward))| {
+            let array = export::array(band.column(index, &field.kind, 0..count).into_series(), &field.kind, stored);
             let array = array.and_then(|array| cast::cast(&array, outward.data_type()).map_err(|why| why.to_string()));
             array.map_err(|why| field.blame(why))
         });
@@ -110,6 +107,10 @@ impl ArrowOutput {
         let batch = RecordBatch::try_new_with_options(self.schema.clone(), arrays.collect::<Result<_>>()?, &options);
         batch.map(Some).map_err(|why| Error::data(why.to_string()))
     }
+}
+
+fn in_memory() -> RowGroup {
+    RowGroup::new(usize::MAX, Default::default())
 }
 
 /// A column as its input had it, but for dictionaries; or as it is stored, if a file has noted a type that it has not.

@@ -59,6 +59,7 @@ impl Frame<'_> {
         let own = &self.columns[key.column];
         match key.kind {
             Type::Num => &self.numbers(key.column).faults,
+            Type::Time | Type::Period(_) if typed::has_only_times(self, key.column) => &[],
             Type::Time | Type::Period(_) => &self.times(key.column).faults,
             Type::TimeOfDay => &self.times_of_day(key.column).faults,
             _ if own.is_leaf() => &[],

@@ -115,15 +115,20 @@ impl Key {
     pub(crate) fn ranks(&self, frame: &Frame<'_>) -> Vec<u64> {
         let flip = if self.descending { !1 } else { 0 };
         let finish = |rank: Option<u64>| rank.map_or(u64::MAX, |rank| (rank ^ flip).min(u64::MAX - 2));
+        let finish_all = |mut ranks: Vec<u64>| {
+            crate::base::scan::widest(
+                #[inline(always)]
+                || ranks.iter_mut().for_each(|rank| *rank = finish((*rank != u64::MAX).then_some(*rank))),
+            );
+            ranks
+        };
         match self.kind {
-            Type::Num => {
-                let mut ranks = frame.ranks(self.column).to_vec();
-                crate::base::scan::widest(
-                    #[inline(always)]
-                    || ranks.iter_mut().for_each(|rank| *rank = finish((*rank != u64::MAX).then_some(*rank))),
-                );
-                ranks
+            _ if frame.columns[self.column].is_leaf()
+                && let Some(ordinals) = frame.ordinals(self.column, self.kind) =>
+            {
+                finish_all(ordinals.ranks())
             }
+            Type::Num => finish_all(frame.ranks(self.column).to_vec()),
             Type::Time => {
                 let rank = |time: crate::value::time::Instant| {
                     let micros = (time.seconds + SECONDS_BIAS) as u64 * 1_000_000 + u64::from(time.nanos / 1000);

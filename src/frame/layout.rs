@@ -57,12 +57,12 @@ impl Layout {
     ) -> Result<ColumnBatch<'b>> {
         let (len, longest) = (rows.len(), rows.iter().fold(0, |most, [start, end]| most.max(end - start)) as usize);
         if self.format.is_none() {
-            return Ok(ColumnBatch { columns: vec![Cells::within(bytes, rows).into()], len, offset, longest });
+            return Ok(ColumnBatch::new(vec![Cells::within(bytes, rows).into()], len).at(offset, longest));
         }
         let column = |&column: &ColumnId| match all[column].field.as_ref().filter(|_| all[column].form == Form::Typed) {
             Some(field) => Series::take(&field.kind, bytes, &mut rows).map_err(|why| field.blame(why)),
             None => Ok(packed::take_texts(bytes, &mut rows).into()),
         };
-        Ok(ColumnBatch { columns: self.columns.iter().map(column).collect::<Result<_>>()?, len, offset, longest })
+        Ok(ColumnBatch::new(self.columns.iter().map(column).collect::<Result<_>>()?, len).at(offset, longest))
     }
 }

@@ -6,8 +6,11 @@
 //! A cell that is not of its type is missing in its vector, which lists it as a [`Fault`]. Whoever needs the vector
 //! decides what becomes of that row, so no loop over a column can fail.
 
+#[cfg(feature = "parquet")]
+mod block;
 mod canonical;
 mod cast;
+mod coded;
 mod column;
 mod encoder;
 mod expected;
@@ -21,6 +24,7 @@ mod matching;
 mod members;
 mod nested;
 mod numbers;
+mod ordinals;
 mod profile;
 mod read;
 mod relation;
@@ -35,6 +39,7 @@ mod views;
 use std::cell::OnceCell;
 
 pub(crate) use self::canonical::is_same_json;
+pub(crate) use self::coded::UNKNOWN;
 use self::column::Node;
 pub(crate) use self::column::{Column, ColumnId, Columns, Form, StepId};
 pub(crate) use self::encoder::{KeyEncoder, MISSING, encode_bare, encode_plain};
@@ -85,8 +90,17 @@ pub(crate) struct Frame<'a> {
     views: Vec<OnceCell<Box<ViewGroup<'a>>>>,
 }
 
+/// How many rows are to be kept.
+#[inline]
+pub(crate) fn count_chosen(keep: &[bool]) -> usize {
+    memchr::memchr_iter(1, bytemuck::cast_slice(keep)).count()
+}
+
 /// The numbers of the rows that are to be kept.
 pub(crate) fn chosen(keep: &[bool]) -> Vec<u32> {
+    if 32 * count_chosen(keep) < keep.len() {
+        return memchr::memchr_iter(1, bytemuck::cast_slice(keep)).map(|row| row as u32).collect();
+    }
     let (mut rows, mut len) = (vec![0; keep.len()], 0);
     for (row, &keep) in (0..keep.len() as u32).zip(keep) {
         rows[len] = row;
@@ -117,7 +131,7 @@ impl<'a> Frame<'a> {
 
     /// Calls `each` with the rows that are to be kept, if there are any.
     pub(crate) fn with_rows<E>(&self, keep: &[bool], each: impl FnOnce(&Self) -> Result<(), E>) -> Result<(), E> {
-        match keep.iter().filter(|&&keep| keep).count() {
+        match count_chosen(keep) {
             0 => Ok(()),
             count if count == self.len() => each(self),
             _ => each(&self.filter(keep)),
@@ -159,6 +173,11 @@ impl<'a> Frame<'a> {
     #[inline(always)]
     pub(crate) fn position(&self, row: usize) -> u64 {
         self.base + self.offset(row)
+    }
+
+    /// The positions of its first and its last row.
+    pub(crate) fn positions(&self) -> std::ops::RangeInclusive<u64> {
+        self.position(0)..=self.position(self.len - 1)
     }
 
     /// Gives `error` the place of a row. One that has been through a shuffle has none.
@@ -220,7 +239,7 @@ impl<'a> Frame<'a> {
             }
             (Data::Text(..), _) => None,
             (Data::Columns(batch, layout), _) => {
-                Some(batch.columns[*layout.places.get(&column)?].select(rows.as_deref()))
+                Some(batch.select(*layout.places.get(&column)?, rows.as_deref()))
             }
         })
     }

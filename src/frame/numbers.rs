@@ -230,7 +230,7 @@ fn leading_digits(number: &Number<'_>) -> Small {
 /// Reads a column's text as numbers.
 pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
     let own = &frame.columns[column];
-    if let Some(small) = super::typed::numbers(frame, column, MISSING) {
+    if let Some(small) = super::typed::numbers(frame, column) {
         return Numbers { small, wide: Vec::new() }.into();
     }
     let text = if own.form == Form::Number { frame.cells(column) } else { frame.text(column) };

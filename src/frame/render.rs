@@ -37,20 +37,25 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// Fails if a value of a column of the result does not fit the type or the spelling that it has there.
+    pub(super) fn check_written(&self, column: ColumnId) -> Result<()> {
+        let faults = match self.columns[column].node {
+            Node::Cast { .. } | Node::Replaced(_) | Node::Either => self.series_of(column).map_or(&[][..], |series| &series.faults),
+            Node::Respelt { .. } if !self.stores(column) => &self.cells(column).faults,
+            _ => &[],
+        };
+        faults.first().map_or(Ok(()), |&fault| Err(self.explain(fault)))
+    }
+
     pub(super) fn render<'f>(&'f self, format: &'f RowFormat) -> Result<Rendered<'f, 'a>> {
         let mut pieces = Vec::new();
         self.flatten(format, &mut pieces);
         for piece in &pieces {
             let Piece::Cell(column, _) = **piece else { continue };
-            let is_cast = matches!(self.columns[column].node, Node::Cast { .. } | Node::Replaced(_) | Node::Either);
-            let mut faults = self.series_of(column).filter(|_| is_cast).map_or(&[][..], |series| &series.faults);
-            if matches!(self.columns[column].node, Node::Respelt { .. }) && !self.stores(column) {
-                faults = &self.cells(column).faults;
+            self.check_written(column)?;
+            if matches!(format.target, Target::Json) && self.columns[column].form == Form::Typed {
+                self.spelt_as_json(column).faults.first().map_or(Ok(()), |&fault| Err(self.explain(fault)))?;
             }
-            if faults.is_empty() && matches!(format.target, Target::Json) && self.columns[column].form == Form::Typed {
-                faults = &self.spelt_as_json(column).faults;
-            }
-            faults.first().map_or(Ok(()), |&fault| Err(self.explain(fault)))?;
         }
         Ok(match &format.target {
             Target::Delimited { dialect, keeps_quotes } => Rendered::Delimited {

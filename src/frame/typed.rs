@@ -3,23 +3,26 @@
 use std::borrow::Cow;
 
 use super::numbers::of_long;
+use super::ordinals::Ordinals;
 use super::times::Times;
-use super::{ColumnId, Fault, Form, Frame, Vector};
+use super::{ColumnId, Fault, Form, Frame, Type, Vector};
 use crate::Cells;
 use crate::value::long::Long;
 use crate::value::small::{POWERS, Small};
 use crate::value::time::{DAY, Instant};
 use crate::value::typed::packed::Cell;
-use crate::value::typed::{Kind, Series, Stored, parse, render};
-use crate::value::{Conventions, ValueError};
+use crate::value::typed::{Kind, Series, Stored, gather, parse, render};
+use crate::value::{Conventions, ValueError, shortest};
 
 pub(super) const NOT_JSON: ValueError = ValueError::as_it("is no value of JSON");
 const OUT_OF_RANGE: ValueError = ValueError::as_it("is outside the years -9999 to 9999");
 
 impl Frame<'_> {
-    /// The word of each row, and -1 for a null, if a column is one of words.
-    pub(crate) fn words(&self, column: ColumnId) -> Option<Vec<i64>> {
-        self.series(column)?.0.map_words(-1, |word| word)
+    /// The word of each row and which rows are null, if a column is one of words.
+    pub(crate) fn words(&self, column: ColumnId) -> Option<(&[i64], &[bool])> {
+        self.columns[column].kind().filter(|kind| kind.is_word())?;
+        let Series { values: Stored::Words(words), nulls, .. } = self.series(column)?.0 else { return None };
+        Some((words, nulls))
     }
 
     /// Whether a cell whose text is empty is the empty string, and not null.
@@ -103,8 +106,32 @@ pub(super) fn without_nulls<'a>(
     series
 }
 
+/// `cells` as JSON's strings, if all are ASCII and need no escape.
+fn plain_strings(cells: &Cells<'_>, nulls: &[bool]) -> Option<Cells<'static>> {
+    let room = cells.spans.iter().map(|[start, end]| (end - start) as usize + 2).sum();
+    let strings = Cells::written_in(room, cells.len(), |row, out| {
+        if nulls.get(row) != Some(&true) {
+            out.push(b'"');
+            out.extend_from_slice(cells.get(row));
+            out.push(b'"');
+        }
+    });
+    let all = &strings.bytes[Cells::MARGIN..strings.bytes.len() - Cells::MARGIN];
+    let has_others = crate::base::scan::widest(
+        #[inline(always)]
+        || all.iter().fold(false, |any, &byte| any | (byte.cast_signed() < 0x20) | (byte == b'\\')),
+    );
+    let quotes = 2 * (cells.len() - nulls.iter().filter(|is_null| **is_null).count());
+    (!has_others && memchr::memchr_iter(b'"', all).count() == quotes).then_some(strings)
+}
+
 /// A typed column as JSON spells it. What JSON cannot hold is a fault, and a string.
 pub(super) fn json(series: &Series<'_>, kind: &Kind, column: ColumnId) -> Vector<Cells<'static>> {
+    if let (Stored::Bytes(cells), Kind::Text) = (&series.values, kind)
+        && let Some(strings) = plain_strings(cells, &series.nulls)
+    {
+        return strings.into();
+    }
     let mut faults = Vec::new();
     let values = Cells::written(series.len(), |row, out| {
         let start = out.len();
@@ -119,15 +146,25 @@ pub(super) fn json(series: &Series<'_>, kind: &Kind, column: ColumnId) -> Vector
     Vector { values, faults }
 }
 
-/// A column of integers or decimals, unless a decimal has more digits than a word should.
-pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId, missing: Small) -> Option<Vec<Small>> {
-    let (series, kind) = frame.series(column)?;
+/// A column of typed numbers, unless one is infinite or a decimal has more digits than a word should.
+pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId) -> Option<Vec<Small>> {
+    let kind = frame.columns[column].kind().filter(|kind| kind.is_number())?;
+    let by_entry = frame.dictionary_view(column, |entries| &entries.numbers, |series| numbers_of(series, kind));
+    by_entry.map(|(numbers, codes)| gather(numbers, &codes)).or_else(|| numbers_of(frame.series(column)?.0, kind))
+}
+
+fn numbers_of(series: &Series<'_>, kind: &Kind) -> Option<Vec<Small>> {
+    let (Stored::Words(words), missing) = (&series.values, Small::MISSING) else { return None };
     let (scale, least) = match *kind {
         Kind::Int { is_signed, .. } => (0, if is_signed { 1 - Small::LIMIT } else { 0 }),
         Kind::Decimal { scale, .. } => (scale.into(), 1 - Small::LIMIT),
+        Kind::Float { bits } => {
+            let mut numbers = shortest::decimals(words, bits)?;
+            numbers.iter_mut().zip(&series.nulls).for_each(|(number, &is_null)| *number = if is_null { missing } else { *number });
+            return Some(numbers);
+        }
         _ => return None,
     };
-    let Stored::Words(words) = &series.values else { return None };
     let small = least..Small::LIMIT;
     let (mut numbers, are_small) = crate::base::scan::widest(
         #[inline(always)]
@@ -146,10 +183,26 @@ pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId, missing: Small) -> Op
     Some(numbers)
 }
 
+/// The seconds from 1970 to the starts of the years -9999 and 10000.
+const RANGE: std::ops::Range<i64> = -377_705_116_800..253_402_300_800;
+
+/// Whether a column has typed dates or timestamps that are all in the range of times.
+pub(super) fn has_only_times(frame: &Frame<'_>, column: ColumnId) -> bool {
+    frame.ordinals(column, Type::Time).is_some_and(|Ordinals { kind, values, .. }| {
+        let units = |seconds: i64| match *kind {
+            Kind::Timestamp { digits, .. } => seconds.saturating_mul(POWERS[usize::from(digits)]),
+            _ => seconds / DAY,
+        };
+        let range = units(RANGE.start)..units(RANGE.end);
+        crate::base::scan::widest(
+            #[inline(always)]
+            || values.iter().fold(true, |all, &value| all & (range.start <= value) & (value < range.end)),
+        )
+    })
+}
+
 /// A column of dates or timestamps, unless `--tz` has a say in what they mean.
 pub(super) fn times(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Times>> {
-    /// The seconds from 1970 to the starts of the years -9999 and 10000.
-    const RANGE: std::ops::Range<i64> = -377_705_116_800..253_402_300_800;
     let ((series, kind), has_zone) = (frame.series(column)?, frame.columns[column].conventions.zone.is_some());
     #[inline(always)]
     fn split<const DIGITS: usize>(units: i64) -> Option<Instant> {

@@ -120,6 +120,10 @@ impl<'a> Frame<'a> {
         if is_as_held || own.form == Form::Written {
             return self.cells(column);
         }
+        let by_entry = || {
+            let kind = own.kind().filter(|kind| kind.is_word())?;
+            self.cells_by_entry(column, |entries| &entries.text, |series| Some(series.rendered(kind))).map(Vector::from)
+        };
         let make = || match (self.series(column), &own.node) {
             (Some((series, Kind::Json)), _) => {
                 let spelt = series.text(&Kind::Json);
@@ -144,7 +148,7 @@ impl<'a> Frame<'a> {
                 has_nulls.then(|| cells.map(|cells| cells.clone().without(|cell| conventions.is_null(cell))))
             }
         };
-        self.views(column).text.get_or_init(make).as_ref().unwrap_or_else(|| self.cells(column))
+        self.views(column).text.get_or_init(|| by_entry().or_else(make)).as_ref().unwrap_or_else(|| self.cells(column))
     }
 
     /// Notes that the cells of a column have been seen to be numbers alone, so that they are its text.
@@ -197,6 +201,11 @@ impl<'a> Frame<'a> {
     }
 
     pub(super) fn spelt_as_json(&self, column: ColumnId) -> &Vector<Cells<'a>> {
+        let by_entry = || {
+            let kind = self.columns[column].kind()?;
+            let spell = |series: &Series<'_>| Some(typed::json(series, kind, column)).filter(|own| own.faults.is_empty());
+            self.cells_by_entry(column, |entries| &entries.json, |series| Some(spell(series)?.values)).map(Vector::from)
+        };
         let make = || match (self.series(column), self.columns[column].form) {
             (Some((series, kind)), _) => typed::json(series, kind, column),
             (_, Form::Number) => self.text(column).map(|_| self.printed(column, b'.').into_owned()),
@@ -205,7 +214,7 @@ impl<'a> Frame<'a> {
         if self.columns[column].form == Form::Json {
             self.cells(column)
         } else {
-            self.views(column).json.get_or_init(make)
+            self.views(column).json.get_or_init(|| by_entry().unwrap_or_else(make))
         }
     }
 

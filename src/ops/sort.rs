@@ -1,16 +1,18 @@
 //! `sort --by`: a stable sort of records by typed columns.
 
+use std::borrow::Cow;
+
 use super::abridged::{Abridged, Unabridged};
 use super::check::{Check, SplitCheck, Verdict};
 use super::plan::{Plan, summary};
 use super::top::{Limit, Standing, TopRows};
 use crate::format::text::RowWriter;
-use crate::frame::{ColumnId, Columns, Frame, Keys, Layout, Relation, Rendered, Scope, Type};
+use crate::frame::{Column, ColumnId, Columns, Frame, Keys, Layout, Relation, Rendered, Scope, Type, chosen};
 use crate::plan::{
     Binder, Bound, Call, Destination, FileReader, Needs, Next, Operator, Pipeline, Records, Request, Tables, Wanted,
     attempt, each_row,
 };
-use crate::{Balance, Config, Emitter, Encoder, Error, Format, Input, Report, Result, TaskResult};
+use crate::{Balance, Cells, Config, Emitter, Encoder, Error, Format, Input, Report, Result, TaskResult};
 
 /// A sort of tables. Every record comes out as it went in.
 #[derive(Clone, Debug, Default)]
@@ -136,6 +138,33 @@ impl Sort {
         self.limit.is_none() && !self.unique
     }
 
+    /// The few rows that are within its limit, if those are best found by a job that reads only their keys. Each row that is among the
+    /// best for a while would otherwise have a page of every column decoded.
+    fn top_rows_by_keys<'p>(&'p self, call: &Call<'p>) -> Result<Option<Pipeline<'p>>> {
+        const FEW: u64 = 1000;
+        let (input, keys) = (call.input(0), self.keys.columns().collect::<Vec<_>>());
+        let reads = |columns: &[ColumnId]| call.columns().parts_of(columns, Column::is_leaf).len();
+        let pays = self.per.parts.is_empty()
+            && call.run.config.runs_at_once()
+            && input.files().is_some_and(|files| files.decodes_late())
+            && reads(&input.wanted.columns) > reads(&keys);
+        let Some(count) = self.limit.filter(|&count| count <= FEW && pays) else { return Ok(None) };
+        let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
+            offer_rows(frame, [&self.per, &self.keys], None, top_rows, out)
+        };
+        let positions = Limit { count, unique: self.unique }.positions(input.clone().with_columns(&keys).start()?, call.run, offer)?;
+        let mut again = input;
+        again.wanted.is_repeated = true;
+        Ok(Some(again.start()?.then(move |frame, next| {
+            let first = positions.partition_point(|position| position < frame.positions().start());
+            if !positions.get(first).is_some_and(|position| frame.positions().contains(position)) {
+                return Ok(());
+            }
+            let is_kept = |row: usize| positions.binary_search(&frame.position(row)).is_ok();
+            frame.with_rows(&(0..frame.len()).map(is_kept).collect::<Vec<_>>(), next)
+        })))
+    }
+
     /// Whether it makes no difference to the later steps.
     fn is_idle(&self, call: &Call<'_>) -> bool {
         self.keeps_all() && !call.wanted.sees_order
@@ -155,12 +184,13 @@ impl Operator for Sort {
     }
 
     fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
-        let (pipeline, layout, unique) = (call.input(0).start()?, call.layout(0), self.unique);
+        let pipeline = self.top_rows_by_keys(call)?.map_or_else(|| call.input(0).start(), Ok)?;
+        let (layout, unique) = (call.layout(0), self.unique);
         if self.is_idle(call) {
             return Ok(pipeline.unordered_if(true));
         } else if let Some(count) = self.limit {
             let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
-                offer_rows(frame, [&self.per, &self.keys], &layout, top_rows, out)
+                offer_rows(frame, [&self.per, &self.keys], Some(&layout), top_rows, out)
             };
             return Limit { count, unique }.of(pipeline, call, offer);
         }
@@ -191,11 +221,11 @@ impl Operator for Sort {
     }
 }
 
-/// Offers `top_rows` the rows that the rank of their first key does not rule out.
+/// Offers `top_rows` the rows that the rank of their first key does not rule out. With no `layout`, a row is its position.
 fn offer_rows(
     frame: &Frame<'_>,
     [per, keys]: [&Keys; 2],
-    layout: &Layout,
+    layout: Option<&Layout>,
     top_rows: &mut TopRows,
     out: &mut Emitter<'_, [u8], [u8]>,
 ) -> TaskResult {
@@ -208,14 +238,17 @@ fn offer_rows(
         }
         (None, highest) => ranks.iter().map(|rank| rank >> 1 <= highest).collect(),
     };
-    if !keep.contains(&true) {
+    let origins = chosen(&keep);
+    if origins.is_empty() {
         return Ok(());
     }
-    let (kept, origins) = (frame.filter(&keep), (0..frame.len()).filter(|&row| keep[row]).collect::<Vec<_>>());
-    let (orders, rows) = (keys.encoder(&kept).cells(), layout.pack(&kept)?);
+    let kept = frame.joined(&origins, None);
+    let positions = || Cells::written(kept.len(), |row, out| out.extend(kept.position(row).to_ne_bytes()));
+    let rows = layout.map_or_else(|| Ok(Rendered::Whole(Cow::Owned(positions()))), |layout| layout.pack(&kept))?;
+    let orders = keys.encoder(&kept).cells();
     each_row(&kept, |row| {
         let (group, rank) =
-            (groups.as_ref().map_or(&[][..], |groups| groups.get(origins[row])), ranks[origins[row]] >> 1);
+            (groups.as_ref().map_or(&[][..], |groups| groups.get(origins[row] as usize)), ranks[origins[row] as usize] >> 1);
         let standing = Standing { group, rank, order: orders.get(row), position: kept.position(row) };
         top_rows.offer(standing, rows.row(row), out)
     })

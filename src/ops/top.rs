@@ -12,8 +12,8 @@ use foldhash::HashMap;
 
 use crate::base::memory::KIB;
 use crate::frame::Frame;
-use crate::plan::{Call, FrameMapper, Parts, Pipeline, RowReducer, RowSink, each_row};
-use crate::{Emitter, Encode, Encoder, Error, Job, Mapper, Result, TaskResult, Values};
+use crate::plan::{Call, FrameMapper, Parts, Pipeline, RowReducer, RowSink, Run, each_row, reduce_to_lines};
+use crate::{Emitter, Encode, Encoder, Error, Job, Mapper, Output, PartWriter, Result, TaskResult, Values};
 
 /// What a mapper may hold even if it has no memory for combining.
 const LEAST_MEMORY: usize = 256 * KIB;
@@ -274,6 +274,22 @@ impl Limit {
     ) -> Result<Pipeline<'p>> {
         let job = Self::grouped(pipeline.job(Leading(TopRows::new(self), offer)), call.wanted.parts)?;
         Ok(Pipeline::reduced(call.columns(), job, self, call.layout(0)))
+    }
+
+    /// Runs a job that finds the wanted ones of the rows that `offer` takes from `pipeline`. Each of those is its position, and it gives
+    /// them in order.
+    pub(super) fn positions<'p>(
+        self,
+        pipeline: Pipeline<'p>,
+        run: &Run,
+        offer: impl Fn(&Frame<'_>, &mut TopRows, &mut Emitter<'_, [u8], [u8]>) -> TaskResult + Clone + Send + Sync + 'p,
+    ) -> Result<Vec<u64>> {
+        let (job, mut bytes) = (Self::grouped(pipeline.job(Leading(TopRows::new(self), offer)), Parts::default())?, Vec::new());
+        let put = |row: &[u8], (): &(), out: &mut PartWriter<'_>| -> TaskResult { Ok(out.put(row)?) };
+        run.ledger.add(reduce_to_lines(job, self).write(&run.config_ahead()?, Output::writer(&mut bytes, put))?);
+        let mut positions: Vec<_> = bytes.as_chunks().0.iter().map(|own| u64::from_ne_bytes(*own)).collect();
+        positions.sort_unstable();
+        Ok(positions)
     }
 
     /// Prepares a job whose pairs come from [`TopRows`] for a limit as its reducer.

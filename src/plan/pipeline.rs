@@ -171,7 +171,7 @@ impl<'p> Pipeline<'p> {
     }
 
     /// The same for a mapper that ends a job, and so can run inside a reducer.
-    fn last_job(self, mapper: impl FrameMapper<[u8], ()> + 'p) -> Job<'p, [u8], ()> {
+    pub(super) fn last_job(self, mapper: impl FrameMapper<[u8], ()> + 'p) -> Job<'p, [u8], ()> {
         let Head::Reducer(reduce) = self.head else { return self.job(mapper) };
         reduce(Consumer::Stages(Box::new(Runner::new(self.stages, mapper))))
     }

@@ -137,6 +137,13 @@ impl InputFiles for Scan {
         *self.size.get_or_init(|| self.tables.local_size())
     }
 
+    fn decodes_late(&self) -> bool {
+        #[cfg(feature = "parquet")]
+        return matches!(self.origin, Origin::Parquet(..));
+        #[cfg(not(feature = "parquet"))]
+        false
+    }
+
     fn pin(&self, config: &Config) -> Result<bool> {
         Ok(match &self.origin {
             Origin::Text(text) if config.map_input && self.tables.commands.is_empty() => {

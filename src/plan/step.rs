@@ -48,6 +48,9 @@ pub(crate) trait InputFiles {
     /// Their bytes, if they can be read again.
     fn size(&self) -> Option<u64>;
 
+    /// Whether a column costs nothing in the rows that do not need it, and they can be read again.
+    fn decodes_late(&self) -> bool;
+
     /// Makes each reading give the same rows at the same positions, and tells whether it can and that is worth it.
     fn pin(&self, config: &Config) -> Result<bool>;
 }

@@ -74,21 +74,16 @@ pub(in crate::format) fn of_width(text: &[u8], kind: &Kind, width: usize) -> Opt
     }
 }
 
-/// Fails unless each of some cells, which have been [written](Cells::written) end to end, is UTF-8.
+/// Fails unless each of some cells is UTF-8.
 pub(in crate::format) fn check_text(cells: &Cells<'_>) -> Result<(), String> {
-    // If all of them together are, so is each that starts where a character does.
-    let is_whole = |all: &str| cells.spans.iter().all(|&[start, _]| all.is_char_boundary(start as usize));
-    if simdutf8::basic::from_utf8(&cells.bytes).is_ok_and(is_whole) {
-        return Ok(());
-    }
-    cells.iter().find(|text| str::from_utf8(text).is_err()).map_or(Ok(()), |text| {
+    cells.first_non_utf8().map_or(Ok(()), |text| {
         let advice = "--types can make the column binary";
         Err(format!("'{}' is not UTF-8, as text in Parquet has to be; {advice}", excerpt(text)))
     })
 }
 
 fn of_views(cells: Cells<'_>, nulls: Option<NullBuffer>, stored: &DataType) -> Result<ArrayRef, String> {
-    let is_text = *stored == DataType::Utf8View;
+    let (is_text, cells) = (*stored == DataType::Utf8View, cells.compacted());
     if is_text {
         check_text(&cells)?;
     }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::{Array, RecordBatch, RecordBatchReader};
@@ -9,14 +10,14 @@ use arrow_schema::DataType;
 
 use crate::base::memory::{KIB, MIB};
 use crate::base::sync::Locked;
-use crate::format::arrow::{cast, import, types};
+use crate::format::arrow::import::{self, Importer};
+use crate::format::arrow::{cast, types};
 use crate::value::typed::Declared;
 use crate::value::typed::{ColumnBatch, Field, Kind};
 use crate::{BoxError, Cancel, Config, Error, Input, InputSize, Place, Result, Split, TaskResult};
 
-/// A batch of series has at most so many rows, and so many bytes unless it has one row.
-const BATCH_ROWS: usize = 1024;
-const BATCH_BYTES: usize = 256 * KIB;
+/// A batch of series has at most so many bytes, unless it has one row.
+const BATCH_BYTES: usize = 512 * KIB;
 /// So much is read before the job is planned. A stream that ends within it gets the plan of a small input.
 const READ_AHEAD: usize = MIB;
 
@@ -100,7 +101,7 @@ impl StreamBatches {
 /// The bytes of the rows of `array`, without those of any longer array that it is a slice of.
 fn size_of_slice(array: &dyn Array) -> usize {
     match array.data_type() {
-        DataType::Utf8View | DataType::BinaryView => import::weight(array) + 8 * array.len(),
+        DataType::Utf8View | DataType::BinaryView => import::weight(array, 0..array.len()) + 8 * array.len(),
         _ => array.to_data().get_slice_memory_size().unwrap_or(0),
     }
 }
@@ -156,31 +157,22 @@ pub(crate) struct BatchRange {
 
 impl BatchRange {
     fn read_batches(&self, each: &mut dyn FnMut(&ColumnBatch<'static>) -> TaskResult) -> TaskResult {
-        let (fields, mut batch) = (&self.fields, ColumnBatch { offset: self.first, ..ColumnBatch::default() });
-        let wanted: Vec<_> = self.wanted.iter().map(|&column| (column, fields[column].stored().0)).collect();
+        let column = |&index: &usize| (index, Importer::new(&self.fields[index]));
+        let (wanted, mut offset) = (self.wanted.iter().map(column).collect::<Rc<[_]>>(), self.first);
         for slice in &self.slices {
-            for start in (0..slice.num_rows()).step_by(BATCH_ROWS) {
-                let len = BATCH_ROWS.min(slice.num_rows() - start);
-                let arrays = wanted.iter().map(|(column, stored)| {
-                    let array = cast::cast(&slice.column(*column).slice(start, len), stored.data_type());
-                    array.map_err(|why| fields[*column].blame(why.to_string()))
-                });
-                let (arrays, mut done) = (arrays.collect::<Result<Vec<_>>>()?, 0);
-                while done < len {
-                    let weight =
-                        |rows| arrays.iter().map(|array| import::weight(&array.slice(done, rows))).sum::<usize>();
-                    let mut rows = len - done;
-                    while rows > 1 && weight(rows) > BATCH_BYTES {
-                        rows /= 2;
-                    }
-                    let import = |(array, &(column, _)): (&arrow_array::ArrayRef, &(usize, _))| {
-                        import::series(&array.slice(done, rows), &fields[column].kind)
-                    };
-                    batch.columns = arrays.iter().zip(&wanted).map(import).collect();
-                    batch.advance(rows);
-                    each(&batch)?;
-                    done += rows;
+            let mut start = 0;
+            while start < slice.num_rows() {
+                let weight = |rows| wanted.iter().map(|(index, _)| import::weight(slice.column(*index), start..start + rows)).sum::<usize>();
+                let mut len = ColumnBatch::ROWS.min(slice.num_rows() - start);
+                let mut bytes = weight(len);
+                while len > 1 && bytes > BATCH_BYTES {
+                    len = (len * BATCH_BYTES / bytes).clamp(1, len - 1);
+                    bytes = weight(len);
                 }
+                let (own, slice) = (wanted.clone(), slice.clone());
+                let decode = move |place: usize| own[place].1.import(slice.column(own[place].0), start..start + len);
+                ColumnBatch::deferred(wanted.len(), len, decode).at(offset, bytes / len).lend(&mut *each)?;
+                (start, offset) = (start + len, offset + len as u64);
             }
         }
         Ok(())

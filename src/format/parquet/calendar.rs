@@ -2,9 +2,6 @@
 //!
 //! Later dates and times are the same in every calendar. Earlier ones would be read as other days, so they are refused.
 
-use arrow_array::Array;
-use arrow_array::cast::AsArray;
-use arrow_schema::{DataType, TimeUnit};
 use parquet::file::metadata::KeyValue;
 
 use crate::value::typed::Kind;
@@ -38,22 +35,9 @@ pub(super) fn is_ancient(kind: &Kind, cell: Cell<'_>) -> bool {
     }
 }
 
-/// Fails if the column `name` has such a value in `array`.
-pub(super) fn check(name: &str, array: &dyn Array) -> Result<()> {
-    let data = array.to_data();
-    let valid = || (0..array.len()).filter(|&row| array.is_valid(row));
-    let has_ancient = match array.data_type() {
-        DataType::Date32 => valid().any(|row| i64::from(data.buffer::<i32>(0)[row]) < FIRST_DAY),
-        DataType::Timestamp(unit, _) => {
-            let first = FIRST_SECOND * 1000_i64.pow(*unit as u32 - TimeUnit::Second as u32);
-            valid().any(|row| data.buffer::<i64>(0)[row] < first)
-        }
-        DataType::List(_) => return check(name, array.as_list::<i32>().values()),
-        DataType::Map(..) => return check(name, array.as_map().entries()),
-        DataType::Struct(_) => return array.as_struct().columns().iter().try_for_each(|member| check(name, member)),
-        _ => false,
-    };
-    if !has_ancient {
+/// Fails if the column `name` has such a value among `words`.
+pub(super) fn check(name: &str, kind: &Kind, words: &[i64]) -> Result<()> {
+    if !words.iter().min().is_some_and(|&least| is_ancient(kind, Cell::Word(least))) {
         return Ok(());
     }
     Err(Error::data(format!(

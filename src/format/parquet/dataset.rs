@@ -8,16 +8,10 @@ use std::sync::Arc;
 
 use arrow_schema::TimeUnit;
 use parquet::basic::Type as Physical;
-use parquet::column::reader::ColumnReaderImpl;
-use parquet::data_type::Int96Type;
-use parquet::errors::ParquetError;
-use parquet::file::serialized_reader::SerializedPageReader;
-use twox_hash::XxHash3_64;
 
-use super::footer::File;
-use super::pages::Pages;
+use super::footer::{File, FileSchema, LastSchema};
 use super::thrift::Entry;
-use super::{MAGIC, decoding, in_file, notes};
+use super::{MAGIC, in_file, notes};
 use crate::format::text::folders::{self, data_files};
 use crate::io::store::{self, ReadAt};
 use crate::value::text::is_missing_mark;
@@ -47,10 +41,11 @@ pub(crate) struct Dataset {
     pub(super) int96: TimeUnit,
     /// What all its files have noted alike, once they have been read.
     pub(super) notes: Option<TableNotes>,
-    /// The [size](size_of_group) of all its row groups, and of the largest; and the length of the longest footer.
+    /// The [size](size_of_group) of all its row groups, and of the largest; and the most that an open file holds of its footer.
     pub(super) size: u64,
     pub(super) largest_group: u64,
     pub(super) longest_footer: usize,
+    pub(super) last_schema: LastSchema,
 }
 
 /// About the bytes of the rows of a group that has so many `columns`.
@@ -95,13 +90,14 @@ impl Member {
     }
 
     /// Notes in which of the columns `names` its statistics show nothing but nulls, or one mark such as `NA`.
-    fn find_void(&mut self, names: &HashSet<String>, config: &Config) -> Result<()> {
+    fn find_void(&mut self, names: &HashSet<String>, last: &LastSchema, config: &Config) -> Result<()> {
         let file = self.open(&self.path, config)?;
-        let fields = file.schema(TimeUnit::Microsecond)?.fields;
+        let schema = file.schema(TimeUnit::Microsecond, last)?;
+        let fields = &schema.fields;
         let mut is_void: Vec<_> =
             fields.iter().map(|field| field.kind == Kind::Text && names.contains(&field.name)).collect();
         for index in 0..if is_void.contains(&true) { file.groups().len() } else { 0 } {
-            let metadata = file.metadata(Some(index))?;
+            let metadata = file.group(index, &schema)?.metadata;
             for (leaf, chunk) in metadata.row_group(0).columns().iter().enumerate() {
                 let has_no_values = chunk.statistics().is_some_and(|own| match own.min_bytes_opt() {
                     Some(least) => own.max_bytes_opt() == Some(least) && !least.is_empty() && is_missing_mark(least),
@@ -148,7 +144,8 @@ impl Dataset {
     /// It has no columns until it has been [united](Self::unite).
     pub(super) fn of(members: Vec<Member>) -> Self {
         let (fields, unreadable, int96) = (Arc::default(), Vec::new(), TimeUnit::Microsecond);
-        Self { members, fields, unreadable, int96, notes: None, size: 0, largest_group: 0, longest_footer: 0 }
+        let (notes, size, largest_group, longest_footer, last_schema) = Default::default();
+        Self { members, fields, unreadable, int96, notes, size, largest_group, longest_footer, last_schema }
     }
 
     /// Reads the footers of all the files.
@@ -160,7 +157,7 @@ impl Dataset {
         let mut range = Int96Range::default();
         let mixed = dataset.unite(&folder_columns, Some(&mut range), config)?;
         if !mixed.is_empty() {
-            dataset.members.iter_mut().try_for_each(|member| member.find_void(&mixed, config))?;
+            dataset.members.iter_mut().try_for_each(|member| member.find_void(&mixed, &dataset.last_schema, config))?;
             dataset.unite(&folder_columns, None, config)?;
         }
         match (range.far, range.fine) {
@@ -192,15 +189,15 @@ impl Dataset {
         (self.size, self.unreadable) = Default::default();
         for member in &mut self.members {
             let file = member.open(&member.path, config)?;
-            let schema = file.schema(self.int96)?;
+            let schema = file.schema(self.int96, &self.last_schema)?;
             if let Some(range) = &mut range {
-                range.add(&file, config)?;
+                range.add(&file, &schema, config)?;
                 let own = notes::of_file(&file, &schema, config)?;
                 notes::intersect(self.notes.get_or_insert_with(|| own.clone()), &own);
             }
             member.version = file.bytes.version();
-            member.hash = XxHash3_64::oneshot(&file.footer);
-            self.longest_footer = self.longest_footer.max(file.footer.len());
+            member.hash = file.hash;
+            self.longest_footer = self.longest_footer.max(file.memory());
             for size in file.groups().iter().map(|group| size_of_group(group, schema.fields.len())) {
                 (self.size, self.largest_group) = (self.size.saturating_add(size), self.largest_group.max(size));
             }
@@ -282,40 +279,18 @@ pub(super) struct Int96Range {
 }
 
 impl Int96Range {
-    fn add(&mut self, file: &Arc<File>, config: &Config) -> Result<()> {
-        const JULIAN_1970: i128 = 2_440_588;
-        let is_int96 = |column: &parquet::schema::types::ColumnDescriptor| column.physical_type() == Physical::INT96;
-        if !file.metadata(None)?.file_metadata().schema_descr().columns().iter().any(|column| is_int96(column)) {
-            return Ok(());
-        }
-        let pages = Pages::new(file, Vec::new())?;
-        for (index, group) in file.groups().iter().enumerate() {
+    fn add(&mut self, file: &Arc<File>, schema: &Arc<FileSchema>, config: &Config) -> Result<()> {
+        let has_int96 = schema.parquet.columns().iter().any(|column| column.physical_type() == Physical::INT96);
+        for index in 0..if has_int96 { file.groups().len() } else { 0 } {
             config.cancel.check()?;
-            let metadata = file.metadata(Some(index))?;
-            for chunk in metadata.row_group(0).columns().iter().filter(|chunk| is_int96(chunk.column_descr())) {
-                super::group::admit(pages.survey(chunk, group.rows)?.memory, config.budget() as u64 / 2, file, config)?;
-                decoding(&file.name, || {
-                    let pages = SerializedPageReader::new(Arc::new(pages.clone()), chunk, group.rows as usize, None)?;
-                    let mut reader = ColumnReaderImpl::<Int96Type>::new(chunk.column_descr_ptr(), Box::new(pages));
-                    let (mut defined, mut repeated, mut times) = (Vec::new(), Vec::new(), Vec::new());
-                    while reader.read_records(4096, Some(&mut defined), Some(&mut repeated), &mut times)?.2 > 0 {
-                        for time in times.drain(..) {
-                            let [low, high, day] = [0, 1, 2].map(|word| time.data()[word]);
-                            let nanos = (i128::from(day as i32) - JULIAN_1970) * 86_400_000_000_000
-                                + i128::from(i64::from(high) << 32 | i64::from(low));
-                            if i64::try_from(nanos).is_err() {
-                                self.far.get_or_insert_with(|| file.name.clone());
-                            }
-                            if nanos % 1000 != 0 {
-                                self.fine.get_or_insert_with(|| file.name.clone());
-                            }
-                        }
-                        defined.clear();
-                        repeated.clear();
-                    }
-                    Ok::<_, ParquetError>(())
-                })?;
-            }
+            file.group(index, schema)?.visit_int96(config, |nanos| {
+                if i64::try_from(nanos).is_err() {
+                    self.far.get_or_insert_with(|| file.name.clone());
+                }
+                if nanos % 1000 != 0 {
+                    self.fine.get_or_insert_with(|| file.name.clone());
+                }
+            })?;
         }
         Ok(())
     }

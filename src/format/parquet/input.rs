@@ -3,18 +3,17 @@
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
-
-use twox_hash::XxHash3_64;
 
 use super::dataset::{Dataset, keys, size_of_group};
 use super::footer::{File, FileSchema};
-use super::group::{Group, Pool};
+use super::read::{Group, Pool, Reader};
 use super::{calendar, statistics};
 use crate::base::memory::MIB;
 use crate::format::text::folders;
 use crate::value::typed::packed::Cell;
-use crate::value::typed::{ColumnBatch, Kind, Series};
+use crate::value::typed::{ColumnBatch, Decoded, Field, Kind, Series};
 use crate::{Config, Error, Input, InputSize, Place, Result, Signature, Split, TaskResult};
 
 /// A row group is cut into splits of this size or more. Each decodes the dictionaries and a page of every column anew.
@@ -63,11 +62,32 @@ struct Open {
     portion: Portion,
     file: Arc<File>,
     schema: Arc<FileSchema>,
-    /// The file's columns that are read, in order, and the place of each among the wanted ones.
+    /// The file's columns that are read, in order.
     read: Vec<usize>,
-    places: Vec<usize>,
-    /// The places of the wanted columns that the file lacks, each with the value that a folder's name gives it.
-    constant: Vec<(usize, Option<Vec<u8>>)>,
+    /// Each wanted column of the table, and where its values come from.
+    wanted: Vec<(usize, Origin)>,
+}
+
+enum Origin {
+    /// Its place among the columns that are read.
+    Read(usize),
+    /// The file lacks it. The name of a folder may give it a value.
+    Constant(Option<Vec<u8>>),
+}
+
+impl Open {
+    /// So many `rows` from `start` on of the wanted column at `place`. `fields` are those of the table.
+    fn decode(&self, (reader, fields): (&Reader, &[Field]), place: usize, start: u64, rows: usize) -> Result<Decoded> {
+        let (field, origin) = (&fields[self.wanted[place].0], &self.wanted[place].1);
+        let series = match *origin {
+            Origin::Read(index) => match (reader.take(index, start, rows)?, &self.schema.fields[self.read[index]].kind) {
+                (decoded, own) if *own == field.kind => return Ok(decoded),
+                (decoded, own) => decoded.select(None).widened(own, &field.kind).map(Series::into_owned),
+            },
+            Origin::Constant(ref value) => Series::unpack(&field.kind, rows, |_| value.as_deref().map_or(Cell::Null, Cell::Text)),
+        };
+        series.map(Decoded::Plain).map_err(|why| field.blame(why))
+    }
 }
 
 impl RowGroups {
@@ -82,50 +102,45 @@ impl RowGroups {
     fn begin_file(&self, portion: Portion, config: &Config) -> Result<Open> {
         let member = &self.dataset.members[portion.member];
         let file = member.open(portion.location.as_ref().map_or(&member.path, |(path, _)| path), config)?;
-        if XxHash3_64::oneshot(&file.footer) != member.hash {
+        if file.hash != member.hash {
             return Err(Error::io("read", &file.name, std::io::Error::other("it changed after the job had started")));
         }
-        let schema = Arc::new(file.schema(self.dataset.int96)?);
+        let schema = file.schema(self.dataset.int96, &self.dataset.last_schema)?;
         let own: HashMap<_, _> = keys(&schema.fields).zip(0..).collect();
-        let (mut read, mut constant, levels) = (Vec::new(), Vec::new(), folders::levels(&member.path));
-        for (key, index) in keys(&self.dataset.fields).zip(0..) {
-            let Ok(place) = self.wanted.binary_search(&index) else { continue };
-            match own
-                .get(&key)
-                .filter(|&&column: &&usize| schema.fields[column].kind != Kind::Null && !member.void.contains(&key.0))
-            {
-                Some(&column) => read.push((column, place)),
-                None => constant.push((place, folders::value_of(&levels, &key.0).map(Vec::from))),
-            }
-        }
+        let (keys, levels): (Vec<_>, _) = (keys(&self.dataset.fields).collect(), folders::levels(&member.path));
+        let column_of = |key: &(String, usize)| {
+            own.get(key).copied().filter(|&column: &usize| schema.fields[column].kind != Kind::Null && !member.void.contains(&key.0))
+        };
+        let mut read: Vec<_> = self.wanted.iter().filter_map(|&index| column_of(&keys[index])).collect();
         read.sort_unstable();
-        let (read, places) = read.into_iter().unzip();
-        Ok(Open { portion, file, schema, read, places, constant })
+        let origin = |key: &(String, usize)| match column_of(key) {
+            Some(column) => Origin::Read(read.partition_point(|&own| own < column)),
+            None => Origin::Constant(folders::value_of(&levels, &key.0).map(Vec::from)),
+        };
+        let wanted = self.wanted.iter().map(|&index| (index, origin(&keys[index]))).collect();
+        Ok(Open { portion, file, schema, read, wanted })
     }
 
     /// Whether the statistics of a row group leave it open that a row counts.
     fn may_count(&self, open: &Open, group: &Group) -> Result<bool> {
         let Some(pruner) = &self.pruner else { return Ok(true) };
-        let fields: Vec<_> = self.wanted.iter().map(|&index| &self.dataset.fields[index]).collect();
-        let parquet = group.metadata.file_metadata().schema_descr();
-        let mut bounds = vec![[Cell::Null; 2]; fields.len()];
-        for (leaf, chunk) in group.metadata.row_group(0).columns().iter().enumerate() {
-            if let Ok(index) = open.read.binary_search(&parquet.get_column_root_idx(leaf)) {
-                let place = open.places[index];
-                let (kind, writer) =
-                    (&open.schema.fields[open.read[index]].kind, group.metadata.file_metadata().created_by());
-                let is_sure =
-                    |[least, _]: &[Cell<'_>; 2]| !(open.schema.is_legacy && calendar::is_ancient(kind, *least));
-                let stated = statistics::bounds(chunk, kind, writer.unwrap_or_default());
-                bounds[place] = stated.filter(is_sure).filter(|_| *kind == fields[place].kind).unwrap_or(bounds[place]);
-            }
-        }
-        for (place, value) in &open.constant {
-            bounds[*place] = [value.as_deref().map_or(Cell::Null, Cell::Text); 2];
-        }
-        let series = fields.iter().zip(bounds).map(|(field, bounds)| Series::unpack(&field.kind, 2, |row| bounds[row]));
+        let (chunks, writer) = (group.metadata.row_group(0).columns(), group.metadata.file_metadata().created_by());
+        let roots: Vec<_> = (0..chunks.len()).map(|leaf| open.schema.parquet.get_column_root_idx(leaf)).collect();
+        let series = open.wanted.iter().map(|(index, origin)| {
+            let kind = &self.dataset.fields[*index].kind;
+            let is_sure = |[least, _]: &[Cell<'_>; 2]| !(open.schema.is_legacy && calendar::is_ancient(kind, *least));
+            let bounds = match *origin {
+                Origin::Read(index) if open.schema.fields[open.read[index]].kind == *kind => {
+                    let chunk = roots.binary_search(&open.read[index]).ok().map(|leaf| &chunks[leaf]);
+                    chunk.and_then(|chunk| statistics::bounds(chunk, kind, writer.unwrap_or_default())).filter(is_sure)
+                }
+                Origin::Constant(Some(ref value)) => Some([Cell::Text(value); 2]),
+                _ => None,
+            };
+            Series::unpack(kind, 2, |row| bounds.map_or(Cell::Null, |bounds| bounds[row]))
+        });
         let columns = series.collect::<Result<Vec<_>, _>>();
-        Ok(columns.ok().is_none_or(|columns| pruner(&ColumnBatch { columns, len: 2, ..ColumnBatch::default() })))
+        Ok(columns.ok().is_none_or(|columns| pruner(&ColumnBatch::new(columns, 2))))
     }
 }
 
@@ -143,7 +158,7 @@ impl Input for RowGroups {
         let (budget, spare) = (config.budget() as u64, config.max_record() as u64);
         let wanted = (2 * largest_group).saturating_mul(config.max_threads() as u64);
         let memory = wanted.saturating_sub(spare).min(budget / if *largest_group > budget / 8 { 4 } else { 8 });
-        self.shared = Some((Arc::new(Pool::new(memory + spare)), Arc::new(config.clone())));
+        self.shared = Some((Pool::new(memory + spare), Arc::new(config.clone())));
         Ok(InputSize { bytes: Some(self.size), splits: None, memory: memory as usize + longest_footer })
     }
 
@@ -170,8 +185,7 @@ impl Input for RowGroups {
             let (splits, count) = ((size / SPLIT_SIZE).min(most).max(1).min(entry.rows), entry.rows.min(count));
             let cut = match self.group.take() {
                 None if open.portion.groups.contains(&self.passed) => {
-                    let metadata = Arc::new(open.file.metadata(Some(index))?);
-                    let group = Group { file: open.file.clone(), schema: open.schema.clone(), metadata };
+                    let group = open.file.group(index, &open.schema)?;
                     self.may_count(&open, &group)?.then(|| (Arc::new(group), 0))
                 }
                 cut => cut,
@@ -184,19 +198,8 @@ impl Input for RowGroups {
             self.group = Some((group.clone(), split + 1));
             let each = count / splits;
             let rows = split * each..if split + 1 == splits { count } else { (split + 1) * each };
-            let (dataset, wanted, base, first) = (self.dataset.clone(), self.wanted.clone(), self.base, self.first);
-            return Ok(Some(RowRange {
-                open,
-                group,
-                rows,
-                size: size / splits,
-                base,
-                first,
-                dataset,
-                wanted,
-                pool,
-                config,
-            }));
+            let (fields, size, base, first) = (self.dataset.fields.clone(), size / splits, self.base, self.first);
+            return Ok(Some(RowRange { open, group, rows, size, base, first, fields, pool, config }));
         }
     }
 
@@ -220,14 +223,14 @@ pub(crate) struct RowRange {
     base: u64,
     /// The offset of the first row of the group.
     first: u64,
-    dataset: Arc<Dataset>,
-    wanted: Arc<[usize]>,
+    /// Those of the table.
+    fields: Arc<[Field]>,
     pool: Arc<Pool>,
     config: Arc<Config>,
 }
 
 impl RowRange {
-    /// The column that takes the fewest bytes, by which the rows are counted if no other is read.
+    /// The column that takes the fewest bytes, whose pages confirm the number of rows if no other is read.
     fn cheapest(&self) -> Option<usize> {
         let (parquet, schema) = (self.group.metadata.file_metadata().schema_descr(), &self.open.schema);
         let chunks = self.group.metadata.row_group(0).columns().iter().enumerate();
@@ -239,24 +242,17 @@ impl RowRange {
     }
 
     fn read_batches(&self, each: &mut dyn FnMut(&ColumnBatch<'static>) -> TaskResult) -> TaskResult {
-        let Open { read, places, constant, .. } = &*self.open;
-        let columns = if read.is_empty() { self.cheapest().into_iter().collect() } else { read.clone() };
-        let (all, offset) = (vec![Series::default(); self.wanted.len()], self.first + self.rows.start);
-        let mut batch = ColumnBatch { columns: all, offset, ..ColumnBatch::default() };
-        self.group.read(&columns, self.rows.clone(), &self.pool, &self.config, &mut |series, rows| {
-            for ((series, &place), &column) in series.into_iter().zip(places).zip(read) {
-                let (own, field) = (&self.open.schema.fields[column].kind, &self.dataset.fields[self.wanted[place]]);
-                let series = if *own == field.kind { Ok(series) } else { series.widened(own, &field.kind) };
-                batch.columns[place] = series.map_err(|why| field.blame(why))?;
-            }
-            for (place, value) in constant {
-                let (field, cell) =
-                    (&self.dataset.fields[self.wanted[*place]], value.as_deref().map_or(Cell::Null, Cell::Text));
-                batch.columns[*place] = Series::unpack(&field.kind, rows, |_| cell).map_err(|why| field.blame(why))?;
-            }
-            batch.advance(rows);
-            each(&batch)
-        })
+        let columns = if self.open.read.is_empty() { self.cheapest().into_iter().collect() } else { self.open.read.clone() };
+        let (reader, mut rows) = (Rc::new(self.group.reader(&columns, self.rows.clone(), &self.pool, &self.config)?), self.rows.clone());
+        while !rows.is_empty() {
+            self.config.cancel.check()?;
+            let ((len, longest), start) = (reader.fit(rows.clone(), self.config.max_record())?, rows.start);
+            let (open, reader, fields) = (self.open.clone(), reader.clone(), self.fields.clone());
+            let decode = move |place| open.decode((&reader, &fields), place, start, len);
+            ColumnBatch::deferred(self.open.wanted.len(), len, decode).at(self.first + start, longest).lend(&mut *each)?;
+            rows.start += len as u64;
+        }
+        Ok(())
     }
 }
 

@@ -1,23 +1,17 @@
-//! Parquet files. The `parquet` crate decodes their pages, and what is here keeps that within the budget. Pages are
-//! encoded here, straight from packed rows, which takes half the time of the crate's way through Arrow's arrays.
+//! Parquet files. The `parquet` crate knows their footers and schemas. Their pages are [decoded](read) and [encoded](write) here,
+//! since the crate would hold each page whole, and hide the codes of its dictionary.
 //!
 //! A [`Dataset`] is the footers of some files as one table, and [`RowGroups`] is that as a job's input. A
 //! [`FileEncoder`] turns packed rows into a file.
 
 mod calendar;
-mod chunk;
 mod dataset;
-mod encodings;
 mod footer;
-mod group;
 mod input;
-mod leaf;
 mod notes;
-mod pages;
-mod plan;
+mod read;
 #[cfg(feature = "yarn")]
 mod shares;
-mod shred;
 mod statistics;
 mod thrift;
 mod write;
@@ -27,8 +21,7 @@ use std::path::Path;
 
 pub(crate) use self::dataset::Dataset;
 pub(crate) use self::input::RowGroups;
-pub(crate) use self::plan::Layout;
-pub(crate) use self::write::Encoding;
+pub(crate) use self::write::{Encoding, Layout};
 use crate::{Error, Place, Result};
 
 const MAGIC: &[u8; 4] = b"PAR1";

@@ -4,15 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parquet::arrow::ARROW_SCHEMA_META_KEY;
-use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::KeyValue;
-use parquet::file::serialized_reader::SerializedPageReader;
 use serde_json::Value;
 
-use super::chunk::{DICTIONARY_BYTES, DICTIONARY_VALUES};
-use super::decoding;
+use super::write::{DICTIONARY_BYTES, DICTIONARY_VALUES};
 use super::footer::{File, FileSchema};
-use super::pages::Pages;
 use crate::value::typed::{Kind, TableNotes};
 use crate::{Config, Result};
 
@@ -61,7 +57,7 @@ fn without_row_labels(pandas: &mut Value) {
 }
 
 /// The notes of a `file` that has `schema`.
-pub(super) fn of_file(file: &Arc<File>, schema: &FileSchema, config: &Config) -> Result<TableNotes> {
+pub(super) fn of_file(file: &Arc<File>, schema: &Arc<FileSchema>, config: &Config) -> Result<TableNotes> {
     let mut notes = TableNotes {
         columns: schema.fields.iter().map(|field| field.name.clone()).collect(),
         entries: schema.notes.clone(),
@@ -71,7 +67,7 @@ pub(super) fn of_file(file: &Arc<File>, schema: &FileSchema, config: &Config) ->
         let original = field.declared.as_ref().and_then(|declared| declared.original.as_ref());
         if matches!(field.kind, Kind::Text | Kind::Binary)
             && original.is_some_and(|original| original.dict_is_ordered() == Some(true))
-            && let Some(values) = first_dictionary(file, column, config)?
+            && let Some(values) = first_dictionary(file, schema, column, config)?
         {
             notes.categories.insert(field.name.clone(), values);
         }
@@ -87,24 +83,9 @@ pub(super) fn intersect(notes: &mut TableNotes, other: &TableNotes) {
 
 /// The values in the dictionary of a column of bytes, in the first row group, if a dictionary that we write can hold them.
 /// Arrow's writers put all the values of a category there, in their order.
-fn first_dictionary(file: &Arc<File>, column: usize, config: &Config) -> Result<Option<Vec<Vec<u8>>>> {
-    let Some(group) = file.groups().first() else { return Ok(None) };
-    let (metadata, pages) = (file.metadata(Some(0))?, Pages::new(file, Vec::new())?);
-    let parquet = metadata.file_metadata().schema_descr();
-    let leaf = (0..parquet.num_columns()).find(|&leaf| parquet.get_column_root_idx(leaf) == column);
-    let Some(chunk) = leaf.and_then(|leaf| metadata.row_group(0).columns().get(leaf)) else { return Ok(None) };
-    if pages.survey(chunk, group.rows)?.memory > config.budget() as u64 / 2 {
-        return Ok(None);
-    }
-    let read = || SerializedPageReader::new(Arc::new(pages), chunk, group.rows as usize, None)?.get_next_page();
-    let Some(Page::DictionaryPage { buf, num_values, .. }) = decoding(&file.name, read)? else { return Ok(None) };
-    let mut rest = &buf[..];
-    let next = |_| {
-        let (len, after) = rest.split_first_chunk()?;
-        let (value, after) = after.split_at_checked(u32::from_le_bytes(*len) as usize)?;
-        rest = after;
-        Some(value.to_vec())
-    };
-    let fits = num_values as usize <= DICTIONARY_VALUES / 2 && buf.len() <= DICTIONARY_BYTES / 2;
-    Ok(fits.then(|| (0..num_values).map(next).collect()).flatten())
+fn first_dictionary(file: &Arc<File>, schema: &Arc<FileSchema>, column: usize, config: &Config) -> Result<Option<Vec<Vec<u8>>>> {
+    let leaf = (0..schema.parquet.num_columns()).find(|&leaf| schema.parquet.get_column_root_idx(leaf) == column);
+    let Some(leaf) = leaf.filter(|_| !file.groups().is_empty()) else { return Ok(None) };
+    let values = file.group(0, schema)?.dictionary(leaf, DICTIONARY_BYTES / 4, config)?;
+    Ok(values.filter(|values| values.len() <= DICTIONARY_VALUES / 4))
 }

@@ -47,10 +47,10 @@ impl Dataset {
         let (mut patterns, mut seen) = (Vec::new(), HashSet::new());
         for (index, member) in self.members.iter().enumerate() {
             let file = member.open(&member.path, config)?;
-            let schema = file.schema(self.int96)?;
+            let schema = file.schema(self.int96, &self.last_schema)?;
             if seen.insert((
                 &member.void,
-                schema.stored,
+                schema.stored.clone(),
                 schema.fields.iter().map(|own| own.kind.to_string()).collect::<Vec<_>>(),
             )) {
                 patterns.push((index, file.without_rows()));
@@ -88,7 +88,7 @@ impl Divisible for RowGroups {
         let (dataset, mut base) = (&self.dataset, 0_u64);
         let survey = |(number, member): (usize, &Member)| {
             let (file, mut cuts) = (member.open(&member.path, config)?, vec![0]);
-            let (columns, first) = (file.schema(dataset.int96)?.fields.len(), base);
+            let (columns, first) = (file.schema(dataset.int96, &dataset.last_schema)?.fields.len(), base);
             for group in file.groups() {
                 cuts.push(cuts[cuts.len() - 1] + size_of_group(group, columns));
                 base = base.wrapping_add(group.rows);

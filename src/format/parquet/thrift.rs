@@ -1,25 +1,43 @@
 //! Just enough of Thrift's compact protocol to find the fields of a struct, and to check their sizes, without
 //! decoding them. That lets a footer be read and written a row group at a time.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
+const FALSE: u8 = 2;
 const LIST: u8 = 9;
 const STRUCT: u8 = 12;
 const DEEPEST: usize = 16;
 
 /// A place in some bytes. Each method gives `None` if they end too soon, or are not Thrift.
 pub(super) struct Cursor<'a> {
-    pub(super) bytes: &'a [u8],
-    pub(super) at: usize,
+    /// The bytes from `start` on that are in memory, and the number of all.
+    window: Cow<'a, [u8]>,
+    start: usize,
+    len: usize,
+    /// Gives some bytes from a place on.
+    fetch: Option<&'a mut dyn FnMut(usize) -> Option<Vec<u8>>>,
+    at: usize,
+    /// The type of the field that it has come to.
+    kind: u8,
 }
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: 0 }
+        Self { window: bytes.into(), start: 0, len: bytes.len(), fetch: None, at: 0, kind: 0 }
     }
 
+    /// A cursor in `len` bytes, of which `fetch` gives some at a time.
+    pub(super) fn fetching(len: usize, fetch: &'a mut dyn FnMut(usize) -> Option<Vec<u8>>) -> Self {
+        Self { len, fetch: Some(fetch), ..Self::new(&[]) }
+    }
+
+    #[inline]
     fn byte(&mut self) -> Option<u8> {
-        self.bytes.get(self.at).copied().inspect(|_| self.at += 1)
+        if self.at - self.start >= self.window.len() {
+            (self.window, self.start) = (self.fetch.as_mut()?(self.at)?.into(), self.at);
+        }
+        self.window.get(self.at - self.start).copied().inspect(|_| self.at += 1)
     }
 
     fn varint(&mut self) -> Option<u64> {
@@ -47,8 +65,9 @@ impl<'a> Cursor<'a> {
     fn fields_at(&mut self, depth: usize, read: &mut dyn FnMut(u64, &mut Self) -> Option<()>) -> Option<()> {
         let mut number = 0_u64;
         while let head @ 1.. = self.byte()? {
-            number = if head < 16 { self.size()? } else { number + u64::from(head >> 4) };
+            number = if head < 16 { self.size()? } else { number.saturating_add((head >> 4).into()) };
             let start = self.at;
+            self.kind = head & 15;
             read(number, self)?;
             // A field's own type tells a boolean's value.
             if self.at == start && !matches!(head & 15, 1 | 2) {
@@ -78,7 +97,7 @@ impl<'a> Cursor<'a> {
             13 => 16,
             _ => return None,
         };
-        self.at = self.at.checked_add(len.try_into().ok()?).filter(|&end| end <= self.bytes.len())?;
+        self.at = self.at.checked_add(len.try_into().ok()?).filter(|&end| end <= self.len)?;
         Some(())
     }
 }
@@ -105,14 +124,14 @@ pub(super) struct Entry {
 pub(super) struct Outline {
     /// The number of rows, and the list of row groups.
     rows: Range<usize>,
-    list: Range<usize>,
+    pub(super) list: Range<usize>,
     pub(super) groups: Vec<Entry>,
 }
 
 impl Outline {
-    pub(super) fn of(footer: &[u8]) -> Option<Self> {
+    pub(super) fn of(mut footer: Cursor<'_>) -> Option<Self> {
         let mut outline = Self::default();
-        Cursor::new(footer).fields(|number, cursor| {
+        footer.fields(|number, cursor| {
             let start = cursor.at;
             match number {
                 2 => check_depth(cursor)?,
@@ -136,8 +155,8 @@ impl Outline {
         (!outline.rows.is_empty() && outline.rows.end <= outline.list.start).then_some(outline)
     }
 
-    /// What comes before and after the row groups in a footer like `footer` that has so many `rows` and `groups`.
-    pub(super) fn around<'f>(&self, footer: &'f [u8], rows: u64, groups: u64) -> (Vec<u8>, &'f [u8]) {
+    /// What comes before the row groups in a footer that starts like `footer`, and has so many `rows` and `groups`.
+    pub(super) fn head(&self, footer: &[u8], rows: u64, groups: u64) -> Vec<u8> {
         let mut before = footer[..self.rows.start].to_vec();
         push_varint(2 * rows, &mut before);
         before.extend_from_slice(&footer[self.rows.end..self.list.start]);
@@ -145,7 +164,7 @@ impl Outline {
         if groups >= 15 {
             push_varint(groups, &mut before);
         }
-        (before, &footer[self.list.end..])
+        before
     }
 }
 
@@ -168,33 +187,88 @@ fn check_depth(cursor: &mut Cursor<'_>) -> Option<()> {
     open.is_empty().then_some(())
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum PageKind {
+    Data,
+    DataV2,
+    Dictionary,
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Encoding {
+    #[default]
+    Plain,
+    Dictionary,
+    Rle,
+    Deltas,
+    DeltaLengths,
+    DeltaPrefixes,
+    ByteStreamSplit,
+    Other,
+}
+
+impl Encoding {
+    fn read(cursor: &mut Cursor<'_>) -> Option<Self> {
+        Some(match cursor.size()? {
+            0 => Self::Plain,
+            2 | 8 => Self::Dictionary,
+            3 => Self::Rle,
+            5 => Self::Deltas,
+            6 => Self::DeltaLengths,
+            7 => Self::DeltaPrefixes,
+            9 => Self::ByteStreamSplit,
+            _ => Self::Other,
+        })
+    }
+}
+
 /// What the header of a page tells.
 #[derive(Default)]
 pub(super) struct PageHeader {
-    /// Its own length.
-    pub(super) len: u64,
-    pub(super) is_dictionary: bool,
+    pub(super) kind: PageKind,
+    /// The bytes of the page in its file, and after decompression.
     pub(super) stored: u64,
     pub(super) decoded: u64,
+    pub(super) checksum: Option<u32>,
+    /// The number of its values, with the nulls.
     pub(super) values: u64,
+    pub(super) encoding: Encoding,
+    /// For the repetition and the definition levels: their encodings in the first version, and their bytes in the second.
+    pub(super) level_encodings: [Encoding; 2],
+    pub(super) level_bytes: [u64; 2],
+    pub(super) is_compressed: bool,
 }
 
 impl PageHeader {
-    pub(super) fn of(bytes: &[u8]) -> Option<Self> {
-        let (mut cursor, mut header) = (Cursor::new(bytes), Self::default());
-        cursor.fields(|number, cursor| match number {
-            2 => cursor.size().map(|size| header.decoded = size),
-            3 => cursor.size().map(|size| header.stored = size),
-            5 | 7 | 8 => {
-                header.is_dictionary = number == 7;
-                cursor.fields(
-                    |number, cursor| {
-                        if number == 1 { cursor.size().map(|count| header.values = count) } else { Some(()) }
-                    },
-                )
+    /// The header that `bytes` start with, and its length.
+    pub(super) fn of(bytes: &[u8]) -> Option<(Self, u64)> {
+        let (mut cursor, mut header) = (Cursor::new(bytes), Self { is_compressed: true, ..Self::default() });
+        let size = |cursor: &mut Cursor<'_>| cursor.size().filter(|&size| size <= i32::MAX as u64);
+        cursor.fields(|number, cursor| {
+            match number {
+                2 => header.decoded = size(cursor)?,
+                3 => header.stored = size(cursor)?,
+                4 => header.checksum = cursor.varint().map(|zigzag| (zigzag >> 1 ^ (zigzag & 1).wrapping_neg()) as u32),
+                5 | 7 | 8 => {
+                    header.kind = [PageKind::Data, PageKind::Other, PageKind::Dictionary, PageKind::DataV2][number as usize - 5];
+                    cursor.fields(|inner, cursor| {
+                        match (number, inner) {
+                            (_, 1) => header.values = size(cursor)?,
+                            (5, 2) | (8, 4) => header.encoding = Encoding::read(cursor)?,
+                            (5, 3 | 4) => header.level_encodings[4 - inner as usize] = Encoding::read(cursor)?,
+                            (8, 5 | 6) => header.level_bytes[6 - inner as usize] = size(cursor)?,
+                            (8, 7) => header.is_compressed = cursor.kind != FALSE,
+                            _ => {}
+                        }
+                        Some(())
+                    })?;
+                }
+                _ => {}
             }
-            _ => Some(()),
+            Some(())
         })?;
-        Some(Self { len: cursor.at as u64, ..header })
+        (header.level_bytes.iter().sum::<u64>() <= header.stored.min(header.decoded)).then_some((header, cursor.at as u64))
     }
 }

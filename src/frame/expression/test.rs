@@ -8,8 +8,9 @@ use std::cmp::Ordering;
 use super::{Pattern, merged};
 use crate::frame::column::Node;
 use crate::frame::guess::are_marks_missing;
+use crate::frame::numbers::is_small;
 use crate::frame::profile::note;
-use crate::frame::{ColumnId, Fault, Form, Frame, Key, KeyEncoder, MISSING, Type, Vector};
+use crate::frame::{ColumnId, Fault, Form, Frame, Key, KeyEncoder, MISSING, Type, Vector, chosen, count_chosen};
 use crate::value::text::{as_text, excerpt};
 use crate::value::time::Instant;
 use crate::value::typed::{Class, Kind};
@@ -89,6 +90,18 @@ impl Test {
     }
 
     pub(in crate::frame) fn evaluate(&self, frame: &Frame<'_>) -> Vector<Vec<bool>> {
+        let compute = |frame: &Frame<'_>| {
+            let Vector { values, faults } = self.evaluate_rows(frame);
+            faults.is_empty().then(|| values.into_iter().map(u32::from).collect())
+        };
+        let is_simple = matches!(self, Self::Matches(..) | Self::Compare(_));
+        match is_simple.then(|| frame.per_entry(self, || self.operands(), compute)).flatten() {
+            Some(results) => results.into_iter().map(|result| result != 0).collect::<Vec<_>>().into(),
+            None => self.evaluate_rows(frame),
+        }
+    }
+
+    fn evaluate_rows(&self, frame: &Frame<'_>) -> Vector<Vec<bool>> {
         match self {
             Self::All(tests) => until(false, &tests.iter().collect::<Vec<_>>(), frame),
             Self::Any(tests) => until(true, &tests.iter().collect::<Vec<_>>(), frame),
@@ -169,11 +182,14 @@ fn missing(frame: &Frame<'_>, column: ColumnId, kind: Type) -> Vector<Vec<bool>>
 pub(in crate::frame) fn until(answer: bool, tests: &[&Test], frame: &Frame<'_>) -> Vector<Vec<bool>> {
     let (mut is_open, mut faults) = (vec![true; frame.len()], Vec::new());
     for (index, test) in tests.iter().enumerate() {
-        if index > 0 && 4 * is_open.iter().filter(|&&is_open| is_open).count() < frame.len() {
-            let rows: Vec<_> = (0..frame.len()).filter(|&row| is_open[row]).collect();
-            let rest = until(answer, &tests[index..], &frame.filter(&is_open));
-            rows.iter().zip(rest.values).for_each(|(&row, passes)| is_open[row] = passes != answer);
-            faults.extend(rest.faults.into_iter().map(|fault| Fault { row: rows[fault.row], ..fault }));
+        if index > 0 && 4 * count_chosen(&is_open) < frame.len() {
+            let rows = chosen(&is_open);
+            // With no row left, the later tests' columns need not even be decoded.
+            if !rows.is_empty() {
+                let rest = until(answer, &tests[index..], &frame.joined(&rows, None));
+                rows.iter().zip(rest.values).for_each(|(&row, passes)| is_open[row as usize] = passes != answer);
+                faults.extend(rest.faults.into_iter().map(|fault| Fault { row: rows[fault.row] as usize, ..fault }));
+            }
             break;
         }
         let result = test.evaluate(frame);
@@ -187,7 +203,28 @@ pub(in crate::frame) fn until(answer: bool, tests: &[&Test], frame: &Frame<'_>) 
 }
 
 impl Comparison {
+    /// The results for a typed number or time, beside a constant or a column of the same type.
+    fn of_ordinals(&self, frame: &Frame<'_>) -> Option<Vec<bool>> {
+        let (left, Orderings(passing)) = (frame.ordinals(self.columns[0], self.kind)?, self.passing);
+        let mut passes = if let Node::Constant(constant) = &frame.columns[self.columns[1]].node {
+            let (pivot, order) = match self.kind {
+                Type::Num => left.pivot_of_number(constant.number.as_ref().map(|own| own.small[0]).filter(|&own| is_small(own))?)?,
+                _ => left.pivot_of_time(constant.time?)?,
+            };
+            left.compare((0..frame.len()).map(|_| pivot), [passing[0], self.passing.admits(Some(order)), passing[2]])
+        } else {
+            let right = frame.ordinals(self.columns[1], self.kind)?;
+            (right.kind == left.kind && right.missing.is_empty()).then(|| left.compare(right.values.iter().copied(), passing))?
+        };
+        let if_missing = self.passing.admits(None);
+        passes.iter_mut().zip(&*left.missing).for_each(|(passes, &is_missing)| *passes = if is_missing { if_missing } else { *passes });
+        Some(passes)
+    }
+
     fn evaluate(&self, frame: &Frame<'_>) -> Vector<Vec<bool>> {
+        if let Some(passes) = self.of_ordinals(frame) {
+            return passes.into();
+        }
         let (passing, rows) = (self.passing, 0..frame.len());
         let keys = self.columns.map(|column| Key::of(column, self.kind));
         // A constant is not repeated for each row.

@@ -63,13 +63,22 @@ pub(crate) trait Container: Send + Sync {
     /// The memory of one file, and of each spare piece.
     fn memory(&self) -> usize;
 
-    /// Starts the file `name` in `out`.
+    /// Starts the file `name` in `out`. With `parts`, it goes on in the next of those before a file would be too large.
     fn wrap<'a>(
         &self,
         name: &std::path::Path,
         out: Box<dyn Finish + 'a>,
         spares: Spares,
+        parts: Option<SizedParts>,
     ) -> Result<Box<dyn Finish + 'a>>;
+}
+
+/// The files of a folder, each of which is to have no more bytes than `size`.
+#[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+pub(crate) struct SizedParts {
+    pub(crate) size: u64,
+    /// Creates the next file, and gives it with its name.
+    pub(crate) next: Box<dyn FnMut() -> Result<(Box<dyn Finish>, PathBuf)> + Send + Sync>,
 }
 
 #[cfg(feature = "yarn")]

@@ -114,6 +114,8 @@ pub struct PartWriter<'a> {
     unplaced: u64,
     written: u64,
     last: Option<LastBytes>,
+    /// How many more records than one the task's pairs have [counted as](Self::count_as).
+    more_records: u64,
 }
 
 impl<'a> PartWriter<'a> {
@@ -133,12 +135,13 @@ impl<'a> PartWriter<'a> {
             unplaced: 0,
             written: 0,
             last,
+            more_records: 0,
         })
     }
 
     pub(super) fn start(&mut self, file: Arc<OrderedFile<'a>>, turn: u64, task: u64) {
         (self.file, self.turn, self.task) = (Some(file), turn, task);
-        (self.used, self.written, self.unplaced, self.last) = (0, 0, 0, None);
+        (self.used, self.written, self.unplaced, self.last, self.more_records) = (0, 0, 0, None, 0);
         self.places.clear();
         self.spool.clear();
     }
@@ -152,6 +155,12 @@ impl<'a> PartWriter<'a> {
     #[cfg(feature = "ops")]
     pub(crate) fn turn(&self) -> u64 {
         self.turn
+    }
+
+    /// Has the pair that is being written count as so many `records`, which are at least one.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn count_as(&mut self, records: u64) {
+        self.more_records += records - 1;
     }
 
     /// Writes `bytes`.
@@ -280,7 +289,7 @@ impl<'a> PartWriter<'a> {
         file.pairs.fetch_add(pairs, SeqCst);
         self.runtime.record(|report| {
             report.output_bytes += self.written;
-            report.output_records += pairs;
+            report.output_records += pairs + self.more_records;
         });
         let _waiting = file.waiting.locked();
         file.turn.fetch_add(1, SeqCst);

@@ -14,7 +14,7 @@ use super::folder::safe_name;
 use super::ordered::{OrderedFile, PartWriter};
 use super::staged::{self, Commit, Folder};
 use super::writer::FileWriter;
-use super::{Container, Naming, RowFormat, Settings, Target};
+use super::{Container, Naming, RowFormat, Settings, SizedParts, Target};
 use crate::base::config::JointCommit;
 use crate::base::error::{Error, Result};
 use crate::base::sync::{Locked, unpoisoned};
@@ -30,6 +30,8 @@ pub(crate) struct Sink<'a> {
     piece: usize,
     spares: Spares,
     naming: Naming,
+    /// The later files of a container that cuts its own parts, until it has been started.
+    parts: Mutex<Option<SizedParts>>,
     /// What each open file holds on its way to another file system.
     file_memory: usize,
     place: Place<'a>,
@@ -74,9 +76,31 @@ fn spare_pieces(each: usize, runtime: &Runtime) -> usize {
     if threads == 0 { 0 } else { fitting.min(threads + 1) }
 }
 
+/// The name of a part of a result that is cut by size.
+fn sized_part(prefix: &str, number: u64) -> Result<String> {
+    // With a sixth digit, the order of the names would no longer be that of the parts.
+    if number == 100_000 {
+        return Err(Error::usage("the result needs more than 100000 parts, which is the limit; make them larger"));
+    }
+    Ok(format!("{prefix}{number:05}"))
+}
+
+/// The parts of `folder`, and what commits it.
+fn sized_parts(folder: Box<dyn Folder>, naming: &Naming, size: u64) -> (SizedParts, Commit) {
+    let (prefix, suffix) = (naming.prefix.clone().unwrap_or_default(), naming.suffix.clone());
+    let (folder, mut count) = (Arc::new(Mutex::new(Some(folder))), 0);
+    let open = folder.clone();
+    let next = move || {
+        let name = sized_part(&prefix, count)? + &suffix;
+        count += 1;
+        open.locked().as_ref().ok_or_else(Error::cancelled)?.create_file(&name, true)
+    };
+    (SizedParts { size, next: Box::new(next) }, Box::new(move || folder.locked().take().map_or(Ok(()), |own| own.commit(true))))
+}
+
 impl<'a> Sink<'a> {
     /// Fails at once if the output cannot be written, before the job has done any work.
-    pub(crate) fn open(runtime: &Arc<Runtime>, settings: Settings<'a>) -> Result<Self> {
+    pub(crate) fn open(runtime: &Arc<Runtime>, mut settings: Settings<'a>) -> Result<Self> {
         let single = |name: &Path, writer: Box<dyn Finish + 'a>, staged| Place::Single {
             name: name.into(),
             writer: Mutex::new(Some(writer)),
@@ -84,7 +108,7 @@ impl<'a> Sink<'a> {
         };
         let continued =
             |stream: Box<dyn Finish + 'a>| settings.sent.iter().fold(stream, |stream, sent| sent.continued(stream));
-        let file_memory = staged::memory(&settings.target);
+        let (file_memory, mut parts) = (staged::memory(&settings.target), None);
         let place = match settings.target {
             // Opening a FIFO would wait for its reader, and then give that an empty result.
             Target::File(path)
@@ -106,6 +130,12 @@ impl<'a> Sink<'a> {
                 single(name, continued(Box::new(FileWriter::appending(stdout, runtime))), None)
             }
             Target::Writer(writer) => single(Path::new("the output"), continued(Box::new(Plain(writer))), None),
+            Target::Parts(path) if settings.container.is_some() && let Some(size) = settings.naming.part_size.take() => {
+                let (mut own, commit) = sized_parts(staged::folder(&path, runtime)?, &settings.naming, size);
+                let (writer, name) = (own.next)()?;
+                parts = Some(own);
+                single(&name, writer, Some(commit))
+            }
             Target::Parts(path) => Place::Parts(staged::folder(&path, runtime)?),
             Target::ByKey(path) => Place::ByKey(staged::folder(&path, runtime)?),
             Target::Staged(_) if settings.compression.is_some() => {
@@ -116,8 +146,8 @@ impl<'a> Sink<'a> {
         let Settings { format, compression, container, naming, .. } = settings;
         let piece = container.as_ref().map_or(compression.map_or(0, Compression::encoder_memory), |own| own.memory());
         let spares = Spares::new(spare_pieces(piece, runtime), runtime.config.helper_threads());
-        let (runtime, files) = (runtime.clone(), Mutex::default());
-        Ok(Self { runtime, format, compression, container, piece, spares, naming, file_memory, place, files })
+        let (runtime, files, parts) = (runtime.clone(), Mutex::default(), Mutex::new(parts));
+        Ok(Self { runtime, format, compression, container, piece, spares, naming, parts, file_memory, place, files })
     }
 
     /// The most workers that may write, and the memory of their encoders.
@@ -216,7 +246,8 @@ impl<'a> Sink<'a> {
 
     fn in_order(&self, name: PathBuf, writer: Box<dyn Finish + 'a>) -> Result<Arc<OrderedFile<'a>>> {
         if let Some(container) = &self.container {
-            return container.wrap(&name, writer, self.spares.clone()).map(|writer| OrderedFile::new(name, writer));
+            let writer = container.wrap(&name, writer, self.spares.clone(), self.parts.locked().take())?;
+            return Ok(OrderedFile::new(name, writer));
         }
         let Some(format) = self.compression else { return Ok(OrderedFile::new(name, writer)) };
         let encoder = Encoder::new(format, &name, writer, self.spares.clone());
@@ -347,12 +378,8 @@ impl SizeDrain<'_, '_> {
         if self.parts > 0 {
             self.writer.stop(true)?;
         }
-        // With a sixth digit, the order of the names would no longer be that of the parts.
-        if self.parts == 100_000 {
-            return Err(Error::usage("the result needs more than 100000 parts, which is the limit; make them larger"));
-        }
         let sink = self.writer.sink;
-        let file = sink.create_in(self.folder, &sink.file_name(&format!("{}{:05}", self.prefix, self.parts)), true)?;
+        let file = sink.create_in(self.folder, &sink.file_name(&sized_part(self.prefix, self.parts)?), true)?;
         self.writer.start(file, 0, 0)?;
         (self.parts, self.filled) = (self.parts + 1, self.writer.out.len());
         Ok(())

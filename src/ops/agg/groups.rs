@@ -1,6 +1,7 @@
 //! The groups of a hash aggregate: the number of each row's, and the key of each number.
 
 use super::picks::first_rows;
+use super::slots::Slots;
 use crate::base::memory;
 use crate::frame::{ColumnId, Frame, Keys, Type, encode_bare, encode_plain};
 use crate::value::dictionary::Dictionary;
@@ -13,8 +14,7 @@ pub(super) struct Groups {
     /// The encoded keys end to end, and where each ends, if the dictionary has their spellings.
     keys: Vec<u8>,
     ends: Vec<u32>,
-    /// If the key is one column of words: the group of each small word that has been met.
-    by_word: Vec<u32>,
+    slots: Slots,
 }
 
 /// What the dictionary has of each key.
@@ -38,11 +38,11 @@ impl Groups {
 
     /// The bytes that it takes beside its dictionary.
     pub(super) fn memory_of_keys(&self) -> usize {
-        memory::footprint(&self.keys) + memory::footprint(&self.ends) + memory::footprint(&self.by_word)
+        memory::footprint(&self.keys) + memory::footprint(&self.ends) + self.slots.memory()
     }
 
-    /// The number of each row's group. `spelling` has the columns that show the keys, if the result keeps their cells. Words
-    /// are looked up with no hash as far as a small share of `memory` reaches.
+    /// The number of each row's group. `spelling` has the columns that show the keys, if the result keeps their cells. A small
+    /// share of `memory` is for its [`Slots`].
     pub(super) fn number(
         &mut self,
         keys: &Keys,
@@ -50,25 +50,11 @@ impl Groups {
         spelling: Option<&[ColumnId]>,
         memory: usize,
     ) -> Result<Vec<u32>> {
-        let Some(words) = (if let [only] = &keys.parts[..] { frame.words(only.column) } else { None }) else {
-            return self.number_by_hash(keys, frame, spelling);
-        };
-        // A null comes as a negative word, and no such word is noted.
-        let known = |&word: &i64| self.by_word.get(word as usize).copied().unwrap_or(Dictionary::ABSENT);
-        let mut groups: Vec<_> = words.iter().map(known).collect();
-        let is_new: Vec<_> = groups.iter().map(|&group| group == Dictionary::ABSENT).collect();
-        if is_new.contains(&true) {
-            let some = is_new.contains(&false).then(|| frame.filter(&is_new));
-            let found = self.number_by_hash(keys, some.as_ref().unwrap_or(frame), spelling)?;
-            for (row, group) in (0..words.len()).filter(|&row| is_new[row]).zip(found) {
-                groups[row] = group;
-                if let Some(word) = usize::try_from(words[row]).ok().filter(|&word| word < memory / 64) {
-                    memory::grow(&mut self.by_word, word + 1, Dictionary::ABSENT);
-                    self.by_word[word] = group;
-                }
-            }
-        }
-        Ok(groups)
+        let Some(slots) = self.slots.of(keys, frame, memory / 48) else { return self.number_by_hash(keys, frame, spelling) };
+        let mut known = std::mem::take(&mut self.slots.groups);
+        let groups = frame.remembered(&slots, &mut known, |new| self.number_by_hash(keys, new, spelling));
+        self.slots.groups = known;
+        groups
     }
 
     fn number_by_hash(&mut self, keys: &Keys, frame: &Frame<'_>, spelling: Option<&[ColumnId]>) -> Result<Vec<u32>> {

@@ -11,6 +11,7 @@ mod lists;
 mod map;
 mod picks;
 mod reduce;
+mod slots;
 mod states;
 mod sums;
 mod varint;

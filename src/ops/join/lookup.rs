@@ -206,20 +206,18 @@ impl Lookup {
 
     /// The rows of the other side that have a match, and the code of the key of each. It notes which of its own keys those are.
     pub(super) fn probe(&self, keys: &[Keys; 2], frame: &Frame<'_>) -> Matches {
-        let encoder = keys[1 - self.side].encoder(frame);
-        let (keys, mut rows) = (encoder.identities(), (0..frame.len() as u32).collect::<Vec<_>>());
-        let mut codes = if self.is_selective.load(Relaxed) {
-            rows = chosen(&self.bloom.may_have(&self.keys.hashes(&keys)));
-            self.keys.find(&keys.gather(rows.iter().map(|&row| row as usize)))
-        } else {
-            self.keys.find(&keys)
+        let (own, all_rows) = (&keys[1 - self.side], || (0..frame.len() as u32).collect());
+        let find_all = |frame: &Frame<'_>| Some(self.find(own, frame).with_others(frame.len()).codes);
+        let Matches { mut rows, mut codes } = match frame.per_entry(self, || own.columns().collect(), find_all) {
+            Some(codes) => Matches { rows: all_rows(), codes },
+            None => self.find(own, frame),
         };
-        let (is_complete, mut len) = (self.has_incomplete.then(|| encoder.completeness()), 0);
+        let mut len = 0;
         for index in 0..rows.len() {
             let (row, code) = (rows[index], codes[index]);
             memory::prefetch(if self.firsts.is_empty() { &self.starts } else { &self.firsts }, code as usize);
             (rows[len], codes[len]) = (row, code);
-            len += usize::from((code != Dictionary::ABSENT) & is_complete.as_ref().is_none_or(|own| own[row as usize]));
+            len += usize::from(code != Dictionary::ABSENT);
         }
         rows.truncate(len);
         codes.truncate(len);
@@ -231,6 +229,24 @@ impl Lookup {
             self.is_selective.store(is_selective, Relaxed);
         }
         self.unmatched[1 - self.side].add((frame.len() - len) as u64);
+        Matches { rows, codes }
+    }
+
+    /// The rows that may have a match by their `keys`, each with the code of that or else [`Dictionary::ABSENT`].
+    fn find(&self, keys: &Keys, frame: &Frame<'_>) -> Matches {
+        let encoder = keys.encoder(frame);
+        let keys = encoder.identities();
+        let (rows, mut codes) = if self.is_selective.load(Relaxed) {
+            let rows = chosen(&self.bloom.may_have(&self.keys.hashes(&keys)));
+            let codes = self.keys.find(&keys.gather(rows.iter().map(|&row| row as usize)));
+            (rows, codes)
+        } else {
+            ((0..frame.len() as u32).collect(), self.keys.find(&keys))
+        };
+        if self.has_incomplete {
+            let is_complete = encoder.completeness();
+            codes.iter_mut().zip(&rows).filter(|(_, row)| !is_complete[**row as usize]).for_each(|(code, _)| *code = Dictionary::ABSENT);
+        }
         Matches { rows, codes }
     }
 

@@ -3,6 +3,8 @@
 //! Its rows are one more column, which the steps before it compute as early as they can. Only where the columns of the result or
 //! their types show in the rows alone do those wait in a temporary file, until all have been seen.
 
+#[cfg(feature = "parquet")]
+mod blocks;
 mod destination;
 #[cfg(feature = "hbase")]
 mod load;
@@ -97,8 +99,9 @@ impl Writer {
         match &self.way {
             Way::Direct(sink) => {
                 let (config, pipeline) = (pipeline.config(config), sink.checked(pipeline, run));
-                let pipeline =
-                    if self.to.has_parts() { sink.in_parts(pipeline, &self.to, &run.columns) } else { pipeline };
+                // The encoder of Parquet goes on to the next part by itself.
+                let is_cut = self.to.parts.is_some() || (self.to.has_parts() && sink.format != Format::Parquet);
+                let pipeline = if is_cut { sink.in_parts(pipeline, &self.to, &run.columns) } else { pipeline };
                 sink.write(pipeline, &self.to, run, &config).map(|report| run.ledger.add(report))
             }
             Way::Staged(staging) => staging.write(pipeline, &self.to, run, &config),

@@ -1,5 +1,7 @@
 //! Writes a column of rows that are in the format of the result already.
 
+#[cfg(feature = "parquet")]
+use super::blocks;
 use super::destination::{Destination, Pair};
 use super::partition::{Level, namer};
 use super::text::{Heading, TextRows};
@@ -14,7 +16,8 @@ use crate::value::typed::Field;
 use crate::{Balance, Config, Emitter, Format, Job, Report, Result, Tally};
 
 pub(super) struct Sink {
-    pub(super) row: ColumnId,
+    /// The one column that has whole rows; or for a typed result that is not sorted into files, each of its columns.
+    pub(super) cells: Vec<ColumnId>,
     /// The folders that a row's file lies in, if there is a file for each value of some columns.
     pub(super) levels: Vec<Level>,
     pub(super) format: Format,
@@ -25,7 +28,7 @@ pub(super) struct Sink {
 
 pub(super) enum Kind {
     Text(Heading, RowWriter),
-    /// Packed cells of these columns, and those that the rows are sorted by, each with whether it is descending.
+    /// Values of these columns, and those that the rows are sorted by, each with whether it is descending.
     #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     Typed(Vec<Field>, Vec<(usize, bool)>),
     /// Packed cells of text, for a table of HBase.
@@ -42,7 +45,7 @@ impl Sink {
                 (columns.row(step, relation, Target::of(relation)), Heading::of(relation, &relation.dialect))
             }
         };
-        Self { row, levels, format: relation.format(), kind: Kind::Text(heading, relation.dialect), checks: Vec::new() }
+        Self { cells: vec![row], levels, format: relation.format(), kind: Kind::Text(heading, relation.dialect), checks: Vec::new() }
     }
 
     pub(super) fn columns(&self) -> Vec<ColumnId> {
@@ -50,7 +53,7 @@ impl Sink {
             .iter()
             .map(|level| level.column)
             .chain(self.checks.iter().map(Check::column))
-            .chain([self.row])
+            .chain(self.cells.iter().copied())
             .collect()
     }
 
@@ -72,12 +75,13 @@ impl Sink {
         if !pipeline.starts_job() {
             return pipeline;
         }
-        let column = self.row;
+        let layout = Layout::moved(columns, self.cells.clone());
+        let own = layout.clone();
         let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, u64, [u8]>| {
-            let rows = frame.rendered(column)?;
+            let rows = own.pack(frame)?;
             each_row(frame, |row| out.emit(frame.position(row), rows.row(row)))
         });
-        let (job, layout) = (to.parts().divide(job, Balance::Keys), Layout::moved(columns, vec![column]));
+        let job = to.parts().divide(job, Balance::Keys);
         Pipeline::reduced(columns, job, Records { unique: false }, layout)
     }
 
@@ -88,9 +92,20 @@ impl Sink {
         run: &Run,
         config: &Config,
     ) -> Result<Report> {
-        match self.levels.is_empty() {
-            true => self.write_pairs(pipeline.cells(self.row), to, run, config),
-            false => self.write_pairs(pipeline.job(namer(&self.levels, self.row)), to, run, config),
+        let sorted = |pipeline: Pipeline<'p>| pipeline.job(namer(&self.levels, self.cells[0]));
+        match (&self.kind, self.levels.is_empty()) {
+            #[cfg(feature = "parquet")]
+            (Kind::Typed(fields, order), true) => {
+                let output = Pair::output(to, blocks::Blocks(run), self.format)?;
+                blocks::job(pipeline, &self.cells, fields).write(config, typed(output, (fields, order), to, run, config)?)
+            }
+            #[cfg(feature = "parquet")]
+            (Kind::Typed(fields, order), false) => {
+                let output = Pair::output(to, blocks::PackedRows::new(run, fields), self.format)?;
+                sorted(pipeline).write(config, typed(output, (fields, order), to, run, config)?)
+            }
+            (_, true) => self.write_pairs(pipeline.cells(self.cells[0]), to, run, config),
+            (_, false) => self.write_pairs(sorted(pipeline), to, run, config),
         }
     }
 
@@ -106,19 +121,7 @@ impl Sink {
                 job.write(config, run.continuing(V::output(to, TextRows::new(heading, *dialect, run), self.format)?))
             }
             #[cfg(feature = "parquet")]
-            Kind::Typed(fields, order) => {
-                use crate::format::parquet::{Encoding, Layout};
-                let mut output = run.continuing(V::output(to, FramedRows(run), self.format)?);
-                if let Some(sink) = &to.sink {
-                    sink.fields.get_or_init(|| fields.clone());
-                } else {
-                    let layout = Layout { fields: fields.clone(), order: order.clone(), is_v1: to.parquet_v1 };
-                    let is_snappy =
-                        to.path.as_ref().is_some_and(|path| path.to_string_lossy().ends_with(".snappy.parquet"));
-                    output = output.inside(Encoding::new(layout, is_snappy, config.temp_dirs().swap_remove(0))?);
-                }
-                job.write(config, output)
-            }
+            Kind::Typed(..) => unreachable!("a typed result is written as blocks"),
             #[cfg(not(feature = "parquet"))]
             Kind::Typed(..) => Err(crate::Error::usage(crate::plan::tables::LACKS_PARQUET)),
             #[cfg(feature = "hbase")]
@@ -127,21 +130,22 @@ impl Sink {
     }
 }
 
-/// Writes packed rows, each [framed](crate::value::typed::packed::framed) for the encoder of its file.
+/// `output`, which gets blocks of `fields` that are sorted in that `order`, as Parquet files or as the stream of `to`.
 #[cfg(feature = "parquet")]
-#[derive(Clone)]
-struct FramedRows<'r>(&'r Run);
+fn typed<'a, V: ?Sized>(
+    output: crate::Output<'a, [u8], V>,
+    (fields, order): (&[Field], &[(usize, bool)]),
+    to: &Destination,
+    run: &Run,
+    config: &Config,
+) -> Result<crate::Output<'a, [u8], V>> {
+    use crate::format::parquet::{Encoding, Layout};
 
-#[cfg(feature = "parquet")]
-impl<V: Pair + ?Sized> crate::OutputFormat<[u8], V> for FramedRows<'_> {
-    #[inline]
-    fn write(&mut self, key: &[u8], value: &V, out: &mut crate::PartWriter<'_>) -> crate::TaskResult {
-        let row = V::row(key, value);
-        out.put(&crate::value::typed::packed::frame(row))?;
-        Ok(out.put(row)?)
+    if let Some(sink) = &to.sink {
+        sink.fields.get_or_init(|| fields.into());
+        return Ok(run.continuing(output));
     }
-
-    fn end(&mut self, _: &mut crate::PartWriter<'_>) -> crate::TaskResult {
-        Ok(self.0.check()?)
-    }
+    let layout = Layout { fields: fields.into(), order: order.into(), is_v1: to.parquet_v1 };
+    let is_snappy = to.path.as_ref().is_some_and(|path| path.to_string_lossy().ends_with(".snappy.parquet"));
+    Ok(run.continuing(output).inside(Encoding::new(layout, is_snappy, config.temp_dirs().swap_remove(0))?))
 }

@@ -18,7 +18,7 @@ use crate::value::Conventions;
 use crate::value::text::excerpt;
 use crate::value::text::json;
 use crate::value::typed::{ColumnBatch, Evidence, Rank, packed};
-use crate::{Cells, Config, Error, Format, Result, TaskResult};
+use crate::{Cells, Config, Error, Result, TaskResult};
 
 /// What one of the first cells of a stored row is. Any others are text, and have only numbers.
 #[derive(Clone)]
@@ -135,14 +135,8 @@ impl Staging {
             Some(Key { column: cells[index], ..key.clone() })
         };
         relation.order = self.relation.order.iter().map_while(stored_key).collect();
-        let mut sink = self.conversion.sink(&mut columns, step, (&relation, &evidence), levels)?;
-        let mut layout = Layout::new(cells);
-        if self.conversion.format == Format::Parquet && columns.operands(sink.row) == layout.columns {
-            // The rows are stored as they are written.
-            sink.row = columns.push(Column::made(b"", step, Form::Written));
-            layout = Layout::moved(&columns, vec![sink.row]);
-        }
-        let mut pipeline = stored.read_as(layout, to.parts).pipeline(&columns);
+        let sink = self.conversion.sink(&mut columns, step, (&relation, &evidence), levels)?;
+        let mut pipeline = stored.read_as(Layout::new(cells), to.parts).pipeline(&columns);
         for (column, names, layout) in &objects {
             pipeline = pipeline.then(move |frame, next| split_members(frame, *column, (names, layout), next));
         }
@@ -191,7 +185,7 @@ fn split_members(
         let columns = spans.into_iter().map(|spans| Cells::within(&objects.bytes, spans).into()).collect();
         next(&frame.joined(
             rows,
-            Some(Data::Columns(&ColumnBatch { columns, len: rows.len(), ..ColumnBatch::default() }, layout)),
+            Some(Data::Columns(&ColumnBatch::new(columns, rows.len()), layout)),
         ))?;
     }
     Ok(())

@@ -134,7 +134,11 @@ impl Conversion {
             }
             _ => sink::Kind::Text(Heading::of(&result, &dialect), dialect),
         };
-        Ok(Sink { row: columns.row(step, &result, Target::of(&result)), levels, format, kind, checks })
+        let cells = match format == Format::Parquet && levels.is_empty() {
+            true => result.named().map(|named| columns[named.column].rounded.unwrap_or(named.column)).collect(),
+            false => vec![columns.row(step, &result, Target::of(&result))],
+        };
+        Ok(Sink { cells, levels, format, kind, checks })
     }
 
     /// The columns that are written, each with its type. Those of text have had this `separator` between them.

@@ -26,27 +26,104 @@ pub struct Cells<'a> {
     pub(crate) spans: Vec<Span>,
 }
 
-/// Rewritten cells have this many bytes on either side, so that they can be read a word at a time.
-const MARGIN: usize = 32;
-
 impl<'a> Cells<'a> {
+    /// Rewritten cells have this many bytes on either side, so that they can be read a word at a time.
+    pub(crate) const MARGIN: usize = 32;
+
     pub(crate) fn within(bytes: &'a [u8], spans: Vec<Span>) -> Self {
         Self { bytes: Cow::Borrowed(bytes), spans }
     }
 
     /// The cells that `write` appends, one for each of `rows`.
     #[inline]
-    pub(crate) fn written(rows: usize, mut write: impl FnMut(usize, &mut Vec<u8>)) -> Self {
-        let mut bytes = Vec::with_capacity(2 * MARGIN + 16 * rows);
-        bytes.resize(MARGIN, 0);
+    pub(crate) fn written(rows: usize, write: impl FnMut(usize, &mut Vec<u8>)) -> Self {
+        Self::written_in(16 * rows, rows, write)
+    }
+
+    /// The same, where they are expected to take about `room` bytes.
+    #[inline]
+    pub(crate) fn written_in(room: usize, rows: usize, mut write: impl FnMut(usize, &mut Vec<u8>)) -> Self {
+        let mut bytes = Self::with_room(room, 0).bytes.into_owned();
         let span = |row| {
             let start = bytes.len() as u32;
             write(row, &mut bytes);
             [start, bytes.len() as u32]
         };
         let spans = (0..rows).map(span).collect();
-        bytes.extend_from_slice(&[0; MARGIN]);
-        Self { bytes: Cow::Owned(bytes), spans }
+        Self { bytes: Cow::Owned(bytes), spans }.finish()
+    }
+
+    /// No cells yet, and room for so many `rows` of so many `bytes`. They have to be [finished](Self::finish).
+    pub(crate) fn with_room(bytes: usize, rows: usize) -> Self {
+        let mut bytes = Vec::with_capacity(2 * Self::MARGIN + bytes);
+        bytes.resize(Self::MARGIN, 0);
+        Self { bytes: Cow::Owned(bytes), spans: Vec::with_capacity(rows) }
+    }
+
+    #[cfg(feature = "parquet")]
+    pub(crate) fn push(&mut self, cell: &[u8]) {
+        let start = self.bytes.len();
+        self.bytes.to_mut().extend_from_slice(cell);
+        self.spans.push([start as u32, self.bytes.len() as u32]);
+    }
+
+    /// The same cells, end to end in bytes of their own.
+    #[cfg(feature = "ops")]
+    pub(crate) fn compacted(&self) -> Cells<'static> {
+        let mut end = Self::MARGIN as u32;
+        let moved = |span: &Span| {
+            let start = end;
+            end += span[1] - span[0];
+            [start, end]
+        };
+        let spans = self.spans.iter().map(moved).collect();
+        let mut bytes = Self::with_room(end as usize, 0).bytes.into_owned();
+        self.append_to(end as usize - Self::MARGIN, &mut bytes);
+        Cells { bytes: Cow::Owned(bytes), spans }.finish()
+    }
+
+    /// Appends its cells, which have `len` bytes together.
+    #[cfg(feature = "ops")]
+    pub(crate) fn append_to(&self, len: usize, out: &mut Vec<u8>) {
+        /// A cell of up to this many bytes is copied as if it had that many.
+        const WORD: usize = 32;
+        let (from, mut at) = (&*self.bytes, out.len());
+        if len > 4 * WORD * self.len() {
+            out.reserve(len + WORD);
+            return self.iter().for_each(|cell| out.extend_from_slice(cell));
+        }
+        out.resize(at + len + WORD, 0);
+        for &[start, end] in &self.spans {
+            let (start, len) = (start as usize, (end - start) as usize);
+            match from.get(start..start + WORD).filter(|_| len <= WORD) {
+                Some(word) => out[at..at + WORD].copy_from_slice(word),
+                None => out[at..at + len].copy_from_slice(&from[start..start + len]),
+            }
+            at += len;
+        }
+        out.truncate(at);
+    }
+
+    /// Adds the margin after the last cell.
+    pub(crate) fn finish(mut self) -> Self {
+        self.bytes.to_mut().extend_from_slice(&[0; Self::MARGIN]);
+        self
+    }
+
+    /// The first cell that is not UTF-8.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn first_non_utf8(&self) -> Option<&[u8]> {
+        let extent = |(first, last, sum): (u32, u32, usize), &[start, end]: &Span| {
+            (first.min(start), last.max(end), sum + (end - start) as usize)
+        };
+        let (first, last, sum) = self.spans.iter().fold((u32::MAX, 0, 0), extent);
+        // If all the bytes round them are UTF-8, so is each cell that starts and ends where a character does.
+        let around = self.bytes.get(first as usize..last as usize).filter(|all| all.len() <= 2 * sum + 8 * self.len());
+        let is_whole = |all: &str| self.spans.as_flattened().iter().all(|&at| all.is_char_boundary((at - first) as usize));
+        if around.is_some_and(|all| all.is_ascii() || simdutf8::basic::from_utf8(all).is_ok_and(is_whole)) {
+            return None;
+        }
+        self.iter().find(|cell| simdutf8::basic::from_utf8(cell).is_err())
     }
 
     /// For each row, bytes that are equal only if its cells in all the `columns` are. They are put together a column at a

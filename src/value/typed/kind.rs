@@ -62,6 +62,21 @@ impl Kind {
         matches!(self, Self::List(_) | Self::Struct(_) | Self::Map(_))
     }
 
+    /// The kinds of the values inside one of its own. An item of a list, or an entry of a map, is like a struct of those.
+    pub(crate) fn members(&self) -> Vec<&Self> {
+        match self {
+            Self::List(item) => vec![item],
+            Self::Map(pair) => pair.iter().collect(),
+            Self::Struct(members) => members.iter().map(|(_, kind)| kind).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The kinds in it that are not nested, in order.
+    pub(crate) fn leaves(&self) -> Vec<&Self> {
+        if self.is_nested() { self.members().into_iter().flat_map(Self::leaves).collect() } else { vec![self] }
+    }
+
     /// Whether any bytes are its value as they stand.
     #[inline]
     pub(crate) fn is_string(&self) -> bool {

@@ -3,9 +3,15 @@
 //! A column of them is a [`Series`]. A row travels through a shuffle as [`packed`] cells.
 #![cfg_attr(not(feature = "parquet"), allow(dead_code))]
 
+mod batch;
+#[cfg(feature = "parquet")]
+pub(crate) mod block;
+mod coded;
 #[cfg(feature = "parquet")]
 mod declared;
 mod evidence;
+#[cfg(feature = "parquet")]
+pub(crate) mod groups;
 mod inference;
 mod kind;
 pub(crate) mod packed;
@@ -14,10 +20,16 @@ pub(crate) mod render;
 mod rows;
 mod series;
 
+pub(crate) use self::batch::ColumnBatch;
+#[cfg(feature = "parquet")]
+pub(crate) use self::batch::Decoded;
+pub(crate) use self::coded::{Coded, Entries, View};
 #[cfg(feature = "parquet")]
 pub(crate) use self::declared::{Declared, TableNotes};
 pub(crate) use self::evidence::{Evidence, Rank};
 pub(crate) use self::inference::{Class, Doubt, Inference, Setting};
 pub(crate) use self::kind::{Field, Kind};
 pub(crate) use self::rows::{Packable, pack};
-pub(crate) use self::series::{ColumnBatch, Series, Stored};
+pub(crate) use self::series::{Series, Stored, gather};
+#[cfg(feature = "parquet")]
+pub(crate) use self::series::spread;

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | 0 | Null. |
 //! | 1 to 8 | A word, in zigzag form, in so many bytes. |
+//! | 9 to 11 | Only as all the items of a list: a run of words that are each a `u32`, an `i32` or an `i64`. |
 //! | 14 | A nested value: a length in four bytes, then the cells of its items, members, or keys and values. |
 //! | 15 | Text, after its length in four bytes. |
 //! | from 16 | Text of that length less 16. |
@@ -13,14 +14,22 @@
 //! Text may stand in a column of any type, and is parsed when the column is written. That is how the figures of a
 //! group, and the cells of a CSV file, get into a typed row.
 
+use std::ops::Range;
+
 use crate::Cells;
+use crate::base::scan::widest;
 use crate::value::text::{Span, slice};
 
 pub(crate) const NULL: u8 = 0;
+const RUN_OF_U32: u8 = 9;
+const RUN_OF_I32: u8 = 10;
+const RUN_OF_I64: u8 = 11;
 const NESTED: u8 = 14;
 const LONG: u8 = 15;
 const SHORT: u8 = 16;
 const LONGEST_SHORT: usize = (u8::MAX - SHORT) as usize;
+/// A list of fewer words is not worth a run.
+pub(super) const LEAST_RUN: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Cell<'a> {
@@ -121,8 +130,68 @@ impl<'a> Cell<'a> {
 
 /// The cells of a row, or of a nested value.
 #[inline(always)]
-pub(crate) fn cells(mut row: &[u8]) -> impl Iterator<Item = Cell<'_>> {
-    std::iter::from_fn(move || (!row.is_empty()).then(|| Cell::take(&mut row)))
+pub(crate) fn cells(row: &[u8]) -> impl Iterator<Item = Cell<'_>> {
+    let (words, mut row) = if let Some(run) = Run::of(row) { (run, &[][..]) } else { (Run(RUN_OF_I64, &[]), row) };
+    let words = (0..words.len()).map(move |index| Cell::Word(words.get(index)));
+    words.chain(std::iter::from_fn(move || (!row.is_empty()).then(|| Cell::take(&mut row))))
+}
+
+/// The items of a list that are all words of one width, such as an embedding. They are packed and unpacked in vectors.
+#[derive(Clone, Copy)]
+pub(crate) struct Run<'a>(u8, &'a [u8]);
+
+impl<'a> Run<'a> {
+    #[inline(always)]
+    pub(crate) fn of(items: &'a [u8]) -> Option<Self> {
+        if let [tag @ RUN_OF_U32..=RUN_OF_I64, words @ ..] = items { Some(Self(*tag, words)) } else { None }
+    }
+
+    pub(crate) fn len(self) -> usize {
+        self.1.len() / if self.0 == RUN_OF_I64 { 8 } else { 4 }
+    }
+
+    #[inline(always)]
+    fn get(self, index: usize) -> i64 {
+        match self.0 {
+            RUN_OF_U32 => u32::from_le_bytes(self.1.as_chunks().0[index]).into(),
+            RUN_OF_I32 => i32::from_le_bytes(self.1.as_chunks().0[index]).into(),
+            _ => i64::from_le_bytes(self.1.as_chunks().0[index]),
+        }
+    }
+
+    /// Appends the words at these `places`.
+    pub(crate) fn read(self, places: Range<usize>, out: &mut Vec<i64>) {
+        let halves = || self.1.as_chunks().0[places.clone()].iter();
+        widest(
+            #[inline(always)]
+            || match self.0 {
+                RUN_OF_U32 => out.extend(halves().map(|own| i64::from(u32::from_le_bytes(*own)))),
+                RUN_OF_I32 => out.extend(halves().map(|own| i64::from(i32::from_le_bytes(*own)))),
+                _ => out.extend(self.1.as_chunks().0[places.clone()].iter().map(|own| i64::from_le_bytes(*own))),
+            },
+        );
+    }
+}
+
+/// Appends the items of a list as a [`Run`].
+pub(super) fn push_run(words: &[i64], out: &mut Vec<u8>) {
+    widest(
+        #[inline(always)]
+        || {
+            let beyond = |least: i64| words.iter().fold(0, |all, word| all | word.wrapping_sub(least) >> 32) != 0;
+            out.push(if !beyond(0) {
+                RUN_OF_U32
+            } else if !beyond(i32::MIN.into()) {
+                RUN_OF_I32
+            } else {
+                RUN_OF_I64
+            });
+            match out.last() {
+                Some(&RUN_OF_I64) => out.extend(words.iter().flat_map(|word| word.to_le_bytes())),
+                _ => out.extend(words.iter().flat_map(|&word| (word as u32).to_le_bytes())),
+            }
+        },
+    );
 }
 
 /// Takes the first cell off each of some `rows` that lie in `bytes`, and gives those as they are packed. Where a row has

@@ -2,8 +2,9 @@
 
 use super::packed::{Cell, cells, push_nested, push_written};
 use super::{Kind, render};
+use crate::Cells;
 use crate::value::number::{Marks, Number};
-use crate::value::small::POWERS;
+use crate::value::small::{POWERS, Small, parse_plain};
 use crate::value::text::excerpt;
 use crate::value::text::json::{self, Child};
 use crate::value::time::{self, DAY};
@@ -92,6 +93,22 @@ pub(crate) fn word(kind: &Kind, text: &[u8]) -> Option<i64> {
         Kind::Timestamp { digits, is_utc } => instant(text, digits, is_utc),
         _ => None,
     }
+}
+
+/// The words of integers or decimals, read in vectors, if each of `texts` is plain and fits its `kind`. That of an empty one is zero.
+pub(super) fn plain_words(kind: &Kind, texts: &Cells<'_>) -> Option<Vec<i64>> {
+    let (scale, range) = match *kind {
+        Kind::Int { bits: 64, is_signed: true } => (0, -POWERS[18]..POWERS[18]),
+        Kind::Decimal { precision, scale } if kind.is_word() => (scale.into(), 1 - POWERS[usize::from(precision)]..POWERS[usize::from(precision)]),
+        _ => return None,
+    };
+    let (numbers, mut fit) = (parse_plain(&texts.bytes, &texts.spans, b'.').0, true);
+    let word = |(number, [start, end]): (&Small, &[u32; 2])| {
+        let units = POWERS.get(i32::wrapping_sub(scale, number.scale) as usize).and_then(|power| number.units.checked_mul(*power));
+        fit &= units.is_some_and(|units| range.contains(&units)) | (start == end);
+        units.unwrap_or(0)
+    };
+    Some(numbers.iter().zip(&texts.spans).map(word).collect()).filter(|_| fit)
 }
 
 #[inline]

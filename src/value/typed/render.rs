@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::Kind;
 use super::packed::{Cell, cells};
+use crate::Cells;
 use crate::value::small::POWERS;
 use crate::value::text::excerpt;
 use crate::value::text::json;
@@ -86,6 +87,27 @@ fn nested(kind: &Kind, inner: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
     result
 }
 
+/// The text of each of `words`, but for the `nulls`, which may be empty.
+pub(super) fn words(kind: &Kind, words: &[i64], nulls: &[bool]) -> Cells<'static> {
+    #[inline(always)]
+    fn each(kind: &Kind, words: &[i64], nulls: &[bool]) -> Cells<'static> {
+        Cells::written_in(24 * words.len(), words.len(), |row, out| {
+            if nulls.get(row) != Some(&true) {
+                word(kind, words[row], out);
+            }
+        })
+    }
+    // Each common type gets a loop of its own, in which its divisors are constants.
+    match *kind {
+        Kind::Int { is_signed: true, .. } => each(&Kind::INT, words, nulls),
+        Kind::FLOAT => each(&Kind::FLOAT, words, nulls),
+        Kind::Timestamp { digits: 6, is_utc } => each(&Kind::Timestamp { digits: 6, is_utc }, words, nulls),
+        Kind::Timestamp { digits: 9, is_utc } => each(&Kind::Timestamp { digits: 9, is_utc }, words, nulls),
+        _ => each(kind, words, nulls),
+    }
+}
+
+#[inline(always)]
 fn word(kind: &Kind, value: i64, out: &mut Vec<u8>) {
     match *kind {
         Kind::Bool => out.extend_from_slice(if value == 0 { b"false" } else { b"true" }),
@@ -146,6 +168,7 @@ fn date(days: i64, out: &mut Vec<u8>) {
 }
 
 /// The fraction has as many groups of three digits as it needs.
+#[inline(always)]
 fn clock(units: i64, digits: u8, out: &mut Vec<u8>) {
     let (mut digits, second) = (usize::from(digits), POWERS[usize::from(digits)]);
     let (seconds, mut fraction) = (units.div_euclid(second).rem_euclid(100 * 3600), units.rem_euclid(second));

@@ -8,7 +8,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use crate::Cells;
 use crate::format::arrow::export;
-use crate::value::typed::{Kind, Series, Stored, parse};
+use crate::value::typed::{Kind, Stored, parse};
 
 /// A bound of bytes is cut to this length.
 const LONGEST_BOUND: usize = 64;
@@ -37,17 +37,10 @@ impl Leaf {
         Self { kind, column, width, categories: Vec::new(), is_v1: false }
     }
 
-    /// The values of `series` that are not null. A word is stored as its lowest bytes.
-    pub(super) fn values<'a>(&self, series: Series<'a>) -> Result<Stored<'a>, String> {
-        fn present<T>(values: &mut Vec<T>, nulls: &[bool]) {
-            if !nulls.is_empty() {
-                let mut nulls = nulls.iter();
-                values.retain(|_| nulls.next() == Some(&false));
-            }
-        }
-        let mut cells = match series.values {
+    /// `values` of its kind, none of which is null, as Parquet stores them. A word is stored as its lowest bytes.
+    pub(super) fn values<'a>(&self, values: Stored<'a>) -> Result<Stored<'a>, String> {
+        let cells = match values {
             Stored::Words(mut words) => {
-                present(&mut words, &series.nulls);
                 if self.kind == (Kind::Float { bits: 16 }) {
                     let half = <Float16Type as ArrowPrimitiveType>::Native::from_f32;
                     words.iter_mut().for_each(|word| *word = half(f32::from_bits(*word as u32)).to_bits().into());
@@ -56,7 +49,6 @@ impl Leaf {
             }
             Stored::Bytes(cells) => cells,
         };
-        present(&mut cells.spans, &series.nulls);
         if self.column.physical_type() == Physical::BYTE_ARRAY {
             if self.kind != Kind::Binary {
                 export::check_text(&cells)?;
@@ -76,13 +68,24 @@ impl Leaf {
         failure.map_or(Ok(Stored::Bytes(fixed)), Err)
     }
 
-    /// Appends a value that is not a word in the `PLAIN` encoding.
-    #[inline(always)]
-    pub(super) fn push_plain(&self, value: &[u8], out: &mut Vec<u8>) {
-        if self.width == 0 {
-            out.extend_from_slice(&(value.len() as u32).to_le_bytes());
+    /// Appends such values in the `PLAIN` encoding.
+    pub(super) fn push_plain(&self, values: &Stored<'_>, out: &mut Vec<u8>) {
+        match (values, self.width) {
+            (Stored::Words(words), 8) => out.extend(words.iter().flat_map(|word| word.to_le_bytes())),
+            (Stored::Words(words), 4) => crate::base::scan::widest(
+                #[inline(always)]
+                || out.extend(words.iter().flat_map(|&word| (word as u32).to_le_bytes())),
+            ),
+            (Stored::Words(words), width) => words.iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()[..width])),
+            (Stored::Bytes(cells), 0) => {
+                out.reserve(values.bytes() + 4 * cells.len());
+                for cell in cells.iter() {
+                    out.extend_from_slice(&(cell.len() as u32).to_le_bytes());
+                    out.extend_from_slice(cell);
+                }
+            }
+            (Stored::Bytes(cells), _) => cells.append_to(values.bytes(), out),
         }
-        out.extend_from_slice(value);
     }
 
     /// What turns a word that has been moved to the top into an integer that sorts as its value does, and back.
@@ -131,8 +134,8 @@ impl Bounds {
                 let sign = if matches!(leaf.kind, Kind::Decimal { .. }) { 0 } else { i64::MIN };
                 for &[start, end] in &cells.spans {
                     let (bytes, len) = (&cells.bytes[start as usize..], (end - start) as usize);
-                    // The cells have a margin, so there are always eight bytes to read.
-                    let first = bytes.first_chunk().map_or(0, |first| i64::from_be_bytes(*first));
+                    let padded = || std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
+                    let first = i64::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded));
                     let rank = (first & !u64::MAX.unbounded_shr(8 * len.min(8) as u32).cast_signed()) ^ sign;
                     if !matches!(&self.ends, Some([(least, _), (most, _)]) if *least < rank && rank < *most) {
                         self.widen(rank, &bytes[..len.min(LONGEST_BOUND + 1)]);

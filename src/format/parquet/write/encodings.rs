@@ -1,6 +1,6 @@
 //! Parquet's encodings of integers: bit-packing, its hybrid with run lengths, and deltas.
 
-use super::thrift::push_varint;
+use crate::format::parquet::thrift::push_varint;
 
 /// The bits that it takes to write `number`.
 pub(super) fn bit_width(number: u64) -> usize {

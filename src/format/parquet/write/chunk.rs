@@ -1,7 +1,7 @@
-//! Encodes the packed cells of one leaf of a row group as the pages of a column chunk.
+//! Encodes the values of one leaf of a row group as the pages of a column chunk.
 //!
-//! Under a dictionary, cells are looked up as they are packed. So only the first of each kind is parsed, checked and
-//! compared with the bounds.
+//! Each chunk starts with a dictionary. That is given up if the first values show that it would be of no use, and ended if it grows
+//! too large. Its values are converted, checked and compared with the bounds only then, once each.
 
 use std::io::Write;
 
@@ -11,18 +11,19 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
 use super::encodings::{bit_packed, bit_width, deltas, hybrid};
+use super::indexer::{Indexer, Words};
 use super::leaf::{Bounds, Leaf};
 use crate::Cells;
-use crate::base::memory::{KIB, MIB};
-use crate::value::dictionary::Dictionary;
-use crate::value::typed::packed::Cell;
-use crate::value::typed::{Series, Stored};
+use crate::base::memory::MIB;
+use crate::value::typed::block::Indexed;
+use crate::value::typed::{Kind, Series, Stored, gather, spread};
 
 /// A dictionary takes no more values once their number or their text has passed these.
-pub(super) const DICTIONARY_VALUES: usize = 15 << 10;
-pub(super) const DICTIONARY_BYTES: usize = 512 * KIB;
-/// The index of a cell that is null.
-const NULL: u32 = u32::MAX;
+pub(in crate::format::parquet) const DICTIONARY_VALUES: usize = 30 << 10;
+pub(in crate::format::parquet) const DICTIONARY_BYTES: usize = MIB;
+/// A chunk is given no more values than this at a time. The first so many decide whether it keeps its dictionary.
+pub(super) const STEP: usize = 8192;
+const _: () = assert!(DICTIONARY_VALUES + STEP < Words::MOST);
 
 /// Where each of some values stands in its row. A vector that is empty says nothing of any.
 #[derive(Clone, Default)]
@@ -74,52 +75,6 @@ impl Compressor {
     }
 }
 
-/// The dictionary of a chunk. Cells that differ can have one value, as `1.5` and `1.50` do.
-#[derive(Default)]
-struct Indexer {
-    cells: Dictionary,
-    values: Dictionary,
-    /// The index of each cell's value.
-    indexes: Vec<u32>,
-    has_null: bool,
-}
-
-impl Indexer {
-    /// Appends the indexes of the cells that are not null, and gives which are, or nothing if none is.
-    fn add(
-        &mut self,
-        cells: &Cells<'_>,
-        leaf: &Leaf,
-        bounds: &mut Bounds,
-        out: &mut Vec<u32>,
-    ) -> Result<Vec<bool>, String> {
-        let (known, mut codes) = (self.cells.len(), self.cells.encode(cells));
-        if let count @ 1.. = self.cells.len() - known {
-            let series = Series::unpack(&leaf.kind, count, |new| Cell::take(&mut self.cells.get(known + new)))?;
-            let (nulls, values) = (series.nulls.clone(), leaf.values(series)?);
-            bounds.add(&values, leaf);
-            let values = match values {
-                Stored::Words(words) => Cells::written(words.len(), |row, out| {
-                    out.extend_from_slice(&words[row].to_le_bytes()[..leaf.width]);
-                }),
-                Stored::Bytes(values) => values,
-            };
-            let mut indexes = self.values.encode(&values).into_iter();
-            let index = |new: usize| if nulls.get(new) == Some(&true) { None } else { indexes.next() };
-            self.indexes.extend((0..count).map(index).map(|index| index.unwrap_or(NULL)));
-            self.has_null |= !nulls.is_empty();
-        }
-        codes.iter_mut().for_each(|code| *code = self.indexes[*code as usize]);
-        let mut nulls = Vec::new();
-        if self.has_null {
-            nulls = codes.iter().map(|&index| index == NULL).collect();
-            codes.retain(|&index| index != NULL);
-        }
-        out.extend(codes);
-        Ok(nulls)
-    }
-}
-
 /// The buffers of a chunk, which are used again for the next.
 #[derive(Default)]
 pub(super) struct Buffers {
@@ -145,7 +100,9 @@ pub(super) struct Chunk<'l> {
     leaf: &'l Leaf,
     limits: Limits,
     buffers: Buffers,
-    indexer: Option<Box<Indexer>>,
+    indexer: Option<Indexer>,
+    /// Whether it has been decided that the dictionary stays.
+    is_judged: bool,
     dictionary_page: Vec<u8>,
     encodings: Vec<Encoding>,
     pub(super) bounds: Bounds,
@@ -158,8 +115,10 @@ pub(super) struct Chunk<'l> {
 impl<'l> Chunk<'l> {
     pub(super) fn new(leaf: &'l Leaf, limits: Limits, buffers: Buffers) -> Self {
         let indexer = (limits.dictionary_values > 0 && leaf.column.physical_type() != Physical::BOOLEAN).then(|| {
-            let (mut indexer, known) = (Box::<Indexer>::default(), &leaf.categories);
-            indexer.values.encode(&Cells::written(known.len(), |row, out| out.extend_from_slice(&known[row])));
+            let (mut indexer, known) = (Indexer::new(leaf.kind.is_word()), &leaf.categories);
+            if !known.is_empty() {
+                indexer.encode(&Stored::Bytes(Cells::written(known.len(), |row, out| out.extend_from_slice(&known[row]))));
+            }
             indexer
         });
         let (dictionary_page, bounds, count, nulls, decoded) = Default::default();
@@ -168,6 +127,7 @@ impl<'l> Chunk<'l> {
             limits,
             buffers,
             indexer,
+            is_judged: !leaf.categories.is_empty(),
             dictionary_page,
             encodings: vec![Encoding::RLE],
             bounds,
@@ -177,69 +137,107 @@ impl<'l> Chunk<'l> {
         }
     }
 
-    /// Adds `cells`. A page may end after any of those, also within a row, as pages of the first version can.
-    pub(super) fn add(
-        &mut self,
-        cells: &Cells<'_>,
-        levels: &Levels,
-        compressor: &mut Compressor,
-    ) -> Result<(), String> {
+    /// Adds up to a [`STEP`] of rows. A page may end after any of those, also within a list, as pages of the first version can.
+    pub(super) fn add(&mut self, rows: Indexed<'_>, levels: &Levels, compressor: &mut Compressor) -> Result<(), String> {
+        let len = rows.len();
         let nulls = match &mut self.indexer {
-            Some(indexer) => indexer.add(cells, self.leaf, &mut self.bounds, &mut self.buffers.indexes)?,
-            None => self.add_values(cells)?,
+            Some(indexer) => {
+                let Indexed { entries: Series { values, nulls, .. }, codes } = rows;
+                let values = present(values, &nulls);
+                if !self.leaf.categories.is_empty() {
+                    self.bounds.add(&values, self.leaf);
+                }
+                let mut indexes = indexer.encode(&values);
+                let Some(codes) = codes else {
+                    self.buffers.indexes.extend(indexes);
+                    return self.add_levels(len, &nulls, levels, compressor);
+                };
+                // Entries are in the order of their first rows, so the dictionary is as it would be without the codes.
+                indexes = spread(indexes, &nulls, 0);
+                let nulls = if nulls.contains(&true) { gather(&nulls, &codes) } else { Vec::new() };
+                self.buffers.indexes.extend(without(gather(&indexes, &codes), &nulls));
+                nulls
+            }
+            None => {
+                let Series { values, nulls, .. } = rows.into_series();
+                self.add_values(present(values, &nulls)).map(|()| nulls)?
+            }
         };
-        let (column, Buffers { repetitions, definitions, .. }) = (&self.leaf.column, &mut self.buffers);
-        let (start, defined) = (definitions.len(), column.max_def_level() as u8);
-        repetitions.extend_from_slice(&levels.repetitions);
-        definitions.resize(start + cells.len(), defined);
-        for row in (0..nulls.len()).filter(|&row| nulls[row]) {
-            self.nulls += 1;
-            definitions[start + row] = null_level(levels, row, column.self_type().is_optional(), defined)?;
-        }
-        self.end_what_is_full(compressor).map_err(|cause| cause.to_string())
+        self.add_levels(len, &nulls, levels, compressor)
     }
 
-    /// Gives which of the cells are null, or nothing if none is.
-    fn add_values(&mut self, cells: &Cells<'_>) -> Result<Vec<bool>, String> {
-        let series = Series::of_cells(&self.leaf.kind, cells)?;
-        let (nulls, values) = (series.nulls.clone(), self.leaf.values(series)?);
-        self.bounds.add(&values, self.leaf);
-        match values {
-            Stored::Words(words) => self.buffers.words.extend(words),
-            Stored::Bytes(values) => {
-                values.iter().for_each(|value| self.leaf.push_plain(value, &mut self.buffers.plain))
+    /// Adds the levels of `len` rows, whose values have been added.
+    fn add_levels(&mut self, len: usize, nulls: &[bool], levels: &Levels, compressor: &mut Compressor) -> Result<(), String> {
+        let (column, Buffers { repetitions, definitions, .. }) = (&self.leaf.column, &mut self.buffers);
+        let (start, defined, is_optional) = (definitions.len(), column.max_def_level() as u8, column.self_type().is_optional());
+        repetitions.extend_from_slice(&levels.repetitions);
+        definitions.resize(start + len, defined);
+        self.nulls += nulls.iter().map(|&is_null| u32::from(is_null)).sum::<u32>() as usize;
+        if levels.lacking.is_empty() && is_optional {
+            definitions[start..].iter_mut().zip(nulls).for_each(|(level, &is_null)| *level -= u8::from(is_null));
+        } else {
+            for row in (0..nulls.len()).filter(|&row| nulls[row]) {
+                definitions[start + row] = null_level(levels, row, is_optional, defined)?;
             }
         }
-        Ok(nulls)
-    }
-
-    fn end_what_is_full(&mut self, compressor: &mut Compressor) -> std::io::Result<()> {
         let Limits { dictionary_values, page_bytes } = self.limits;
-        let is_full = |own: &Indexer| own.cells.len() > dictionary_values || own.cells.text_len() > DICTIONARY_BYTES;
-        if self.indexer.as_deref().is_some_and(is_full) {
-            return self.end_dictionary(compressor);
-        }
+        let is_too_large = |own: &Indexer| own.len() > dictionary_values || own.text_len() > DICTIONARY_BYTES;
         let Buffers { definitions, indexes, words, plain, .. } = &self.buffers;
-        if (4 * indexes.len() + 8 * words.len() + plain.len()).max(definitions.len()) < page_bytes {
-            return Ok(());
+        let is_full = (2 * indexes.len() + self.leaf.width * words.len() + plain.len()).max(definitions.len()) >= page_bytes;
+        if self.indexer.as_ref().is_some_and(is_too_large) {
+            return self.end_dictionary(compressor);
+        } else if is_full || indexes.len() >= STEP / 2 {
+            self.judge_dictionary()?;
         }
-        self.end_page(compressor)
+        if is_full { self.end_page(compressor).map_err(|cause| cause.to_string()) } else { Ok(()) }
     }
 
-    /// Has the values from here on written as they are.
-    fn end_dictionary(&mut self, compressor: &mut Compressor) -> std::io::Result<()> {
-        self.end_page(compressor)?;
-        let Some(Indexer { values, .. }) = self.indexer.take().filter(|_| self.count > 0).map(|own| *own) else {
+    /// Adds `values` that are not null, with no dictionary.
+    fn add_values(&mut self, values: Stored<'_>) -> Result<(), String> {
+        let values = self.leaf.values(values)?;
+        self.bounds.add(&values, self.leaf);
+        match values {
+            Stored::Words(words) if self.has_deltas() || self.leaf.kind == Kind::Bool => self.buffers.words.extend(words),
+            values => self.leaf.push_plain(&values, &mut self.buffers.plain),
+        }
+        Ok(())
+    }
+
+    /// Whether its integers are written as deltas. Polars cannot read those of a required member of something that may be null.
+    fn has_deltas(&self) -> bool {
+        let Leaf { column, is_v1, .. } = self.leaf;
+        let is_readable = column.self_type().is_optional() || column.max_def_level() == 0;
+        matches!(column.physical_type(), Physical::INT32 | Physical::INT64) && !is_v1 && is_readable
+    }
+
+    /// Before the first page is written, gives up the dictionary if nearly all values differ, or if they are many integers that rise.
+    fn judge_dictionary(&mut self) -> Result<(), String> {
+        let (count, is_first) = (self.buffers.indexes.len(), !std::mem::replace(&mut self.is_judged, true));
+        let is_rising = self.has_deltas() && self.indexer.as_ref().is_some_and(|own| own.is_sorted() && own.len() > 64);
+        let Some(indexer) = self.indexer.take_if(|own| is_first && count > 0 && (100 * own.len() > 88 * count || is_rising)) else {
             return Ok(());
         };
-        (0..values.len()).for_each(|index| self.leaf.push_plain(values.get(index), &mut compressor.page));
-        self.decoded += compressor.write(None, values.len(), &mut self.dictionary_page)?;
+        let indexes = std::mem::take(&mut self.buffers.indexes);
+        self.add_values(indexer.into_values().select(Some(&indexes)))
+    }
+
+    /// Ends the current page, and has any more values written as they are.
+    pub(super) fn end_dictionary(&mut self, compressor: &mut Compressor) -> Result<(), String> {
+        self.judge_dictionary()?;
+        self.end_page(compressor).map_err(|cause| cause.to_string())?;
+        let Some(indexer) = self.indexer.take().filter(|_| self.count > 0) else { return Ok(()) };
+        let values = self.leaf.values(indexer.into_values())?;
+        if self.leaf.categories.is_empty() {
+            self.bounds.add(&values, self.leaf);
+        }
+        self.leaf.push_plain(&values, &mut compressor.page);
+        self.decoded += compressor.write(None, values.len(), &mut self.dictionary_page).map_err(|cause| cause.to_string())?;
         self.encodings.push(Encoding::PLAIN);
         Ok(())
     }
 
     fn end_page(&mut self, compressor: &mut Compressor) -> std::io::Result<()> {
-        let (Leaf { column, width, .. }, page) = (self.leaf, &mut compressor.page);
+        let (Leaf { column, width, .. }, page, has_deltas) = (self.leaf, &mut compressor.page, self.has_deltas());
         let Buffers { repetitions, definitions, indexes, words, plain, pages } = &mut self.buffers;
         let count @ 1.. = definitions.len() else { return Ok(()) };
         for (levels, most) in [(repetitions, column.max_rep_level()), (definitions, column.max_def_level())] {
@@ -254,15 +252,12 @@ impl<'l> Chunk<'l> {
         }
         let encoding = match (&self.indexer, column.physical_type()) {
             (Some(indexer), _) => {
-                let width = bit_width(indexer.values.len().saturating_sub(1) as u64 | 1);
+                let width = bit_width(indexer.len().saturating_sub(1) as u64 | 1);
                 page.push(width as u8);
                 hybrid(indexes, width, page);
                 if self.leaf.is_v1 { Encoding::PLAIN_DICTIONARY } else { Encoding::RLE_DICTIONARY }
             }
-            // Polars cannot read the deltas of a required member of something that may be null.
-            (None, Physical::INT32 | Physical::INT64)
-                if !self.leaf.is_v1 && (column.self_type().is_optional() || column.max_def_level() == 0) =>
-            {
+            (None, _) if has_deltas => {
                 crate::base::scan::widest(
                     #[inline(always)]
                     || deltas(words, *width, page),
@@ -274,10 +269,6 @@ impl<'l> Chunk<'l> {
                 Encoding::PLAIN
             }
             (None, _) => {
-                for word in &*words {
-                    page.extend_from_slice(&word.to_le_bytes());
-                    page.truncate(page.len() - 8 + width);
-                }
                 // A long value is so in memory only once.
                 if !plain.is_empty() {
                     plain.splice(..0, page.drain(..));
@@ -294,14 +285,13 @@ impl<'l> Chunk<'l> {
         compressor.write(Some(encoding), count, pages).map(|decoded| self.decoded += decoded)
     }
 
-    /// Writes the chunk, which starts at `offset` in its file. Gives its entry in the footer, and its buffers.
+    /// Once it has been [ended](Self::end_dictionary), writes the chunk, which starts at `offset` in its file. Gives its entry in the footer, and its buffers.
     pub(super) fn finish(
         mut self,
         offset: i64,
-        compressor: &mut Compressor,
+        compressor: &Compressor,
         out: &mut dyn Write,
     ) -> std::io::Result<(ColumnChunkMetaData, Buffers)> {
-        self.end_dictionary(compressor)?;
         let (dictionary, pages) = (&self.dictionary_page, &mut self.buffers.pages);
         [dictionary, pages].into_iter().try_for_each(|bytes| out.write_all(bytes))?;
         let entry = ColumnChunkMetaData::builder(self.leaf.column.clone())
@@ -315,6 +305,24 @@ impl<'l> Chunk<'l> {
             .set_statistics(self.bounds.statistics(self.leaf, self.nulls as u64));
         pages.clear();
         Ok((entry.build()?, self.buffers))
+    }
+}
+
+/// The `items` that are not among the `nulls`, which may be empty.
+fn without<T: Copy>(mut items: Vec<T>, nulls: &[bool]) -> Vec<T> {
+    let mut len = if nulls.is_empty() { items.len() } else { 0 };
+    for (index, &is_null) in nulls.iter().enumerate() {
+        items[len] = items[index];
+        len += usize::from(!is_null);
+    }
+    items.truncate(len);
+    items
+}
+
+fn present<'a>(values: Stored<'a>, nulls: &[bool]) -> Stored<'a> {
+    match values {
+        Stored::Words(words) => Stored::Words(without(words, nulls)),
+        Stored::Bytes(Cells { bytes, spans }) => Stored::Bytes(Cells { bytes, spans: without(spans, nulls) }),
     }
 }
 

@@ -12,24 +12,24 @@ use parquet::file::metadata::{FileMetaData, KeyValue, ParquetMetaData, ParquetMe
 use parquet::file::metadata::{RowGroupMetaData, SortingColumn};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
-use super::chunk::{Buffers, Chunk, Compressor, DICTIONARY_VALUES, Levels, Limits};
+use super::chunk::{Buffers, Chunk, Compressor, DICTIONARY_VALUES, Levels, Limits, STEP};
 use super::leaf::Leaf;
-use super::shred::{leaves, shred};
-use super::thrift::Outline;
+use super::shred::shred;
+use crate::format::parquet::thrift::{Cursor, Outline};
 use crate::base::memory::{KIB, MIB};
-use crate::value::dictionary::Dictionary;
-use crate::value::text::Span;
-use crate::value::typed::{Field, Kind, packed};
-use crate::{Cells, Error, Result};
+use crate::value::typed::block::Indexed;
+use crate::value::typed::groups::{Band, RowGroup};
+use crate::value::typed::{Field, Kind};
+use crate::{Error, Result};
 
-/// Columns are encoded side by side while they have no more than so many leaves.
-const BAND: usize = 16;
-/// What the next pages of those leaves may hold together, and the least for one.
-const BAND_BYTES: usize = 4 * MIB;
+/// What the next page of a leaf may hold. The leaves of one column share the second, down to the third.
+const PAGE_BYTES: usize = 512 * KIB;
+const COLUMN_BYTES: usize = 4 * MIB;
 const LEAST_PAGE: usize = KIB;
-/// Rows are taken apart so many at a time, which keeps them in the cache.
-const BATCH_ROWS: usize = 1024;
-const BATCH_BYTES: usize = 256 * KIB;
+/// A column with more leaves than this has no dictionaries, which would have to fit in memory together.
+const MOST_DICTIONARIES: usize = 32;
+/// A step of rows ends once its cells have this many bytes.
+const STEP_BYTES: usize = 256 * KIB;
 
 /// How Thrift starts the first and the second member of Parquet's union `ColumnOrder`.
 const TYPE_ORDER: u8 = 0x1c;
@@ -51,20 +51,18 @@ pub(super) struct Plan {
     /// The first leaf of each column, and then the number of all.
     first_leaves: Vec<usize>,
     pub(super) compression: Compression,
-    pub(super) notes: Vec<KeyValue>,
+    notes: Vec<KeyValue>,
 }
 
 /// The memory that encoding takes, which is used again for the next row group.
 pub(super) struct Workspace {
     compressor: Compressor,
-    buffers: Vec<Buffers>,
-    /// Where each row lies. Encoding takes the cells off them.
-    pub(super) rows: Vec<Span>,
+    buffers: Buffers,
 }
 
 impl Workspace {
     pub(super) fn new(plan: &Plan) -> io::Result<Self> {
-        Ok(Self { compressor: Compressor::new(plan.compression)?, buffers: Vec::new(), rows: Vec::new() })
+        Ok(Self { compressor: Compressor::new(plan.compression)?, buffers: Buffers::default() })
     }
 }
 
@@ -135,7 +133,7 @@ impl Plan {
         }
         let kinds = layout.fields.iter().flat_map(|field| {
             let categories = field.declared.as_ref().and_then(|declared| declared.categories());
-            leaves(&field.kind).into_iter().map(move |kind| (kind, categories.unwrap_or_default()))
+            field.kind.leaves().into_iter().map(move |kind| (kind, categories.unwrap_or_default()))
         });
         let leaf = |((kind, categories), column): ((&Kind, &[Vec<u8>]), &ColumnDescPtr)| Leaf {
             categories: categories.into(),
@@ -169,55 +167,37 @@ impl Plan {
             }
             order[0] = TYPE_ORDER;
         }
-        Outline::of(&footer)
+        Outline::of(Cursor::new(&footer))
             .map(|outline| (footer, outline))
             .ok_or_else(|| io::Error::other("its columns nest too deep"))
     }
 
-    /// Writes the packed `rows` that `space` lists as a row group. The offsets in its entry count from its own start.
+    /// The same for a file that has no row groups, with its notes.
+    pub(super) fn last_footer(&self) -> io::Result<(Vec<u8>, Outline)> {
+        self.footer(Vec::new(), Some(self.notes.clone()).filter(|notes| !notes.is_empty()))
+    }
+
+    /// Writes some `rows` of `group` as a row group. The offsets in its entry count from its own start.
     pub(super) fn encode(
         &self,
-        rows: &[u8],
+        (group, rows): (&RowGroup, Range<usize>),
         space: &mut Workspace,
         out: &mut dyn Write,
     ) -> io::Result<RowGroupMetaData> {
-        let mut sample: Vec<_> = space.rows.iter().copied().step_by(space.rows.len().div_ceil(BATCH_ROWS)).collect();
-        let (mut entries, mut has_nan, mut offset, mut band) = (Vec::new(), Vec::new(), 0, 0..0);
-        while band.end < self.layout.fields.len() {
-            let fits = |end: &usize| self.first_leaves[*end] - self.first_leaves[band.end] <= BAND;
-            band = band.end..(band.end + 1..self.first_leaves.len()).take_while(fits).last().unwrap_or(band.end + 1);
-            let (mut chunks, leaves) = (Vec::new(), self.first_leaves[band.end] - self.first_leaves[band.start]);
-            for column in band.clone() {
-                let (cells, own) = (packed::take_column(rows, &mut sample), &self.leaves[self.leaves_of(column)]);
-                // A sample does not show the leaves of a nested column, whose dictionaries have to fit in memory together.
-                let has_dictionary = match own {
-                    _ if self.layout.fields[column].kind.is_nested() => own.len() <= 2 * BAND,
-                    _ => own.iter().any(|leaf| !leaf.categories.is_empty()) || repeats(cells),
-                };
-                let limits = Limits {
-                    dictionary_values: if has_dictionary {
-                        DICTIONARY_VALUES / own.len().div_ceil(4).max(1)
-                    } else {
-                        0
-                    },
-                    page_bytes: (BAND_BYTES / leaves.max(BAND)).max(LEAST_PAGE),
-                };
-                let chunk = |leaf| Chunk::new(leaf, limits, space.buffers.pop().unwrap_or_default());
-                chunks.extend(own.iter().map(chunk));
+        let (mut entries, mut has_nan, mut offset, mut next) = (Vec::new(), Vec::new(), 0, 0);
+        while next < self.layout.fields.len() {
+            let band = group.band(next..self.layout.fields.len())?;
+            for column in band.columns.clone() {
+                let blame = |why| io::Error::other(self.layout.fields[column].blame(why).at(Default::default()));
+                for chunk in self.chunks(&band, column, rows.clone(), space).map_err(blame)? {
+                    has_nan.push(chunk.bounds.has_nan);
+                    let entry;
+                    (entry, space.buffers) = chunk.finish(offset, &space.compressor, out)?;
+                    offset += entry.compressed_size();
+                    entries.push(entry);
+                }
             }
-            self.fill(band.clone(), rows, space, &mut chunks)?;
-            let mut spent = Vec::new();
-            for chunk in chunks {
-                has_nan.push(chunk.bounds.has_nan);
-                let (entry, buffers) = chunk.finish(offset, &mut space.compressor, out)?;
-                offset += entry.compressed_size();
-                entries.push(entry);
-                spent.push(buffers);
-            }
-            // With one band, each column gets the buffers again that have grown to suit it. Otherwise all would grow.
-            if band.len() == self.layout.fields.len() {
-                space.buffers.extend(spent.into_iter().rev());
-            }
+            next = band.columns.end;
         }
         // A NaN is sorted among the nulls, which is not the order that a footer can tell of.
         let order = self.layout.order.iter().map(|&(column, descending)| (self.first_leaves[column], descending));
@@ -226,48 +206,39 @@ impl Plan {
             .map(|(leaf, descending)| SortingColumn { column_idx: leaf as i32, descending, nulls_first: false })
             .collect();
         let entry = RowGroupMetaData::builder(self.parquet.clone())
-            .set_num_rows(space.rows.drain(..).len() as i64)
+            .set_num_rows(rows.len() as i64)
             .set_total_byte_size(entries.iter().map(|entry| entry.uncompressed_size()).sum())
             .set_sorting_columns((!sorted.is_empty()).then_some(sorted));
         Ok(entry.set_column_metadata(entries).build()?)
     }
 
-    fn leaves_of(&self, column: usize) -> Range<usize> {
-        self.first_leaves[column]..self.first_leaves[column + 1]
-    }
-
-    /// Takes the cells of the columns of `band` off the rows, and adds them to the `chunks` of their leaves.
-    fn fill(
-        &self,
-        band: Range<usize>,
-        bytes: &[u8],
-        Workspace { compressor, rows, .. }: &mut Workspace,
-        chunks: &mut [Chunk<'_>],
-    ) -> io::Result<()> {
-        let mut rest = &mut rows[..];
-        while let Some(&[start, _]) = rest.first() {
-            let len = rest[..rest.len().min(BATCH_ROWS)].partition_point(|[_, end]| end - start <= BATCH_BYTES as u32);
-            let batch;
-            (batch, rest) = rest.split_at_mut(len.max(1));
-            let mut next = &mut *chunks;
-            for column in band.clone() {
-                let (field, node) = (&self.layout.fields[column], &self.parquet.root_schema().get_fields()[column]);
-                let own = next.split_off_mut(..self.leaves_of(column).len()).unwrap_or_default();
-                let cells = packed::take_column(bytes, batch);
-                shred((&field.kind, node), &cells, &Levels::default(), [0; 2], (own, compressor))
-                    .map_err(|why| io::Error::other(field.blame(why).at(Default::default())))?;
+    /// The chunks that have some `rows` of a column.
+    fn chunks(&self, band: &Band<'_>, column: usize, rows: Range<usize>, space: &mut Workspace) -> Result<Vec<Chunk<'_>>, String> {
+        let (leaves, Workspace { compressor, buffers }) = (&self.leaves[self.first_leaves[column]..self.first_leaves[column + 1]], space);
+        let limits = Limits {
+            dictionary_values: if leaves.len() > MOST_DICTIONARIES { 0 } else { DICTIONARY_VALUES / leaves.len().div_ceil(2).max(1) },
+            page_bytes: (COLUMN_BYTES / leaves.len().max(1)).clamp(LEAST_PAGE, PAGE_BYTES),
+        };
+        let mut chunks: Vec<_> = leaves.iter().map(|leaf| Chunk::new(leaf, limits, std::mem::take(buffers))).collect();
+        let (kind, node) = (&self.layout.fields[column].kind, &*self.parquet.root_schema().get_fields()[column]);
+        let mut add = |rows: Indexed<'_>| shred((kind, node), rows, &Levels::default(), [0; 2], (&mut chunks, compressor));
+        // Nulls take no bytes here, but a level in each leaf.
+        let step = (COLUMN_BYTES / 4 / leaves.len().max(1)).clamp(64, STEP);
+        for first in rows.clone().step_by(step) {
+            let (some, mut bytes, mut ends) = (band.column(column, kind, first..rows.end.min(first + step)), 0, vec![0]);
+            for (row, len) in some.lengths().unwrap_or_default().into_iter().enumerate() {
+                if bytes >= STEP_BYTES {
+                    ends.push(row);
+                    bytes = 0;
+                }
+                bytes += len as usize;
+            }
+            ends.push(some.len());
+            match ends[..] {
+                [_, _] => add(some)?,
+                _ => ends.windows(2).try_for_each(|ends| add(some.slice(ends[0]..ends[1])))?,
             }
         }
-        Ok(())
+        chunks.iter_mut().try_for_each(|chunk| chunk.end_dictionary(compressor)).map(|()| chunks)
     }
-}
-
-/// Whether enough of some packed cells are alike for a dictionary to be of use.
-fn repeats(mut sample: Cells<'_>) -> bool {
-    sample.spans.retain(|&[start, end]| start < end && sample.bytes[start as usize] != packed::NULL);
-    // The start of a long cell stands for it, so that the sample takes little memory.
-    sample.spans.iter_mut().for_each(|[start, end]| *end = (*end).min(*start + KIB as u32));
-    let mut distinct = Dictionary::default();
-    distinct.encode(&sample);
-    100 * distinct.len() <= 95 * sample.len()
 }
