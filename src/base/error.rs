@@ -58,6 +58,8 @@ pub(crate) enum Assumed {
     Headers,
     /// That the first values of a column show its type and its spelling.
     Types,
+    /// That the first rows of a result show its columns and their types.
+    Result,
 }
 
 /// Why a job failed. It prints as one line.

@@ -1,8 +1,6 @@
 //! The rows of a frame as a [block](crate::value::typed::block) of a typed result.
 
-use std::borrow::Cow;
-
-use super::{ColumnId, Form, Frame};
+use super::{ColumnId, Frame};
 use crate::Result;
 use crate::value::typed::block::{Indexed, renumbered, write_block};
 use crate::value::typed::{Field, Series, Stored};
@@ -14,13 +12,7 @@ impl Frame<'_> {
     /// Makes `out` the block that has `columns` as the types of `fields`.
     pub(crate) fn write_block(&self, columns: &[ColumnId], fields: &[Field], out: &mut Vec<u8>) -> Result<()> {
         columns.iter().try_for_each(|&column| self.check_written(column))?;
-        let text = |&column: &ColumnId| match self.columns[column].form {
-            Form::Typed => None,
-            Form::Number => Some(self.printed(column, b'.')),
-            Form::Text => Some(Cow::Borrowed(&self.text(column).values)),
-            Form::Json | Form::Written => Some(Cow::Borrowed(&self.cells(column).values)),
-        };
-        let texts: Vec<_> = columns.iter().map(text).collect();
+        let texts: Vec<_> = columns.iter().map(|&column| self.result_text(column)).collect();
         let indexed = columns.iter().zip(fields).zip(&texts).map(|((&column, field), text)| {
             let own = match text {
                 Some(text) => Series::parse(&field.kind, text).map_err(|why| field.blame(why).at(Default::default()))?.into(),

@@ -4,16 +4,25 @@ use std::borrow::Cow;
 
 use super::{Column, ColumnId, Data, Frame, chosen};
 use crate::Cells;
-use crate::value::typed::{Entries, Series, View, gather};
+use crate::value::typed::{Coded, Entries, Series, View, gather};
 
 /// It stands for a result that has not been worked out.
 pub(crate) const UNKNOWN: u32 = u32::MAX - 1;
 
 impl<'a> Frame<'a> {
-    /// The dictionary of a column and the code of each row, if its batch has it so.
+    /// A column in all the rows of its batch, if that has it coded.
+    fn coded_batch(&self, column: ColumnId) -> Option<&'a Coded> {
+        let Data::Columns(batch, layout) = self.parts[0].data else { return None };
+        batch.coded(*layout.places.get(&column).filter(|_| self.columns[column].conventions.nulls.is_empty())?)
+    }
+
+    pub(super) fn entries(&self, column: ColumnId) -> Option<&'a Entries> {
+        self.coded_batch(column).map(|coded| &*coded.entries)
+    }
+
+    /// The dictionary of such a column, and the code of each row.
     pub(crate) fn coded(&self, column: ColumnId) -> Option<(&'a Entries, Cow<'a, [u32]>)> {
-        let (Data::Columns(batch, layout), rows) = (self.parts[0].data, &self.parts[0].rows) else { return None };
-        let coded = batch.coded(*layout.places.get(&column).filter(|_| self.columns[column].conventions.nulls.is_empty())?)?;
+        let (coded, rows) = (self.coded_batch(column)?, &self.parts[0].rows);
         Some((&coded.entries, rows.as_ref().map_or(Cow::Borrowed(&coded.codes[..]), |rows| gather(&coded.codes, rows).into())))
     }
 
@@ -31,8 +40,8 @@ impl<'a> Frame<'a> {
         view: fn(&Entries) -> &View<T>,
         make: impl FnOnce(&Series<'_>) -> Option<T>,
     ) -> Option<(&'a T, Cow<'a, [u32]>)> {
-        let (entries, codes) = self.coded(column)?;
-        Some((view(entries).for_rows(self.len(), entries, make)?, codes))
+        let entries = self.entries(column)?;
+        Some((view(entries).for_rows(self.len(), entries, make)?, self.coded(column)?.1))
     }
 
     /// The cell of each row in such a view.

@@ -219,10 +219,6 @@ impl Columns {
         self.columns.iter()
     }
 
-    pub(crate) fn operands(&self, column: ColumnId) -> &[ColumnId] {
-        &self[column].operands
-    }
-
     pub(crate) fn push(&mut self, column: Column) -> ColumnId {
         self.columns.push(column);
         self.columns.len() - 1

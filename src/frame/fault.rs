@@ -76,6 +76,7 @@ impl Frame<'_> {
         };
         match *check {
             Check::Key(ref key) => faults.extend_from_slice(self.faults(key)),
+            Check::Operand(column) if self.has_finite_entries(column) => {}
             Check::Operand(column) => faults.extend(self.numbers(column).values.too_long(column)),
             Check::Words(column) => self.columns[column].seen.iter().for_each(|seen| seen.note_texts(self, column)),
             Check::Object(column, why) => {

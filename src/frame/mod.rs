@@ -39,6 +39,7 @@ mod views;
 use std::cell::OnceCell;
 
 pub(crate) use self::canonical::is_same_json;
+pub(crate) use self::cast::ConversionStep;
 pub(crate) use self::coded::UNKNOWN;
 use self::column::Node;
 pub(crate) use self::column::{Column, ColumnId, Columns, Form, StepId};
@@ -101,10 +102,23 @@ pub(crate) fn chosen(keep: &[bool]) -> Vec<u32> {
     if 32 * count_chosen(keep) < keep.len() {
         return memchr::memchr_iter(1, bytemuck::cast_slice(keep)).map(|row| row as u32).collect();
     }
-    let (mut rows, mut len) = (vec![0; keep.len()], 0);
-    for (row, &keep) in (0..keep.len() as u32).zip(keep) {
-        rows[len] = row;
-        len += usize::from(keep);
+    /// The places of the bits that are set in each byte.
+    static PLACES: [[u32; 8]; 256] = {
+        let (mut all, mut index) = ([[0; 8]; 256], 0);
+        while index < 8 * 256 {
+            let (byte, bit) = (index / 8, index % 8);
+            all[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32;
+            index += 1;
+        }
+        all
+    };
+    let ((eights, rest), mut rows, mut len) = (bytemuck::cast_slice::<_, u8>(keep).as_chunks(), vec![0; keep.len() + 8], 0);
+    let last = std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
+    for (&eight, first) in eights.iter().chain([&last]).zip((0..).step_by(8)) {
+        // The first product has a bit for each byte in its highest, and the second their sum.
+        let [bits, count] = [0x0102_0408_1020_4080, u64::MAX / 255].map(|factor| (u64::from_le_bytes(eight).wrapping_mul(factor) >> 56) as usize);
+        rows[len..len + 8].copy_from_slice(&PLACES[bits].map(|place| first + place));
+        len += count;
     }
     rows.truncate(len);
     rows

@@ -38,7 +38,7 @@ impl<'a> Frame<'a> {
     }
 
     /// Fails if a value of a column of the result does not fit the type or the spelling that it has there.
-    pub(super) fn check_written(&self, column: ColumnId) -> Result<()> {
+    pub(crate) fn check_written(&self, column: ColumnId) -> Result<()> {
         let faults = match self.columns[column].node {
             Node::Cast { .. } | Node::Replaced(_) | Node::Either => self.series_of(column).map_or(&[][..], |series| &series.faults),
             Node::Respelt { .. } if !self.stores(column) => &self.cells(column).faults,
@@ -214,14 +214,19 @@ impl<'a> Frame<'a> {
         }))))
     }
 
+    /// A column as a typed result is given it, unless it has a type already. An empty cell is null.
+    pub(crate) fn result_text(&self, column: ColumnId) -> Option<Column<'_, 'a>> {
+        match self.columns[column].form {
+            Form::Typed => None,
+            Form::Number => Some(self.printed(column, b'.')),
+            Form::Text => Some(Cow::Borrowed(&self.text(column).values)),
+            Form::Json | Form::Written => Some(Cow::Borrowed(&self.cells(column).values)),
+        }
+    }
+
     fn packed_rows(&self, pieces: &[&Piece], is_result: bool) -> Cells<'static> {
         let prepare = |piece: &&Piece| match **piece {
-            Piece::Cell(column, _) if is_result && self.columns[column].form == Form::Number => {
-                Packable::Texts(self.printed(column, b'.'))
-            }
-            Piece::Cell(column, _) if is_result && self.columns[column].form == Form::Text => {
-                Packable::Texts(Cow::Borrowed(&self.text(column).values))
-            }
+            Piece::Cell(column, _) if is_result && let Some(text) = self.result_text(column) => Packable::Texts(text),
             Piece::Cell(column, _) => match self.carried(column) {
                 Carried::Series(series) => Packable::Series(series),
                 Carried::Cells(cells) => Packable::Texts(Cow::Borrowed(cells)),

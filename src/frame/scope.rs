@@ -45,7 +45,8 @@ impl Check {
     pub(crate) fn can_fail(&self, columns: &Columns) -> bool {
         let own = &columns[self.column()];
         let Self::Key(key) = self else {
-            return !matches!((self, own.kind()), (Self::Operand(_), Some(Kind::Int { .. })));
+            let is_short = |kind: &Kind| matches!(kind, Kind::Int { .. } | Kind::Decimal { .. }) && kind.is_word();
+            return !(matches!(self, Self::Operand(_)) && own.kind().is_some_and(is_short));
         };
         let has_numbers = own.form == Form::Number || own.kind().is_some_and(|kind| kind.is_number());
         !own.is_leaf()

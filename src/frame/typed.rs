@@ -9,6 +9,7 @@ use super::{ColumnId, Fault, Form, Frame, Type, Vector};
 use crate::Cells;
 use crate::value::long::Long;
 use crate::value::small::{POWERS, Small};
+use crate::value::terms::Terms;
 use crate::value::time::{DAY, Instant};
 use crate::value::typed::packed::Cell;
 use crate::value::typed::{Kind, Series, Stored, gather, parse, render};
@@ -23,6 +24,22 @@ impl Frame<'_> {
         self.columns[column].kind().filter(|kind| kind.is_word())?;
         let Series { values: Stored::Words(words), nulls, .. } = self.series(column)?.0 else { return None };
         Some((words, nulls))
+    }
+
+    /// Whether a column has a dictionary of numbers that can all be computed with.
+    pub(super) fn has_finite_entries(&self, column: ColumnId) -> bool {
+        let kind = self.columns[column].kind().filter(|kind| kind.is_number());
+        kind.zip(self.entries(column)).is_some_and(|(kind, entries)| {
+            entries.numbers.for_rows(self.len(), entries, |series| numbers_of(series, kind)).is_some()
+        })
+    }
+
+    /// The terms of the dictionary of a column of numbers, and the code of each row.
+    pub(crate) fn terms(&self, column: ColumnId) -> Option<(&Terms, Cow<'_, [u32]>)> {
+        let kind = self.columns[column].kind().filter(|kind| kind.is_number())?;
+        let entries = self.entries(column)?;
+        let numbers = entries.numbers.for_rows(self.len(), entries, |series| numbers_of(series, kind))?;
+        self.dictionary_view(column, |entries| &entries.terms, |_| Terms::of(numbers))
     }
 
     /// Whether a cell whose text is empty is the empty string, and not null.

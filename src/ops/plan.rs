@@ -135,8 +135,7 @@ impl Plan {
             to,
             |binder| self.bind_to(binder, to),
             |(last, writer), run| {
-                let pipeline = Call { step: &last.step, wanted: writer.wanted(), run }.start()?;
-                writer.write(pipeline, run, run.last_commit())?;
+                writer.write_result(&Call { step: &last.step, wanted: writer.wanted(), run })?;
                 let unmatched = last.context.unmatched_columns.filter(|_| matches!(self.command, Command::Diff(_)));
                 let [removed_columns, added_columns] = unmatched.map(|columns| columns()).unwrap_or_default();
                 Ok(Differences { removed_columns, added_columns, report: run.finish()? })

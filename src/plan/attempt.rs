@@ -18,13 +18,15 @@ pub(super) struct Care {
     pub(super) headers: bool,
     /// Every value of the columns that are used.
     pub(super) values: bool,
+    /// Every row of the result, before that is written with types.
+    pub(super) result: bool,
 }
 
 impl Care {
     /// That of the process which has started the job.
     fn agreed(self, config: &Config) -> Result<Self> {
         let flags = config.agree(|| Ok(vec![self.headers.into(), self.values.into()]))?;
-        Ok(Self { headers: flags.first() == Some(&1), values: flags.get(1) == Some(&1) })
+        Ok(Self { headers: flags.first() == Some(&1), values: flags.get(1) == Some(&1), ..self })
     }
 
     /// The care with which `error` might not recur.
@@ -33,6 +35,7 @@ impl Care {
         Self {
             headers: self.headers || assumed == Some(Assumed::Headers),
             values: self.values || assumed == Some(Assumed::Types),
+            result: self.result || assumed == Some(Assumed::Result),
         }
     }
 }

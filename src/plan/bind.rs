@@ -135,7 +135,9 @@ impl<'b> Binder<'b> {
         let (to, config) = (to.clone(), config.clone());
         // A task on a cluster does not come as far as the output.
         let check = move || config.agree(|| to.check(&config).map(|()| Vec::new())).map(drop);
-        Ok((bound, Run::new(binder.columns, own, sent, binder.additions, Box::new(check))))
+        let mut run = Run::new(binder.columns, own, sent, binder.additions, Box::new(check));
+        run.may_guess_result = !care.result;
+        Ok((bound, run))
     }
 
     fn new(config: &'b Config, inputs: &'b mut Inputs, is_draft: bool) -> Self {

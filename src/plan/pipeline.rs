@@ -201,6 +201,11 @@ impl<'p> Pipeline<'p> {
         })
     }
 
+    /// Gives `each` the frames of its first split, which has about so many `bytes`, if it starts at files.
+    pub(super) fn sample(self, bytes: usize, config: &Config, each: Next<'_>) -> Option<TaskResult> {
+        self.read_with(FirstSplit(bytes, config, each))
+    }
+
     /// Has `reader` read its files in place of a job, if it starts at files.
     pub(crate) fn read_with<R: FileReader>(self, reader: R) -> Option<R::Outcome> {
         let (stages, terms) = (&self.stages, self.terms);
@@ -233,6 +238,18 @@ pub(crate) trait FileReader {
         input: I,
         frames: impl Fn(&I::Record, Next<'_>) -> TaskResult + Clone + Send + Sync,
     ) -> Self::Outcome;
+}
+
+/// Gives the frames of a first split of some size to a function.
+struct FirstSplit<'s>(usize, &'s Config, Next<'s>);
+
+impl FileReader for FirstSplit<'_> {
+    type Outcome = TaskResult;
+
+    fn read<I: crate::Input>(self, mut input: I, frames: impl Fn(&I::Record, Next<'_>) -> TaskResult) -> TaskResult {
+        input.open(&self.1.clone().threads(1))?;
+        input.next_split(self.0)?.map_or(Ok(()), |split| crate::Split::read(&split, |_, record| frames(record, self.2)))
+    }
 }
 
 pub(super) fn serial_config(config: &Config) -> Config {

@@ -16,6 +16,8 @@ pub(crate) struct Run {
     pub(crate) columns: Arc<Columns>,
     pub(crate) config: Config,
     pub(super) sent: Arc<Sent>,
+    /// Whether the types of its result may be guessed from the first rows, since no such guess has failed yet.
+    pub(super) may_guess_result: bool,
     /// The jobs that stand for the input and the output, and those between them.
     pub(crate) ledger: Ledger,
     /// What is added to the report of those, once the last has ended.
@@ -37,7 +39,7 @@ impl Run {
     ) -> Self {
         let (ledger, last_checks, waiting) = Default::default();
         let (additions, first_check) = (Mutex::new(additions), Mutex::new(Some(first_check)));
-        Self { columns: Arc::new(columns), config, sent, ledger, additions, first_check, last_checks, waiting }
+        Self { columns: Arc::new(columns), config, sent, may_guess_result: false, ledger, additions, first_check, last_checks, waiting }
     }
 
     /// The same `output`, which goes on from what an earlier attempt has written to it if it is a stream.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::pipeline::{FileReader, Head, Next, Pipeline};
+use super::pipeline::{Head, Next, Pipeline};
 use super::replay::Tapes;
 use super::step::{Call, Estimate, InputFiles, Needs, Operator};
 use super::tables::Tables;
@@ -13,7 +13,7 @@ use crate::format::arrow::{ArrowInput, StreamBatches};
 #[cfg(feature = "parquet")]
 use crate::format::parquet::{Dataset, RowGroups};
 use crate::frame::{ColumnId, Frame, Layout};
-use crate::{Batches, Config, Error, Files, Input, InputSize, Result, Split, Table, TaskResult};
+use crate::{Batches, Config, Error, Files, Input, InputSize, Result, Table};
 
 pub(super) struct Text {
     table: Table,
@@ -114,21 +114,9 @@ impl Scan {
             call = call.with_columns(&conditions.iter().flat_map(|own| own.0.columns.clone()).collect::<Vec<_>>());
             call.wanted.is_repeated = true;
             // An error here is met again when the files are read.
-            _ = self.start(&call).map(|pipeline| pipeline.read_with(FirstSplit(&call.run.config, &mut count)));
+            _ = self.start(&call).map(|pipeline| pipeline.sample(256 * KIB, &call.run.config, &mut count));
         }
         passed as f64 / tested as f64
-    }
-}
-
-/// Gives the frames of the first split to a function.
-struct FirstSplit<'s>(&'s Config, Next<'s>);
-
-impl FileReader for FirstSplit<'_> {
-    type Outcome = TaskResult;
-
-    fn read<I: Input>(self, mut input: I, frames: impl Fn(&I::Record, Next<'_>) -> TaskResult) -> TaskResult {
-        input.open(&self.0.clone().threads(1))?;
-        input.next_split(256 * KIB)?.map_or(Ok(()), |split| split.read(|_, record| frames(record, self.1)))
     }
 }
 

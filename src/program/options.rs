@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::{ClusterOptions, progress, signals, stats};
+use crate::base::memory::return_large_blocks;
 use crate::{Config, Error, Notice, Report, Result};
 
 /// The options of every job, to flatten into a clap command.
@@ -98,11 +99,11 @@ impl JobOptions {
     /// `to_stdout` tells that the result goes to standard output, where the bar must not run into it.
     pub fn supervise(&self, to_stdout: bool, job: impl FnOnce(Config) -> Result<Report>) -> Result<Report> {
         let started = Instant::now();
-        crate::base::memory::return_large_blocks();
         #[cfg(feature = "parquet")]
         crate::format::parquet::hush_decoders();
         #[cfg(feature = "yarn")]
         if self.cluster.is_task() {
+            return_large_blocks(0);
             crate::cluster::yarn::run_task(job);
         }
         let cancel = signals::watch(self.cluster.grace())?;
@@ -116,6 +117,7 @@ impl JobOptions {
         if let Some(threads) = self.parallel {
             config = config.threads(threads.into());
         }
+        return_large_blocks(config.budget() / config.max_threads());
         if let Some(bytes) = self.split_size {
             config = config.split_size(bytes.try_into().unwrap_or(usize::MAX));
         }

@@ -28,6 +28,8 @@ pub(crate) mod shortest;
 pub(crate) mod small;
 #[cfg(feature = "ops")]
 pub(crate) mod spreadsheet;
+#[cfg(feature = "ops")]
+pub(crate) mod terms;
 pub(crate) mod text;
 #[cfg(feature = "ops")]
 pub(crate) mod time;

@@ -13,15 +13,20 @@ use crate::base::scan::widest;
 /// The decimals of floats of so many `bits`. A NaN is [missing](Small::MISSING), and an infinity makes the result `None`.
 pub(crate) fn decimals(words: &[i64], bits: u8) -> Option<Vec<Small>> {
     let mut numbers = vec![Small::MISSING; words.len()];
-    if bits == 64 {
-        widest(
-            #[inline(always)]
-            || short_decimals(words, &mut numbers),
-        );
-    }
-    for (number, &word) in numbers.iter_mut().zip(words).filter(|(number, _)| number.scale == Small::MISSING.scale) {
-        *number = decimal(word, bits)?;
-    }
+    widest(
+        #[inline(always)]
+        || {
+            if bits == 64 {
+                short_decimals(words, &mut numbers);
+            }
+            for (number, &word) in numbers.iter_mut().zip(words) {
+                if number.scale == Small::MISSING.scale {
+                    *number = decimal(word, bits)?;
+                }
+            }
+            Some(())
+        },
+    )?;
     Some(numbers)
 }
 
@@ -41,21 +46,35 @@ pub(crate) fn decimal(word: i64, bits: u8) -> Option<Small> {
 fn short_decimals(words: &[i64], out: &mut [Small]) {
     /// Adding this puts an integer of up to 51 bits in the lowest bits of a double, and rounds any fraction away.
     const ROUNDER: f64 = (3_u64 << 51) as f64;
+    const LANES: usize = 64;
     let size = |word: &i64| Some(word & i64::MAX).filter(|&size| size < 1e14_f64.to_bits() as i64).unwrap_or(0);
     let largest = f64::from_bits(words.iter().map(size).fold(0, i64::max) as u64) as u64;
     let finest = 14 - (largest | 1).ilog10() as i32;
-    let power = POWERS[finest as usize] as f64;
-    for (number, &word) in out.iter_mut().zip(words) {
-        let float = f64::from_bits(word as u64);
-        let (mut units, mut scale) = (float * power + ROUNDER - ROUNDER, i64::from(finest));
-        let is_short = (units / power == float) & (units.abs() <= 1e15);
-        for (zeros, power) in [(8, 1e8), (4, 1e4), (2, 1e2), (1, 1e1)] {
-            let fewer = units * (1.0 / power) + ROUNDER - ROUNDER;
-            let is_same = (fewer * power == units) & (scale > zeros);
-            (units, scale) = (select_unpredictable(is_same, fewer, units), scale - select_unpredictable(is_same, zeros, 0));
+    let (power, mut floats, mut units, mut scales) = (POWERS[finest as usize] as f64, [0.0; LANES], [0.0; LANES], [0.0; LANES]);
+    for (numbers, words) in out.chunks_mut(LANES).zip(words.chunks(LANES)) {
+        floats[..words.len()].copy_from_slice(bytemuck::cast_slice(words));
+        let mut short = 0;
+        for lane in 0..LANES {
+            units[lane] = floats[lane] * power + ROUNDER - ROUNDER;
+            let is_short = (units[lane] / power == floats[lane]) & (units[lane].abs() <= 1e15);
+            (scales[lane], short) = (if is_short { finest.into() } else { 0.0 }, short + usize::from(is_short));
         }
-        number.units = select_unpredictable(is_short, (units + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()), 0) as i64;
-        number.scale = select_unpredictable(is_short, scale as i32, Small::MISSING.scale);
+        // A column of measurements has hardly any.
+        if short < LANES / 4 {
+            return;
+        }
+        for zeros in [8, 4, 2, 1] {
+            let power = POWERS[zeros] as f64;
+            for (units, scale) in units.iter_mut().zip(&mut scales) {
+                let fewer = *units * power.recip() + ROUNDER - ROUNDER;
+                let is_same = (fewer * power == *units) & (*scale > zeros as f64);
+                (*units, *scale) = (if is_same { fewer } else { *units }, *scale - if is_same { zeros as f64 } else { 0.0 });
+            }
+        }
+        let integer = |float: f64| (float + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()).cast_signed();
+        for ((number, &units), &scale) in numbers.iter_mut().zip(&units).zip(&scales) {
+            *number = select_unpredictable(scale > 0.0, Small { units: integer(units), scale: integer(scale) as i32 }, Small::MISSING);
+        }
     }
 }
 
@@ -90,7 +109,8 @@ fn of_parts<const BITS: i32>(is_negative: bool, exponent: i32, fraction: u64) ->
     let ends_in_zero = has_zero & (scale > 1);
     let mut units = select_unpredictable(has_zero, select_unpredictable(ends_in_zero, highest / 10, highest / 10 * 10), nearest);
     scale -= i32::from(ends_in_zero);
-    while ends_in_zero & (units % 10 == 0) & (scale > 1) {
+    // The nearest never ends in a zero.
+    while units % 10 == 0 && scale > 1 {
         (units, scale) = (units / 10, scale - 1);
     }
     Some(Small { units: select_unpredictable(is_negative, -(units as i64), units as i64), scale })

@@ -35,14 +35,17 @@ pub(crate) fn peak_memory() -> u64 {
     usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }
 
-/// Makes the allocator return each large block when it is freed. By itself, glibc's learns to keep them.
+/// Makes the allocator return each large block when it is freed. By itself, glibc's learns to keep them. Each thread may keep a
+/// sixteenth of its `share` of the budget, so that the buffers of one batch after another cost no page faults.
 #[cfg(feature = "cli")]
-pub(crate) fn return_large_blocks() {
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), expect(unused_variables))]
+pub(crate) fn return_large_blocks(share: usize) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: mallopt takes no pointers.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
+        let kept = (share / 16).clamp(1 << 20, 8 << 20) as libc::c_int;
+        libc::mallopt(libc::M_MMAP_THRESHOLD, (kept / 4).max(1 << 20));
+        libc::mallopt(libc::M_TRIM_THRESHOLD, kept);
         // Each thread's own arena would take 64 MiB of address space.
         if getrlimit(Resource::As).current.is_some() {
             libc::mallopt(libc::M_ARENA_MAX, 1);

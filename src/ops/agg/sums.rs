@@ -1,10 +1,11 @@
 //! Exact sums. A group's is one integer of 128 bits at one scale, and has a wide part for what does not fit there.
 
 use super::varint;
-use crate::base::memory;
+use crate::base::{memory, scan};
 use crate::frame::{ColumnId, Frame, Value};
 use crate::value::decimal::Decimal;
 use crate::value::small::{POWERS, Small};
+use crate::value::terms::Term;
 use crate::{Decoder, Encoder, Result};
 
 /// What is summed.
@@ -102,6 +103,10 @@ impl Sums {
     /// Adds each row's number to the sum of its group, of which there are `count`.
     pub(super) fn update(&mut self, summed: Summed, frame: &Frame<'_>, groups: &[u32], count: usize) {
         memory::grow(&mut self.sums, count, Sum::default());
+        let are_few = !summed.is_squared && 16 * count <= groups.len() && groups.len() <= Term::MOST;
+        if are_few && self.add_terms(summed.column, frame, groups, count).is_some() {
+            return;
+        }
         let numbers = &frame.numbers(summed.column).values;
         let others = match summed.is_squared {
             true => add_each(&mut self.sums, &numbers.small, groups, |units, scale| {
@@ -131,6 +136,29 @@ impl Sums {
                 }
             }
         }
+    }
+
+    /// The same where the numbers are [terms](Term). Those of each group are summed by themselves first.
+    fn add_terms(&mut self, column: ColumnId, frame: &Frame<'_>, groups: &[u32], count: usize) -> Option<()> {
+        let (subtotals, scale) = if let Some((terms, codes)) = frame.terms(column) {
+            (subtotals(codes.iter().map(|&code| terms.all[code as usize]), groups, count), terms.scale)
+        } else {
+            let numbers = &frame.numbers(column).values.small;
+            let (scale, mut sizes, mut others) = (numbers.first()?.scale, 0, 0);
+            scan::widest(
+                #[inline(always)]
+                || numbers.iter().for_each(|own| (sizes, others) = (sizes | own.units.unsigned_abs(), others | own.scale ^ scale)),
+            );
+            let terms = (others == 0 && Term::fits(sizes, scale)).then(|| numbers.iter().map(|own| Term::of(own.units, scale)))?;
+            (subtotals(terms, groups, count), scale)
+        };
+        for (index, subtotal) in subtotals.into_iter().enumerate() {
+            if let Some((units, scale)) = subtotal.total(scale) {
+                self.sums[index / LANES].count += u64::from(subtotal.count);
+                self.add(index / LANES, units, scale);
+            }
+        }
+        Some(())
     }
 
     #[inline]
@@ -237,6 +265,18 @@ impl Sums {
             None => narrow,
         })
     }
+}
+
+/// Neighbouring rows are added to different subtotals of their group, so that neither waits for the other.
+const LANES: usize = 2;
+
+#[inline(never)]
+fn subtotals(terms: impl Iterator<Item = Term>, groups: &[u32], count: usize) -> Vec<Term> {
+    let mut subtotals = vec![Term::default(); LANES * count];
+    for (row, (term, &group)) in terms.zip(groups).enumerate() {
+        subtotals[LANES * group as usize + row % LANES].add(term);
+    }
+    subtotals
 }
 
 /// Adds the `term` of each number to its group's sum where that takes only 128 bits, and gives the other rows.

@@ -6,10 +6,12 @@
 #[cfg(feature = "parquet")]
 mod blocks;
 mod destination;
+mod guess;
 #[cfg(feature = "hbase")]
 mod load;
 mod partition;
 mod sink;
+mod slots;
 mod staging;
 mod text;
 mod types;
@@ -23,7 +25,7 @@ use self::types::Conversion;
 use super::bind::Input;
 use super::pipeline::Pipeline;
 use super::run::Run;
-use super::step::Wanted;
+use super::step::{Call, Wanted};
 use crate::base::config::JointCommit;
 use crate::frame::Columns;
 use crate::{Config, Error, Format, Result};
@@ -91,6 +93,18 @@ impl Writer {
         };
         let parts = if matches!(self.way, Way::Direct(_)) { self.to.parts() } else { Default::default() };
         Wanted { parts, is_last: true, ..Wanted::of(columns) }
+    }
+
+    /// Runs the last step of a plan, which is that of `call`, and writes its rows.
+    pub(crate) fn write_result(&self, call: &Call<'_>) -> Result<()> {
+        let run = call.run;
+        if let Way::Staged(staging) = &self.way
+            && let Some(written) = staging.write_by_guess(call, &self.to, &run.config)
+        {
+            return written.map(|report| run.ledger.add(report));
+        }
+        let pipeline = call.start()?;
+        self.write(pipeline, run, run.last_commit())
     }
 
     /// Runs the last job of `pipeline`, and those that write its rows. `commit` is the role of their output.

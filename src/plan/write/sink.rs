@@ -18,6 +18,8 @@ use crate::{Balance, Config, Emitter, Format, Job, Report, Result, Tally};
 pub(super) struct Sink {
     /// The one column that has whole rows; or for a typed result that is not sorted into files, each of its columns.
     pub(super) cells: Vec<ColumnId>,
+    /// Each column of a result that has been converted, with its type.
+    pub(super) typed: Vec<(ColumnId, crate::value::typed::Kind)>,
     /// The folders that a row's file lies in, if there is a file for each value of some columns.
     pub(super) levels: Vec<Level>,
     pub(super) format: Format,
@@ -45,7 +47,7 @@ impl Sink {
                 (columns.row(step, relation, Target::of(relation)), Heading::of(relation, &relation.dialect))
             }
         };
-        Self { cells: vec![row], levels, format: relation.format(), kind: Kind::Text(heading, relation.dialect), checks: Vec::new() }
+        Self { cells: vec![row], typed: Vec::new(), levels, format: relation.format(), kind: Kind::Text(heading, relation.dialect), checks: Vec::new() }
     }
 
     pub(super) fn columns(&self) -> Vec<ColumnId> {

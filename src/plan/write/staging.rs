@@ -1,43 +1,29 @@
 //! A result whose columns or types show only in its rows. Those are stored as packed cells, and what the cells show is noted on the
 //! way. A second job then writes them.
 
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use super::destination::Destination;
+use super::guess::Guess;
 use super::partition::Level;
+use super::slots::{Slot, Slots};
 use super::types::Conversion;
 use crate::base::sync::Locked;
-use crate::frame::{
-    Column, ColumnId, Columns, Data, Form, Frame, Item, Key, Layout, Named, Relation, StepId, Target, unique_name,
-};
-use crate::plan::pipeline::{Next, Pipeline};
+use crate::frame::{ColumnId, Columns, Item, Layout, Named, Relation, StepId, Target};
+use crate::plan::pipeline::Pipeline;
 use crate::plan::run::Run;
+use crate::plan::step::Call;
 use crate::plan::stored::{Observer, Stored};
 use crate::value::Conventions;
-use crate::value::text::excerpt;
-use crate::value::text::json;
-use crate::value::typed::{ColumnBatch, Evidence, Rank, packed};
-use crate::{Cells, Config, Error, Result, TaskResult};
-
-/// What one of the first cells of a stored row is. Any others are text, and have only numbers.
-#[derive(Clone)]
-enum Slot {
-    Level,
-    Column(Named),
-    /// A JSON object, whose members are columns: those with these names, and any others that the rows have.
-    Object(Vec<Vec<u8>>),
-}
+use crate::value::typed::{Evidence, Rank, packed};
+use crate::{Config, Report, Result};
 
 pub(super) struct Staging {
     /// The column of the packed rows.
     pub(super) row: ColumnId,
-    slots: Vec<Slot>,
-    relation: Relation,
-    conversion: Conversion,
-    levels: Vec<Level>,
-    /// Those of the cells that are no column of the plan.
-    conventions: Arc<Conventions>,
+    slots: Slots,
+    /// The column of each slot, if the rows have no other cells and go to one file.
+    columns: Option<Vec<ColumnId>>,
 }
 
 impl Staging {
@@ -68,133 +54,41 @@ impl Staging {
             slots.extend(slot.filter(|_| slots.len() == items.len()));
             items.push(own);
         }
+        let own = |item: &Item| if let Item::Column(named) = item { Some(columns[named.column].rounded.unwrap_or(named.column)) } else { None };
+        let cells = items.iter().map(own).collect::<Option<_>>().filter(|_| levels.is_empty());
         let row = columns.row(step, &relation.with(items), Target::Packed { is_result: true });
-        Self { row, slots, relation: relation.clone(), conversion, levels, conventions: conventions.clone() }
+        let slots = Slots { slots, relation: relation.clone(), conversion, levels, conventions: conventions.clone() };
+        Self { row, slots, columns: cells }
+    }
+
+    /// Writes the rows of `call` with no staging, if their types can be [guessed](Guess).
+    pub(super) fn write_by_guess(&self, call: &Call<'_>, to: &Destination, config: &Config) -> Option<Result<Report>> {
+        let columns = self.columns.as_ref()?;
+        Guess { slots: &self.slots, columns, call: call.clone().with_columns(columns) }.write(to, config)
     }
 
     pub(super) fn write(&self, pipeline: Pipeline<'_>, to: &Destination, run: &Run, config: &Config) -> Result<()> {
         let (all, first) = (Mutex::default(), &*run.columns);
-        let observer = Gatherer { staging: self, columns: first, own: Vec::new(), rank: (0, 0), all: &all };
+        let observer = Gatherer { slots: &self.slots, columns: first, own: Vec::new(), rank: (0, 0), all: &all };
         let (stored, report) = Stored::fill_observed(pipeline, Layout::moved(first, vec![self.row]), observer, run)?;
         run.ledger.add(report);
         run.columns.check()?;
-        let (mut seen, nothing) = (std::mem::take(&mut *all.locked()), Evidence::default());
-        seen.resize(seen.len().max(self.slots.len()), Evidence::default());
-
-        let mut columns = Columns::new(config, false);
-        let step = columns.add_step(&[]);
-        let made = |name: &[u8], form| Column::made(name, step, form).under(&self.conventions);
-        let (mut relation, mut levels) = (self.relation.with(Vec::new()), self.levels.clone());
-        let (mut cells, mut objects, mut evidence) = (Vec::new(), Vec::new(), Vec::new());
-        let mut taken: HashSet<_> = self
-            .slots
-            .iter()
-            .filter_map(|slot| if let Slot::Column(own) = slot { Some(own.name.clone()) } else { None })
-            .collect();
-        for (index, own) in seen.iter().enumerate() {
-            let column = columns.push(match self.slots.get(index) {
-                Some(Slot::Level) => stored_like(&first[levels[index].column], step, false),
-                Some(Slot::Column(named)) => stored_like(&first[named.column], step, first.may_lack(named.column)),
-                _ => made(b"", Form::Text),
-            });
-            cells.push(column);
-            match self.slots.get(index) {
-                Some(Slot::Level) => levels[index].column = column,
-                Some(Slot::Object(known)) => {
-                    let too_many =
-                        || Error::data(format!("the records have more than {} names", Evidence::MOST_MEMBERS));
-                    let found = own.members().ok_or_else(too_many)?;
-                    let late = found.iter().map(|(name, _)| name.to_vec()).filter(|name| !known.contains(name));
-                    let (names, mut ids): (Vec<_>, _) = (known.iter().cloned().chain(late).collect(), Vec::new());
-                    let all_names = names.iter().cloned().collect();
-                    for (place, name) in names.iter().enumerate() {
-                        let own =
-                            if known.is_empty() { found.get(place) } else { found.iter().find(|own| own.0 == name) };
-                        let unique = unique_name(name, &taken, &all_names);
-                        ids.push(columns.push(made(&unique, Form::Json)));
-                        relation.items.push(Item::Column(Named::new(unique.clone(), ids[place])));
-                        evidence.push(own.map_or(&nothing, |own| own.1));
-                        taken.insert(unique);
-                    }
-                    objects.push((column, names, Layout::new(ids)));
-                }
-                slot => {
-                    let place = relation.items.len() + 1;
-                    let number = || place.to_string().into_bytes();
-                    let named = if let Some(Slot::Column(named)) = slot { Some(named) } else { None };
-                    relation
-                        .items
-                        .push(Item::Column(Named::new(named.map_or_else(number, |named| named.name.clone()), column)));
-                    evidence.push(own);
-                }
-            }
-        }
-        let stored_key = |key: &Key| {
-            let index =
-                self.slots.iter().position(|slot| matches!(slot, Slot::Column(named) if named.column == key.column))?;
-            Some(Key { column: cells[index], ..key.clone() })
-        };
-        relation.order = self.relation.order.iter().map_while(stored_key).collect();
-        let sink = self.conversion.sink(&mut columns, step, (&relation, &evidence), levels)?;
-        let mut pipeline = stored.read_as(Layout::new(cells), to.parts).pipeline(&columns);
-        for (column, names, layout) in &objects {
-            pipeline = pipeline.then(move |frame, next| split_members(frame, *column, (names, layout), next));
+        let mut table = self.slots.untyped(std::mem::take(&mut *all.locked()), first, config)?;
+        let sink = table.sink(&self.slots.conversion)?;
+        table.evidence = Vec::new();
+        let mut pipeline = stored.read_as(table.layout.clone(), to.parts).pipeline(&table.columns);
+        for object in &table.objects {
+            pipeline = pipeline.then(|frame, next| object.split(frame, next));
         }
         let config = Config { checkpoint: None, task_memory: 0, ..config.undelegated() };
         sink.write(sink.checked(pipeline, run), to, run, &config).map(|report| run.ledger.add(report))
     }
 }
 
-/// A column that has the stored cells of `column`.
-fn stored_like(column: &Column, step: StepId, may_lack: bool) -> Column {
-    let mut stored = column.like(step);
-    stored.field = if may_lack { stored.field } else { column.field.clone() };
-    stored.profile.decimals = None;
-    stored.form = if stored.form == Form::Written { Form::Text } else { stored.form };
-    stored
-}
-
-/// Calls `next` with `frame` and a column for each of the members that the objects in `column` can have.
-fn split_members(
-    frame: &Frame<'_>,
-    column: ColumnId,
-    (names, layout): (&[Vec<u8>], &Layout),
-    next: Next<'_>,
-) -> TaskResult {
-    let (objects, count) = (&frame.cells(column).values, names.len());
-    // Each member takes a span in each row, so rows with very many are taken a few at a time.
-    for rows in (0..frame.len() as u32).collect::<Vec<_>>().chunks((32_768 / count.max(1)).max(1)) {
-        let mut spans = vec![vec![[0; 2]; rows.len()]; count];
-        for (place, &row) in rows.iter().enumerate() {
-            let (mut expected, mut repeated) = (0, None);
-            json::members(objects.get(row as usize), |label, value| {
-                let (name, start) = (json::unquoted(label), value.as_ptr().addr() - objects.bytes.as_ptr().addr());
-                // The members of most records come in the order of the columns.
-                match (expected..count).chain(0..expected).find(|&index| names[index] == *name) {
-                    Some(index) if spans[index][place] == [0; 2] => {
-                        let end = if value == b"null" { start } else { start + value.len() };
-                        (spans[index][place], expected) = ([start as u32, end as u32], index + 1);
-                    }
-                    _ => repeated = Some(label),
-                }
-            });
-            if let Some(label) = repeated {
-                return Err(Error::data(format!("an object has the member {} twice", excerpt(label))).into());
-            }
-        }
-        let columns = spans.into_iter().map(|spans| Cells::within(&objects.bytes, spans).into()).collect();
-        next(&frame.joined(
-            rows,
-            Some(Data::Columns(&ColumnBatch::new(columns, rows.len()), layout)),
-        ))?;
-    }
-    Ok(())
-}
-
 /// Notes what the cells at each place of the rows show.
 #[derive(Clone)]
 struct Gatherer<'g> {
-    staging: &'g Staging,
+    slots: &'g Slots,
     columns: &'g Columns,
     own: Vec<Evidence>,
     rank: Rank,
@@ -211,39 +105,8 @@ impl Observer for Gatherer<'_> {
                 break;
             }
             crate::base::memory::grow(&mut self.own, place + 1, Evidence::default());
-            let (form, depth) = match self.staging.slots.get(place) {
-                Some(Slot::Level) => (Form::Typed, 0),
-                Some(Slot::Column(named))
-                    if self.columns[named.column].kind() != Some(&crate::value::typed::Kind::Text) =>
-                {
-                    (self.columns[named.column].form, 1)
-                }
-                Some(Slot::Object(_)) => (Form::Json, 0),
-                _ => (Form::Text, 0),
-            };
-            let conventions = match self.staging.slots.get(place) {
-                _ if form == Form::Number => &Conventions::default(),
-                Some(Slot::Column(named)) => &*self.columns[named.column].conventions,
-                _ => &self.staging.conventions,
-            };
-            let mut cells = packed::take_texts(block, &mut rows);
-            cells.spans.retain(|[start, end]| start < end);
-            match form {
-                Form::Typed => {}
-                // The nulls of a column are empty by now.
-                Form::Text if depth == 1 && self.own[place].is_text() => {}
-                Form::Json => {
-                    for value in cells.iter().map(<[u8]>::trim_ascii) {
-                        if depth == 0 && !value.starts_with(b"{") {
-                            let why =
-                                format!("the record '{}' is no JSON object, so it has no columns", excerpt(value));
-                            return Err(Error::data(why).at(Default::default()));
-                        }
-                        self.own[place].add_json(value, depth, &mut self.rank, conventions);
-                    }
-                }
-                _ => self.own[place].add_texts(&cells, conventions),
-            }
+            let cells = packed::take_texts(block, &mut rows);
+            self.slots.note((place, &cells), &mut self.own[place], &mut self.rank, self.columns)?;
         }
         Ok(())
     }
@@ -253,7 +116,7 @@ impl Observer for Gatherer<'_> {
         let width = all.len().max(own.len());
         all.resize(width, Evidence::default());
         for (place, (all, own)) in all.iter_mut().zip(own).enumerate() {
-            all.merge(own, usize::from(!matches!(self.staging.slots.get(place), Some(Slot::Object(_)))));
+            all.merge(own, usize::from(!matches!(self.slots.slots.get(place), Some(Slot::Object(_)))));
         }
     }
 }

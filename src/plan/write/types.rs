@@ -14,6 +14,7 @@ use crate::value::text::as_text;
 use crate::value::typed::{Evidence, Field, Kind, Setting};
 use crate::{Error, Format, Result};
 
+#[derive(Clone)]
 pub(super) struct Conversion {
     pub(super) format: Format,
     /// The columns that `--types` names, each with its type; or with none if that is a decimal that fits it.
@@ -21,7 +22,7 @@ pub(super) struct Conversion {
     /// The columns that Parquet files leave out, because the names of their folders tell them.
     left_out: Vec<Vec<u8>>,
     /// Whether a row is dropped if a value does not fit the type that is named for it.
-    skips_bad: bool,
+    pub(super) skips_bad: bool,
 }
 
 /// Reads `COL:TYPE,...`.
@@ -127,6 +128,7 @@ impl Conversion {
             )));
         }
         fields.iter().filter(|_| format != Format::Parquet).try_for_each(Field::refuse_variant)?;
+        let typed = result.named().zip(&fields).map(|(named, field)| (named.column, field.kind.clone())).collect();
         let kind = match format {
             Format::Parquet => {
                 let order = order(columns, relation, &result, &fields);
@@ -138,7 +140,7 @@ impl Conversion {
             true => result.named().map(|named| columns[named.column].rounded.unwrap_or(named.column)).collect(),
             false => vec![columns.row(step, &result, Target::of(&result))],
         };
-        Ok(Sink { cells, levels, format, kind, checks })
+        Ok(Sink { cells, typed, levels, format, kind, checks })
     }
 
     /// The columns that are written, each with its type. Those of text have had this `separator` between them.

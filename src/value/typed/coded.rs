@@ -8,16 +8,18 @@ use super::series::{gather, spread};
 use super::{Series, Stored};
 use crate::Cells;
 use crate::value::small::Small;
+use crate::value::terms::Terms;
 
 /// The values of a dictionary, and after them one that stands for null. It belongs to one task.
 pub(crate) struct Entries {
     /// No other dictionary has the same.
     pub(crate) id: u64,
     pub(crate) values: Stored<'static>,
-    /// The entries as text, as JSON and as numbers, unless some of them have no such form.
+    /// The entries as text, as JSON, as numbers and as the terms of a sum, unless some of them have no such form.
     pub(crate) text: View<Cells<'static>>,
     pub(crate) json: View<Cells<'static>>,
     pub(crate) numbers: View<Vec<Small>>,
+    pub(crate) terms: View<Terms>,
     /// What some functions have given for the entries so far, each under the function's address.
     pub(crate) results: RefCell<Vec<(usize, Vec<u32>)>>,
 }
@@ -49,8 +51,8 @@ impl Entries {
     pub(crate) fn new(mut values: Stored<'static>) -> Rc<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         values.push_blank();
-        let (id, (text, json, numbers, results)) = (COUNT.fetch_add(1, Relaxed), Default::default());
-        Rc::new(Self { id, values, text, json, numbers, results })
+        let (id, (text, json, numbers, terms, results)) = (COUNT.fetch_add(1, Relaxed), Default::default());
+        Rc::new(Self { id, values, text, json, numbers, terms, results })
     }
 
     /// The code of null, which is the highest.

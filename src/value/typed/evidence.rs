@@ -104,6 +104,15 @@ impl Evidence {
         Self { facts: NO_FLOAT, ..Self::default() }
     }
 
+    /// The same evidence, which no longer finds out whether floats hold its numbers if a word does so far. Its [`Kind`] is right as long
+    /// as that stays the same.
+    pub(crate) fn assuming_exact_numbers(mut self) -> Self {
+        let Extent { whole, scale } = self.extents[0];
+        let are_short = self.seen & !(INTEGER | FRACTION) == 0 && whole + scale <= Kind::WORD_DIGITS.into();
+        self.facts |= if are_short { NO_FLOAT } else { 0 };
+        self
+    }
+
     /// Whether no more cells could make it anything but text.
     pub(crate) fn is_text(&self) -> bool {
         self.seen & (TEXT | CODE) != 0
@@ -117,6 +126,14 @@ impl Evidence {
             self.seen |= DATE;
             let others = cells.iter().zip(parse_dates(cells)).filter(|(_, date)| date.is_none());
             return others.for_each(|(text, _)| self.add_text(text, conventions));
+        } else if is_usual && first.len() >= 16 && time::parse_iso(first).is_some() {
+            for text in cells.iter() {
+                match time::parse_iso(text).and_then(|_| self.time(text, conventions)) {
+                    Some(class) => self.seen |= class,
+                    None => self.add_text(text, conventions),
+                }
+            }
+            return;
         } else if !is_usual || !matches!(first, [b'-' | b'0'..=b'9', ..]) || first.len() > 24 {
             return cells.iter().for_each(|text| self.add_text(text, conventions));
         } else if first.len() <= 9
@@ -159,6 +176,18 @@ impl Evidence {
     pub(crate) fn add_values(&mut self, values: &Cells<'_>, conventions: &Conventions) {
         // Only the types of a result need what is inside.
         values.iter().for_each(|value| self.add_json(value, Self::DEEPEST + 1, &mut (0, 0), conventions));
+    }
+
+    /// The same for values that lie `depth` levels inside their records, and with all that is inside them.
+    pub(crate) fn add_members(&mut self, values: &Cells<'_>, depth: usize, rank: &mut Rank, conventions: &Conventions) {
+        let is_plain = conventions.nulls.is_empty() && self.facts & IN_JSON != 0;
+        let firsts = || values.spans.iter().filter(|[start, end]| start < end).map(|&[start, _]| values.bytes[start as usize]);
+        if is_plain && self.seen & TEXT != 0 && firsts().all(|first| first == b'"') {
+            return;
+        } else if is_plain && self.facts & UNQUOTED != 0 && conventions.decimal_mark.is_none() && firsts().all(|first| first.is_ascii_digit()) {
+            return self.add_texts(values, conventions);
+        }
+        values.iter().map(<[u8]>::trim_ascii).filter(|value| !value.is_empty()).for_each(|value| self.add_json(value, depth, rank, conventions));
     }
 
     #[inline]
@@ -310,7 +339,7 @@ impl Evidence {
         self.facts |= if time.nanos.is_multiple_of(1000) { 0 } else { NANOS };
         self.facts |= if time.seconds.abs() < i64::MAX / 1_000_000_000 { 0 } else { FAR };
         // A type has no place for more decimals than those of nanoseconds.
-        let fraction = text.rsplit(|&byte| byte == b'.').next().filter(|_| text.len() > 18 && text.contains(&b'.'));
+        let fraction = (text.len() > 20 && text.contains(&b'.')).then(|| text.rsplit(|&byte| byte == b'.').next()).flatten();
         fraction.is_none_or(|digits| split_digits(digits).0.len() <= 9).then_some(class)
     }
 

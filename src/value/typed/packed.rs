@@ -212,6 +212,33 @@ pub(crate) fn take_column<'a>(bytes: &'a [u8], rows: &mut [Span]) -> Cells<'a> {
     Cells::within(bytes, rows.iter_mut().map(take).collect())
 }
 
+/// The same for cells that are words or null, if all are: their words, and whether each is null unless none is.
+pub(super) fn take_words(bytes: &[u8], rows: &mut [Span]) -> Option<(Vec<i64>, Vec<bool>)> {
+    let (mut words, mut lengths, mut highest) = (vec![0; rows.len()], vec![0_u8; rows.len()], 0);
+    for ((word, len), &[start, end]) in words.iter_mut().zip(&mut lengths).zip(&*rows) {
+        let cell: [u8; 9] = match bytes.get(start as usize..).and_then(<[u8]>::first_chunk) {
+            Some(cell) => *cell,
+            None => std::array::from_fn(|index| bytes.get(start as usize + index).copied().unwrap_or(NULL)),
+        };
+        *len = if start < end { cell[0] } else { NULL };
+        (*word, highest) = (i64::from_le(bytemuck::pod_read_unaligned(&cell[1..])), highest.max(*len));
+    }
+    if highest > 8 {
+        return None;
+    }
+    widest(
+        #[inline(always)]
+        || {
+            for (word, &len) in words.iter_mut().zip(&lengths) {
+                let zigzag = word.cast_unsigned() & !(u64::MAX << (4 * len) << (4 * len));
+                *word = (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed();
+            }
+            rows.iter_mut().zip(&lengths).for_each(|([start, end], &len)| *start = (*start + 1 + u32::from(len)).min(*end));
+        },
+    );
+    Some((words, if lengths.contains(&NULL) { lengths.iter().map(|&len| len == NULL).collect() } else { Vec::new() }))
+}
+
 /// The same for cells that are text or null, which it gives as that text.
 pub(crate) fn take_texts<'a>(bytes: &'a [u8], rows: &mut [Span]) -> Cells<'a> {
     let mut cells = take_column(bytes, rows);

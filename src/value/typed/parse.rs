@@ -3,6 +3,7 @@
 use super::packed::{Cell, cells, push_nested, push_written};
 use super::{Kind, render};
 use crate::Cells;
+use crate::value::dates::parse_dates;
 use crate::value::number::{Marks, Number};
 use crate::value::small::{POWERS, Small, parse_plain};
 use crate::value::text::excerpt;
@@ -95,9 +96,14 @@ pub(crate) fn word(kind: &Kind, text: &[u8]) -> Option<i64> {
     }
 }
 
-/// The words of integers or decimals, read in vectors, if each of `texts` is plain and fits its `kind`. That of an empty one is zero.
+/// The words of integers, decimals or dates, read in vectors, if each of `texts` is plain and fits its `kind`. That of an empty one is zero.
 pub(super) fn plain_words(kind: &Kind, texts: &Cells<'_>) -> Option<Vec<i64>> {
     let (scale, range) = match *kind {
+        Kind::Date => {
+            let dates = parse_dates(texts);
+            let days = dates.iter().zip(&texts.spans).map(|(date, [start, end])| date.map(|own| own.seconds / DAY).or((start == end).then_some(0)));
+            return days.collect();
+        }
         Kind::Int { bits: 64, is_signed: true } => (0, -POWERS[18]..POWERS[18]),
         Kind::Decimal { precision, scale } if kind.is_word() => (scale.into(), 1 - POWERS[usize::from(precision)]..POWERS[usize::from(precision)]),
         _ => return None,
@@ -162,6 +168,9 @@ fn units(text: &[u8], precision: u8, scale: u8) -> Option<String> {
 pub(crate) fn is_exact_float(text: &[u8], bits: u8) -> bool {
     let kind = Kind::Float { bits };
     let Some(value) = word(&kind, text) else { return false };
+    if bits == 64 && zmij::Buffer::new().format(f64::from_bits(value as u64)).as_bytes() == text {
+        return true;
+    }
     let mut shortest = Vec::new();
     render::text(&kind, Cell::Word(value), &mut shortest);
     let Some(own) = significant(text).filter(|_| shortest != text) else { return true };
@@ -176,6 +185,9 @@ pub(crate) fn is_exact_float(text: &[u8], bits: u8) -> bool {
 fn instant(text: &[u8], digits: u8, may_have_zone: bool) -> Option<i64> {
     let other = || time::parse(text, None).ok().filter(|written| may_have_zone || written.is_local());
     let time = time::parse_iso(text).or_else(other)?.instant(None);
+    if time.nanos == 0 {
+        return time.seconds.checked_mul(POWERS[usize::from(digits)]);
+    }
     let (nanos, unit) = (i64::from(time.nanos), POWERS[9 - usize::from(digits)]);
     let units = i128::from(time.seconds) * i128::from(POWERS[usize::from(digits)]) + i128::from(nanos / unit);
     i64::try_from(units).ok().filter(|_| nanos % unit == 0)

@@ -148,31 +148,46 @@ pub(crate) fn units(units: &str, scale: u8, out: &mut Vec<u8>) {
     }
 }
 
-fn two_digits(number: i64) -> [u8; 2] {
-    [b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8]
+#[inline(always)]
+fn two_digits(number: u32) -> [u8; 2] {
+    const PAIRS: [[u8; 2]; 128] = {
+        let (mut pairs, mut index) = ([[0; 2]; 128], 0);
+        while index < 100 {
+            pairs[index] = [b'0' + index as u8 / 10, b'0' + index as u8 % 10];
+            index += 1;
+        }
+        pairs
+    };
+    PAIRS[number as usize % PAIRS.len()]
 }
 
+#[inline(always)]
 fn date(days: i64, out: &mut Vec<u8>) {
     // Years start in March here, and 400 of them make an era.
-    let (era, day) = ((days + 719_468).div_euclid(146_097), (days + 719_468).rem_euclid(146_097));
+    let (era, day) = ((days + 719_468).div_euclid(146_097), (days + 719_468).rem_euclid(146_097) as u32);
     let year = (day - day / 1460 + day / 36_524 - day / 146_096) / 365;
     let day = day - (365 * year + year / 4 - year / 100);
     let month = (5 * day + 2) / 153;
-    match 400 * era + year + i64::from(month >= 10) {
-        year @ 0..=9999 => out.extend_from_slice([year / 100, year].map(two_digits).as_flattened()),
-        // Writing to a `Vec` cannot fail.
-        year => _ = write!(out, "{year:+07}"),
+    let ([m1, m2], [d1, d2]) = (two_digits((month + 2) % 12 + 1), two_digits(day - (153 * month + 2) / 5 + 1));
+    match 400 * era + i64::from(year + u32::from(month >= 10)) {
+        year @ 0..=9999 => {
+            let ([c1, c2], [y1, y2]) = (two_digits(year as u32 / 100), two_digits(year as u32 % 100));
+            out.extend_from_slice(&[c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2]);
+        }
+        year => {
+            // Writing to a `Vec` cannot fail.
+            _ = write!(out, "{year:+07}");
+            out.extend_from_slice(&[b'-', m1, m2, b'-', d1, d2]);
+        }
     }
-    let [[m1, m2], [d1, d2]] = [(month + 2) % 12 + 1, day - (153 * month + 2) / 5 + 1].map(two_digits);
-    out.extend_from_slice(&[b'-', m1, m2, b'-', d1, d2]);
 }
 
 /// The fraction has as many groups of three digits as it needs.
 #[inline(always)]
 fn clock(units: i64, digits: u8, out: &mut Vec<u8>) {
     let (mut digits, second) = (usize::from(digits), POWERS[usize::from(digits)]);
-    let (seconds, mut fraction) = (units.div_euclid(second).rem_euclid(100 * 3600), units.rem_euclid(second));
-    let [[h1, h2], [m1, m2], [s1, s2]] = [seconds / 3600, seconds / 60 % 60, seconds % 60].map(two_digits);
+    let (seconds, mut fraction) = (units.div_euclid(second).rem_euclid(100 * 3600) as u32, units.rem_euclid(second));
+    let ([h1, h2], [m1, m2], [s1, s2]) = (two_digits(seconds / 3600), two_digits(seconds / 60 % 60), two_digits(seconds % 60));
     out.extend_from_slice(&[h1, h2, b':', m1, m2, b':', s1, s2]);
     if fraction > 0 {
         while fraction % 1000 == 0 {

@@ -249,7 +249,9 @@ impl<'a> Series<'a> {
 
     /// Takes the first cell off each of some packed `rows` that lie in `bytes`. A string stays where it is.
     pub(crate) fn take(kind: &Kind, bytes: &'a [u8], rows: &mut [Span]) -> Result<Self, String> {
-        if !kind.is_string() {
+        if let Some((words, nulls)) = kind.is_word().then(|| packed::take_words(bytes, rows)).flatten() {
+            return Ok(Self { nulls, ..Stored::Words(words).into() });
+        } else if !kind.is_string() {
             return Self::of_cells(kind, &packed::take_column(bytes, rows));
         }
         let is_null = |&[start, end]: &Span| start == end || bytes[start as usize] == packed::NULL;

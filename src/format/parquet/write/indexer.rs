@@ -12,51 +12,52 @@ pub(super) enum Indexer {
     Bytes(Box<Dictionary>),
 }
 
-/// A hash table of words that is kept nearly empty, so that the first probe finds.
+const SLOTS: usize = 1 << 16;
+
+/// A hash table of words.
 pub(super) struct Words {
+    /// The first stands for none.
     words: Vec<i64>,
-    /// The index of a word plus one, or zero.
-    slots: Vec<u16>,
+    slots: Box<[u16; SLOTS]>,
     multiplier: u64,
 }
 
 impl Words {
     /// Its words and those of one more call of [`Indexer::encode`] have to be fewer than this.
-    pub(super) const MOST: usize = u16::MAX as usize;
+    pub(super) const MOST: usize = SLOTS / 8 * 5;
 
-    /// The slot that has `word`, or the empty one where it belongs.
     #[inline(always)]
-    fn find(&self, word: i64) -> usize {
+    fn home(&self, word: i64) -> usize {
         let product = u128::from(word.cast_unsigned()) * u128::from(self.multiplier);
-        let hash = ((product >> 64) as u64 ^ product as u64).wrapping_mul(self.multiplier);
-        let (mut at, mask) = ((hash >> 44) as usize, self.slots.len() - 1);
-        while self.words.get(usize::from(self.slots[at & mask]).wrapping_sub(1)).is_some_and(|&own| own != word) {
-            at += 1;
+        usize::from((((product >> 64) as u64 ^ product as u64).wrapping_mul(self.multiplier) >> 48) as u16)
+    }
+
+    /// Probes once for each word with no branch on what it finds, and then goes on for the few that it has not found.
+    fn encode(&mut self, words: &[i64]) -> Vec<u32> {
+        let (mut indexes, mut missed) = (vec![0; words.len()], [0_u8; 256]);
+        for (indexes, words) in indexes.chunks_mut(missed.len()).zip(words.chunks(missed.len())) {
+            let mut count = 0_usize;
+            for ((index, &word), row) in indexes.iter_mut().zip(words).zip(0..=u8::MAX) {
+                let slot = self.slots[self.home(word)];
+                (*index, missed[count % 256]) = (u32::from(slot).wrapping_sub(1), row);
+                count += usize::from((self.words[usize::from(slot)] != word) | (slot == 0));
+            }
+            missed[..count].iter().map(|&row| usize::from(row)).for_each(|row| indexes[row] = self.index(words[row]));
         }
-        at & mask
+        indexes
     }
 
     #[inline(always)]
     fn index(&mut self, word: i64) -> u32 {
-        let at = self.find(word);
-        match self.slots[at] {
-            0 => self.insert(at, word),
-            slot => u32::from(slot) - 1,
+        let mut at = self.home(word);
+        while self.slots[at] != 0 && self.words[usize::from(self.slots[at])] != word {
+            at = (at + 1) % SLOTS;
         }
-    }
-
-    #[inline(never)]
-    fn insert(&mut self, at: usize, word: i64) -> u32 {
-        self.words.push(word);
-        self.slots[at] = self.words.len() as u16;
-        if 16 * self.words.len() > self.slots.len() && self.slots.len() < 1 << 18 {
-            self.slots = vec![0; (8 * self.slots.len()).min(1 << 18)];
-            for index in 0..self.words.len() {
-                let at = self.find(self.words[index]);
-                self.slots[at] = index as u16 + 1;
-            }
+        if self.slots[at] == 0 {
+            self.slots[at] = self.words.len() as u16;
+            self.words.push(word);
         }
-        self.words.len() as u32 - 1
+        u32::from(self.slots[at]) - 1
     }
 }
 
@@ -66,19 +67,19 @@ impl Indexer {
             return Self::Bytes(Box::default());
         }
         let multiplier = foldhash::fast::RandomState::default().hash_one(()) | 1;
-        Self::Words(Words { words: Vec::new(), slots: vec![0; 1024], multiplier })
+        Self::Words(Words { words: vec![0], slots: bytemuck::zeroed_box(), multiplier })
     }
 
     pub(super) fn len(&self) -> usize {
         match self {
-            Self::Words(own) => own.words.len(),
+            Self::Words(own) => own.words.len() - 1,
             Self::Bytes(own) => own.len(),
         }
     }
 
     /// Whether it has words, each of which is greater than the one before.
     pub(super) fn is_sorted(&self) -> bool {
-        matches!(self, Self::Words(own) if own.words.is_sorted())
+        matches!(self, Self::Words(own) if own.words[1..].is_sorted())
     }
 
     /// The bytes of its long strings.
@@ -89,7 +90,7 @@ impl Indexer {
     /// The index of each of `values`.
     pub(super) fn encode(&mut self, values: &Stored<'_>) -> Vec<u32> {
         match (self, values) {
-            (Self::Words(own), Stored::Words(words)) => words.iter().map(|&word| own.index(word)).collect(),
+            (Self::Words(own), Stored::Words(words)) => own.encode(words),
             (Self::Bytes(own), Stored::Bytes(cells)) => own.encode(cells),
             _ => unreachable!("the values of one type have one form"),
         }
@@ -97,7 +98,7 @@ impl Indexer {
 
     pub(super) fn into_values(self) -> Stored<'static> {
         match self {
-            Self::Words(own) => Stored::Words(own.words),
+            Self::Words(own) => Stored::Words(own.words[1..].into()),
             Self::Bytes(own) => Stored::Bytes(Cells::written(own.len(), |index, out| out.extend_from_slice(own.get(index)))),
         }
     }
