@@ -98,11 +98,13 @@ impl ArrowOutput {
         let count @ 1.. = self.grouper.group.rows else { return Ok(None) };
         let group = self.grouper.swap(in_memory()).map_err(failed)?;
         let band = group.band(0..self.fields.len()).map_err(failed)?;
-        let arrays = self.fields.iter().zip(self.schema.fields()).enumerate().map(|(index, ((field, stored), outward))| {
-            let array = export::array(band.column(index, &field.kind, 0..count).into_series(), &field.kind, stored);
-            let array = array.and_then(|array| cast::cast(&array, outward.data_type()).map_err(|why| why.to_string()));
-            array.map_err(|why| field.blame(why))
-        });
+        let arrays =
+            self.fields.iter().zip(self.schema.fields()).enumerate().map(|(index, ((field, stored), outward))| {
+                let array = export::array(band.column(index, &field.kind, 0..count).into_series(), &field.kind, stored);
+                let array =
+                    array.and_then(|array| cast::cast(&array, outward.data_type()).map_err(|why| why.to_string()));
+                array.map_err(|why| field.blame(why))
+            });
         let options = RecordBatchOptions::new().with_row_count(Some(count));
         let batch = RecordBatch::try_new_with_options(self.schema.clone(), arrays.collect::<Result<_>>()?, &options);
         batch.map(Some).map_err(|why| Error::data(why.to_string()))

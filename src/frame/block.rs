@@ -15,8 +15,15 @@ impl Frame<'_> {
         let texts: Vec<_> = columns.iter().map(|&column| self.result_text(column)).collect();
         let indexed = columns.iter().zip(fields).zip(&texts).map(|((&column, field), text)| {
             let own = match text {
-                Some(text) => Series::parse(&field.kind, text).map_err(|why| field.blame(why).at(Default::default()))?.into(),
-                None if !field.kind.is_word() && self.len() <= MOST_CODED_ROWS && let Some(coded) = self.used_entries(column) => coded,
+                Some(text) => {
+                    Series::parse(&field.kind, text).map_err(|why| field.blame(why).at(Default::default()))?.into()
+                }
+                None if !field.kind.is_word()
+                    && self.len() <= MOST_CODED_ROWS
+                    && let Some(coded) = self.used_entries(column) =>
+                {
+                    coded
+                }
                 None => self.series(column).map(|(series, _)| series.select(None)).unwrap_or_default().into(),
             };
             Ok((own, &field.kind))

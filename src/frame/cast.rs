@@ -8,8 +8,8 @@ use crate::Cells;
 use crate::value::ValueError;
 use crate::value::decimal::DECIMALS;
 use crate::value::number::Marks;
-use crate::value::time::Dates;
 use crate::value::text::{excerpt, slice};
+use crate::value::time::Dates;
 use crate::value::typed::packed::Cell;
 use crate::value::typed::{Class, Field, Kind, Series, Stored, parse, render};
 
@@ -26,7 +26,9 @@ impl Columns {
         loop {
             let own = &self[column];
             let operand = own.operands.first().copied();
-            let respelt = operand.filter(|_| matches!(own.node, Node::Respelt { .. })).map(|operand| self[operand].profile.inferred);
+            let respelt = operand
+                .filter(|_| matches!(own.node, Node::Respelt { .. }))
+                .map(|operand| self[operand].profile.inferred);
             steps.push((own.form, own.kind().cloned(), respelt.map(|from| (own.class(), from.marks, from.order))));
             let Some(operand) = operand else { return steps };
             column = operand;
@@ -83,7 +85,9 @@ fn of_plain_json<'a>(spelt: &Cells<'a>, kind: &Kind) -> Option<Series<'a>> {
     let (mut texts, mut is_plain) = (spelt.clone(), kind.is_word() || *kind == Kind::Text);
     for span in texts.spans.iter_mut().filter(|[start, end]| start < end) {
         match slice(&spelt.bytes, *span) {
-            [b'"', text @ .., b'"'] if !text.is_empty() && memchr::memchr(b'\\', text).is_none() => *span = [span[0] + 1, span[1] - 1],
+            [b'"', text @ .., b'"'] if !text.is_empty() && memchr::memchr(b'\\', text).is_none() => {
+                *span = [span[0] + 1, span[1] - 1]
+            }
             [b'-' | b'0'..=b'9' | b't' | b'f', ..] if kind.is_word() => {}
             _ => is_plain = false,
         }

@@ -23,11 +23,17 @@ impl<'a> Frame<'a> {
     /// The dictionary of such a column, and the code of each row.
     pub(crate) fn coded(&self, column: ColumnId) -> Option<(&'a Entries, Cow<'a, [u32]>)> {
         let (coded, rows) = (self.coded_batch(column)?, &self.parts[0].rows);
-        Some((&coded.entries, rows.as_ref().map_or(Cow::Borrowed(&coded.codes[..]), |rows| gather(&coded.codes, rows).into())))
+        Some((
+            &coded.entries,
+            rows.as_ref().map_or(Cow::Borrowed(&coded.codes[..]), |rows| gather(&coded.codes, rows).into()),
+        ))
     }
 
     /// The same for the one column that all of `columns` are, or are computed from.
-    pub(crate) fn coded_source(&self, columns: impl FnOnce() -> Vec<ColumnId>) -> Option<(&'a Entries, Cow<'a, [u32]>)> {
+    pub(crate) fn coded_source(
+        &self,
+        columns: impl FnOnce() -> Vec<ColumnId>,
+    ) -> Option<(&'a Entries, Cow<'a, [u32]>)> {
         let is_of_file = matches!(self.parts[0].data, Data::Columns(_, layout) if layout.is_of_file);
         let [only] = is_of_file.then(|| self.columns.parts_of(&columns(), Column::is_leaf))?[..] else { return None };
         self.coded(only)
@@ -51,7 +57,8 @@ impl<'a> Frame<'a> {
         view: fn(&Entries) -> &View<Cells<'static>>,
         make: impl FnOnce(&Series<'_>) -> Option<Cells<'static>>,
     ) -> Option<Cells<'a>> {
-        self.dictionary_view(column, view, make).map(|(cells, codes)| Cells::within(&cells.bytes, gather(&cells.spans, &codes)))
+        self.dictionary_view(column, view, make)
+            .map(|(cells, codes)| Cells::within(&cells.bytes, gather(&cells.spans, &codes)))
     }
 
     /// The result of each row, which is the one among `results` at its place in `slots`. Those that are [`UNKNOWN`] are noted there

@@ -25,7 +25,8 @@ impl Columns {
         };
         // Such values have one spelling, which finds the same ones among text.
         let is_plain = |side: usize| {
-            types[side] == Type::Plain || matches!(self[both[side]].kind(), Some(Kind::Int { .. } | Kind::Date))
+            types[side] == Type::Plain
+                || matches!(self[both[side]].field.as_ref().map(|own| &own.kind), Some(Kind::Int { .. } | Kind::Date))
         };
         let doubt = [one, two]
             .into_iter()

@@ -112,11 +112,13 @@ pub(crate) fn chosen(keep: &[bool]) -> Vec<u32> {
         }
         all
     };
-    let ((eights, rest), mut rows, mut len) = (bytemuck::cast_slice::<_, u8>(keep).as_chunks(), vec![0; keep.len() + 8], 0);
+    let ((eights, rest), mut rows, mut len) =
+        (bytemuck::cast_slice::<_, u8>(keep).as_chunks(), vec![0; keep.len() + 8], 0);
     let last = std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
     for (&eight, first) in eights.iter().chain([&last]).zip((0..).step_by(8)) {
         // The first product has a bit for each byte in its highest, and the second their sum.
-        let [bits, count] = [0x0102_0408_1020_4080, u64::MAX / 255].map(|factor| (u64::from_le_bytes(eight).wrapping_mul(factor) >> 56) as usize);
+        let [bits, count] = [0x0102_0408_1020_4080, u64::MAX / 255]
+            .map(|factor| (u64::from_le_bytes(eight).wrapping_mul(factor) >> 56) as usize);
         rows[len..len + 8].copy_from_slice(&PLACES[bits].map(|place| first + place));
         len += count;
     }
@@ -252,9 +254,7 @@ impl<'a> Frame<'a> {
                 Some(read.part.cells(batch, rows.as_deref()).into())
             }
             (Data::Text(..), _) => None,
-            (Data::Columns(batch, layout), _) => {
-                Some(batch.select(*layout.places.get(&column)?, rows.as_deref()))
-            }
+            (Data::Columns(batch, layout), _) => Some(batch.select(*layout.places.get(&column)?, rows.as_deref())),
         })
     }
 

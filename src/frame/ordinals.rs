@@ -41,8 +41,11 @@ impl Frame<'_> {
             Type::Time => kind.is_instant() && own.conventions.zone.is_none(),
             _ => false,
         };
-        let (kind, series) = (own.kind().filter(is_ordered)?, self.series_of(column).filter(|own| own.faults.is_empty())?);
-        let (Stored::Words(words), mut missing) = (&series.values.values, series.values.nulls[..].into()) else { return None };
+        let (kind, series) =
+            (own.kind().filter(is_ordered)?, self.series_of(column).filter(|own| own.faults.is_empty())?);
+        let (Stored::Words(words), mut missing) = (&series.values.values, series.values.nulls[..].into()) else {
+            return None;
+        };
         let values = match *kind {
             Kind::Int { bits: 64, is_signed: false } => words.iter().map(|word| word ^ i64::MIN).collect(),
             Kind::Float { bits } => widest(
@@ -88,7 +91,11 @@ impl Ordinals<'_> {
     }
 
     pub(super) fn pivot_of_time(&self, time: Instant) -> Option<Pivot> {
-        let unit = if let Kind::Timestamp { digits, .. } = *self.kind { POWERS[9 - usize::from(digits)] } else { DAY * POWERS[9] };
+        let unit = if let Kind::Timestamp { digits, .. } = *self.kind {
+            POWERS[9 - usize::from(digits)]
+        } else {
+            DAY * POWERS[9]
+        };
         self.pivot(i128::from(time.seconds) * i128::from(POWERS[9]) + i128::from(time.nanos), unit.into())
     }
 
@@ -119,7 +126,10 @@ impl Ordinals<'_> {
                     let signed = if is_full { value } else { near << 1 | i64::from(near != value) };
                     *rank = (signed ^ i64::MIN).cast_unsigned().min(u64::MAX - 2);
                 }
-                ranks.iter_mut().zip(&*self.missing).for_each(|(rank, &is_missing)| *rank |= u64::from(is_missing).wrapping_neg());
+                ranks
+                    .iter_mut()
+                    .zip(&*self.missing)
+                    .for_each(|(rank, &is_missing)| *rank |= u64::from(is_missing).wrapping_neg());
             },
         );
         ranks

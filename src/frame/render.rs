@@ -40,7 +40,9 @@ impl<'a> Frame<'a> {
     /// Fails if a value of a column of the result does not fit the type or the spelling that it has there.
     pub(crate) fn check_written(&self, column: ColumnId) -> Result<()> {
         let faults = match self.columns[column].node {
-            Node::Cast { .. } | Node::Replaced(_) | Node::Either => self.series_of(column).map_or(&[][..], |series| &series.faults),
+            Node::Cast { .. } | Node::Replaced(_) | Node::Either => {
+                self.series_of(column).map_or(&[][..], |series| &series.faults)
+            }
             Node::Respelt { .. } if !self.stores(column) => &self.cells(column).faults,
             _ => &[],
         };

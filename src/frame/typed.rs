@@ -177,7 +177,10 @@ fn numbers_of(series: &Series<'_>, kind: &Kind) -> Option<Vec<Small>> {
         Kind::Decimal { scale, .. } => (scale.into(), 1 - Small::LIMIT),
         Kind::Float { bits } => {
             let mut numbers = shortest::decimals(words, bits)?;
-            numbers.iter_mut().zip(&series.nulls).for_each(|(number, &is_null)| *number = if is_null { missing } else { *number });
+            numbers
+                .iter_mut()
+                .zip(&series.nulls)
+                .for_each(|(number, &is_null)| *number = if is_null { missing } else { *number });
             return Some(numbers);
         }
         _ => return None,

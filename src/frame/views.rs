@@ -203,7 +203,8 @@ impl<'a> Frame<'a> {
     pub(super) fn spelt_as_json(&self, column: ColumnId) -> &Vector<Cells<'a>> {
         let by_entry = || {
             let kind = self.columns[column].kind()?;
-            let spell = |series: &Series<'_>| Some(typed::json(series, kind, column)).filter(|own| own.faults.is_empty());
+            let spell =
+                |series: &Series<'_>| Some(typed::json(series, kind, column)).filter(|own| own.faults.is_empty());
             self.cells_by_entry(column, |entries| &entries.json, |series| Some(spell(series)?.values)).map(Vector::from)
         };
         let make = || match (self.series(column), self.columns[column].form) {

@@ -152,7 +152,11 @@ impl Sort {
         let offer = move |frame: &Frame<'_>, top_rows: &mut TopRows, out: &mut Emitter<'_, [u8], [u8]>| {
             offer_rows(frame, [&self.per, &self.keys], None, top_rows, out)
         };
-        let positions = Limit { count, unique: self.unique }.positions(input.clone().with_columns(&keys).start()?, call.run, offer)?;
+        let positions = Limit { count, unique: self.unique }.positions(
+            input.clone().with_columns(&keys).start()?,
+            call.run,
+            offer,
+        )?;
         let mut again = input;
         again.wanted.is_repeated = true;
         Ok(Some(again.start()?.then(move |frame, next| {
@@ -247,8 +251,10 @@ fn offer_rows(
     let rows = layout.map_or_else(|| Ok(Rendered::Whole(Cow::Owned(positions()))), |layout| layout.pack(&kept))?;
     let orders = keys.encoder(&kept).cells();
     each_row(&kept, |row| {
-        let (group, rank) =
-            (groups.as_ref().map_or(&[][..], |groups| groups.get(origins[row] as usize)), ranks[origins[row] as usize] >> 1);
+        let (group, rank) = (
+            groups.as_ref().map_or(&[][..], |groups| groups.get(origins[row] as usize)),
+            ranks[origins[row] as usize] >> 1,
+        );
         let standing = Standing { group, rank, order: orders.get(row), position: kept.position(row) };
         top_rows.offer(standing, rows.row(row), out)
     })

@@ -284,7 +284,8 @@ impl Limit {
         run: &Run,
         offer: impl Fn(&Frame<'_>, &mut TopRows, &mut Emitter<'_, [u8], [u8]>) -> TaskResult + Clone + Send + Sync + 'p,
     ) -> Result<Vec<u64>> {
-        let (job, mut bytes) = (Self::grouped(pipeline.job(Leading(TopRows::new(self), offer)), Parts::default())?, Vec::new());
+        let (job, mut bytes) =
+            (Self::grouped(pipeline.job(Leading(TopRows::new(self), offer)), Parts::default())?, Vec::new());
         let put = |row: &[u8], (): &(), out: &mut PartWriter<'_>| -> TaskResult { Ok(out.put(row)?) };
         run.ledger.add(reduce_to_lines(job, self).write(&run.config_ahead()?, Output::writer(&mut bytes, put))?);
         let mut positions: Vec<_> = bytes.as_chunks().0.iter().map(|own| u64::from_ne_bytes(*own)).collect();

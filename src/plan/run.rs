@@ -39,7 +39,17 @@ impl Run {
     ) -> Self {
         let (ledger, last_checks, waiting) = Default::default();
         let (additions, first_check) = (Mutex::new(additions), Mutex::new(Some(first_check)));
-        Self { columns: Arc::new(columns), config, sent, may_guess_result: false, ledger, additions, first_check, last_checks, waiting }
+        Self {
+            columns: Arc::new(columns),
+            config,
+            sent,
+            may_guess_result: false,
+            ledger,
+            additions,
+            first_check,
+            last_checks,
+            waiting,
+        }
     }
 
     /// The same `output`, which goes on from what an earlier attempt has written to it if it is a stream.

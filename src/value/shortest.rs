@@ -50,7 +50,8 @@ fn short_decimals(words: &[i64], out: &mut [Small]) {
     let size = |word: &i64| Some(word & i64::MAX).filter(|&size| size < 1e14_f64.to_bits() as i64).unwrap_or(0);
     let largest = f64::from_bits(words.iter().map(size).fold(0, i64::max) as u64) as u64;
     let finest = 14 - (largest | 1).ilog10() as i32;
-    let (power, mut floats, mut units, mut scales) = (POWERS[finest as usize] as f64, [0.0; LANES], [0.0; LANES], [0.0; LANES]);
+    let (power, mut floats, mut units, mut scales) =
+        (POWERS[finest as usize] as f64, [0.0; LANES], [0.0; LANES], [0.0; LANES]);
     for (numbers, words) in out.chunks_mut(LANES).zip(words.chunks(LANES)) {
         floats[..words.len()].copy_from_slice(bytemuck::cast_slice(words));
         let mut short = 0;
@@ -68,12 +69,17 @@ fn short_decimals(words: &[i64], out: &mut [Small]) {
             for (units, scale) in units.iter_mut().zip(&mut scales) {
                 let fewer = *units * power.recip() + ROUNDER - ROUNDER;
                 let is_same = (fewer * power == *units) & (*scale > zeros as f64);
-                (*units, *scale) = (if is_same { fewer } else { *units }, *scale - if is_same { zeros as f64 } else { 0.0 });
+                (*units, *scale) =
+                    (if is_same { fewer } else { *units }, *scale - if is_same { zeros as f64 } else { 0.0 });
             }
         }
         let integer = |float: f64| (float + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()).cast_signed();
         for ((number, &units), &scale) in numbers.iter_mut().zip(&units).zip(&scales) {
-            *number = select_unpredictable(scale > 0.0, Small { units: integer(units), scale: integer(scale) as i32 }, Small::MISSING);
+            *number = select_unpredictable(
+                scale > 0.0,
+                Small { units: integer(units), scale: integer(scale) as i32 },
+                Small::MISSING,
+            );
         }
     }
 }
@@ -94,7 +100,7 @@ fn of_parts<const BITS: i32>(is_negative: bool, exponent: i32, fraction: u64) ->
     };
     let (mantissa, halvings) = (fraction & ((1 << BITS) - 1) | 1 << BITS, BITS - exponent);
     // The factor is the logarithm of two.
-    let mut scale = (halvings * 78_913 >> 18) + 1;
+    let mut scale = ((halvings * 78_913) >> 18) + 1;
     let five = u128::from(*FIVES.get(scale as usize).filter(|_| halvings >= 3)?);
     // The float is `twice / 2^shift` units, and its neighbours lie `2 * five` from it.
     let (twice, shift) = (2 * u128::from(mantissa) * five, (halvings - scale + 1) as u32 & 63);
@@ -107,7 +113,8 @@ fn of_parts<const BITS: i32>(is_negative: bool, exponent: i32, fraction: u64) ->
         return None;
     }
     let ends_in_zero = has_zero & (scale > 1);
-    let mut units = select_unpredictable(has_zero, select_unpredictable(ends_in_zero, highest / 10, highest / 10 * 10), nearest);
+    let mut units =
+        select_unpredictable(has_zero, select_unpredictable(ends_in_zero, highest / 10, highest / 10 * 10), nearest);
     scale -= i32::from(ends_in_zero);
     // The nearest never ends in a zero.
     while units % 10 == 0 && scale > 1 {

@@ -36,7 +36,8 @@ impl Term {
 
     #[inline(always)]
     pub(crate) fn add(&mut self, other: Self) {
-        (self.units, self.count, self.scales) = (self.units + other.units, self.count + other.count, self.scales | other.scales);
+        (self.units, self.count, self.scales) =
+            (self.units + other.units, self.count + other.count, self.scales | other.scales);
     }
 
     /// Its units and its scale with the most decimals of any of its numbers, if it has any. They are at the scale `common`.
@@ -49,7 +50,8 @@ impl Term {
 impl Terms {
     /// `numbers` at the finest of their scales, if all of them fit.
     pub(crate) fn of(numbers: &[Small]) -> Option<Self> {
-        let scale = numbers.iter().filter(|&&number| number != Small::MISSING).map(|number| number.scale).max().unwrap_or(0);
+        let scale =
+            numbers.iter().filter(|&&number| number != Small::MISSING).map(|number| number.scale).max().unwrap_or(0);
         let term = |&number: &Small| {
             if number == Small::MISSING {
                 return Some(Term::default());

@@ -24,9 +24,18 @@ fn contents(dir: &Dir) -> String {
 fn each_create_read_write_sync_and_rename_can_fail() {
     let dir = Dir::new();
     printed(&dir, "mkdir -p start/t; millrace gen tera 4000 -o start/in; echo old > start/out");
-    for to in ["-o $W/out", "-o $W/new", "-o $W/deep/folder --parts 2", "-o $W/out --checkpoint $W/kept"] {
+    #[cfg(feature = "parquet")]
+    printed(&dir, "millrace select --format tsv --no-header start/in --to parquet --parts 8 -o start/parts");
+    for to in [
+        "$W/in -o $W/out",
+        "$W/in -o $W/new",
+        "$W/in -o $W/deep/folder --parts 2",
+        "$W/in -o $W/out --checkpoint $W/kept",
+        #[cfg(feature = "parquet")]
+        "$W/parts -o $W/out.parquet",
+    ] {
         let job = format!(
-            "W=$PWD/w; $TRACE millrace sort $W/in -T $W/t --always-spill --split-size 1K --max-fan-in 2 --parallel 1 -q {to}"
+            "W=$PWD/w; $TRACE millrace sort -T $W/t --always-spill --split-size 1K --max-fan-in 2 --parallel 1 -q {to}"
         );
         let traced = |options: &str| {
             printed(&dir, "rm -rf w; cp -r start w");

@@ -30,8 +30,12 @@ mod near;
 mod non_records;
 mod options;
 #[cfg(feature = "parquet")]
+mod parquet;
+#[cfg(feature = "parquet")]
 mod peers;
 mod periods;
+#[cfg(feature = "parquet")]
+mod random_parquet;
 mod ranking;
 mod reading;
 #[cfg(target_os = "linux")]

@@ -5,7 +5,7 @@ use crate::run::{complaint, printed};
 
 /// Runs a script in which `@` stands for the options of a budget of `mib`, checks the peak, and gives the stats.
 #[track_caller]
-fn within(dir: &Dir, mib: u64, script: &str) -> serde_json::Value {
+pub fn within(dir: &Dir, mib: u64, script: &str) -> serde_json::Value {
     printed(
         dir,
         &format!("rm -f out; {}", script.replace('@', &format!("-S {mib}M --parallel 4 --stats stats -o out"))),
@@ -122,4 +122,16 @@ fn a_record_or_a_window_that_cannot_fit_names_the_budget_that_it_needs() {
     dir.write("in.zst", b"\x28\xb5\x2f\xfd\x00\x88\x11\x00\x00a\n");
     assert!(complaint(&dir, "millrace sort -S 32M in.zst").ends_with("--memory 1024M or more"));
     assert_eq!(printed(&dir, "millrace sort -S 1024M in.zst"), "a\n");
+}
+
+#[test]
+fn a_later_zstd_frame_may_have_a_larger_window_than_the_first() {
+    let (dir, rng) = (Dir::new(), &mut fastrand::Rng::with_seed(1));
+    let noise: String = (0..60_000).map(|_| format!("{:016x}\n", rng.u64(..))).collect();
+    let mut wide = zstd::Encoder::new(zstd::encode_all(noise.as_bytes(), 1).unwrap(), 1).unwrap();
+    wide.window_log(24).unwrap();
+    std::io::Write::write_all(&mut wide, format!("{}\n", "x".repeat(999)).repeat(20_000).as_bytes()).unwrap();
+    let bytes = wide.finish().unwrap();
+    (0..16).for_each(|number| drop(dir.write(&format!("{number}.zst"), &bytes)));
+    assert_eq!(within(&dir, 96, "millrace count *.zst @ --parallel 8")["output_records"], 60_001);
 }

@@ -34,6 +34,8 @@ fn tables() -> Dir {
 #[test]
 fn each_command_goes_on_after_each_of_several_failures() {
     let dir = tables();
+    #[cfg(feature = "parquet")]
+    printed(&dir, "millrace select --skip-bad --where 'amount > 0' events.csv --to parquet --parts 30 -o parts");
     for job in [
         "sort events.txt",
         "sort -s -k4,4 events.txt.gz events.txt",
@@ -44,6 +46,12 @@ fn each_command_goes_on_after_each_of_several_failures() {
         "join --by 1 events.txt events.txt.gz",
         "shuf --seed 3 events.csv",
         "select --skip-bad --where 'amount > 0' events.csv then count --by user then sort --by count:desc",
+        #[cfg(feature = "parquet")]
+        "sort --by page,amount parts",
+        #[cfg(feature = "parquet")]
+        "agg --by user --sum amount --first page --median at parts --to parquet",
+        #[cfg(feature = "parquet")]
+        "sort --by page,user events.csv --to parquet",
     ] {
         let expected = shell(&dir, &format!("millrace {job} --stats stats"));
         let records = stat(&dir, "input_records");

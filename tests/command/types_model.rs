@@ -60,7 +60,7 @@ fn outcome(dir: &Dir, script: &str) -> Option<String> {
 
 #[test]
 fn the_same_table_gives_the_same_answer() {
-    let (mut answers, seeds) = (0, std::env::var("MILLRACE_SEEDS").map_or(24, |seeds| seeds.parse().unwrap()));
+    let (mut answers, seeds) = (0, crate::common::seeds(24).end);
     for seed in 0..seeds {
         let (dir, rng) = (Dir::new(), &mut Rng::with_seed(seed));
         let (mut rows, tests) = random_table(rng);

@@ -117,6 +117,11 @@ pub fn allowed_peak(mib: u64) -> u64 {
     ((mib + 16) << 20) + if cfg!(debug_assertions) { *EXCESS } else { 0 }
 }
 
+/// The seeds of a property test: so many, unless `MILLRACE_SEEDS` says another number.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("MILLRACE_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
 pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())]
 }

@@ -30,7 +30,8 @@ impl Importer {
     /// Some `rows` of `array`, which is in any layout of its type.
     pub(super) fn import(&self, array: &ArrayRef, rows: Range<usize>) -> Result<Decoded> {
         let (whole_len, array) = (array.len(), array.slice(rows.start, rows.len()));
-        let decoded = self.coded(&array, whole_len).transpose().unwrap_or_else(|| self.plain(&array).map(Decoded::Plain));
+        let decoded =
+            self.coded(&array, whole_len).transpose().unwrap_or_else(|| self.plain(&array).map(Decoded::Plain));
         decoded.map_err(|why| self.field.blame(why.to_string()))
     }
 
@@ -46,15 +47,19 @@ impl Importer {
 
     /// The codes of `array`, if it has a dictionary that is small beside the `rows` that share it.
     fn coded(&self, array: &ArrayRef, rows: usize) -> Result<Option<Decoded>, ArrowError> {
-        let Some(coded) = array.as_any_dictionary_opt().filter(|_| !self.field.kind.is_nested()) else { return Ok(None) };
+        let Some(coded) = array.as_any_dictionary_opt().filter(|_| !self.field.kind.is_nested()) else {
+            return Ok(None);
+        };
         let (values, last) = (coded.values(), &mut *self.dictionary.borrow_mut());
         if !last.as_ref().is_some_and(|(own, _)| own.to_data().ptr_eq(&values.to_data())) {
-            let is_small = (1..=rows.min(Entries::MOST)).contains(&values.len()) && weight(values, 0..values.len()) < 1 << 20;
+            let is_small =
+                (1..=rows.min(Entries::MOST)).contains(&values.len()) && weight(values, 0..values.len()) < 1 << 20;
             let series = (is_small && values.logical_null_count() == 0).then(|| self.plain(values)).transpose()?;
             *last = Some((values.clone(), series.map(|series| Entries::new(series.values))));
         }
         let Some((_, Some(entries))) = last else { return Ok(None) };
-        let (nulls, mut codes) = (nulls(array), coded.normalized_keys().into_iter().map(|key| key as u32).collect::<Vec<_>>());
+        let (nulls, mut codes) =
+            (nulls(array), coded.normalized_keys().into_iter().map(|key| key as u32).collect::<Vec<_>>());
         let mut are_null = nulls.iter();
         codes.retain(|_| are_null.next() != Some(&true));
         Ok(Some(Decoded::Coded(Coded::new(entries.clone(), codes, &nulls))))
@@ -73,13 +78,20 @@ fn series(array: &dyn Array, kind: &Kind) -> Series<'static> {
     let lists = |offsets: &OffsetBuffer<i32>, members: &[&ArrayRef], nulls| {
         let (first, len) = (offsets[0] as usize, (offsets[offsets.len() - 1] - offsets[0]) as usize);
         let members = members.iter().zip(kind.members()).map(|(member, kind)| series(&member.slice(first, len), kind));
-        Series::of_lists(&members.collect::<Vec<_>>(), &offsets.iter().map(|&at| at as usize - first).collect::<Vec<_>>(), nulls)
+        Series::of_lists(
+            &members.collect::<Vec<_>>(),
+            &offsets.iter().map(|&at| at as usize - first).collect::<Vec<_>>(),
+            nulls,
+        )
     };
     let values = match kind {
         Kind::List(_) => return lists(array.as_list::<i32>().offsets(), &[array.as_list::<i32>().values()], nulls),
-        Kind::Map(_) => return lists(array.as_map().offsets(), &[array.as_map().keys(), array.as_map().values()], nulls),
+        Kind::Map(_) => {
+            return lists(array.as_map().offsets(), &[array.as_map().keys(), array.as_map().values()], nulls);
+        }
         Kind::Struct(_) => {
-            let members = array.as_struct().columns().iter().zip(kind.members()).map(|(member, kind)| series(member, kind));
+            let members =
+                array.as_struct().columns().iter().zip(kind.members()).map(|(member, kind)| series(member, kind));
             return Series::of_structs(&members.collect::<Vec<_>>(), array.len(), nulls);
         }
         _ if kind.is_word() => {
@@ -96,7 +108,9 @@ fn series(array: &dyn Array, kind: &Kind) -> Series<'static> {
 fn of_offsets<T: ByteArrayType>(array: &GenericByteArray<T>) -> Cells<'static> {
     let offsets = array.value_offsets();
     let all = &array.value_data()[offsets[0].as_usize()..offsets[array.len()].as_usize()];
-    let (mut cells, place) = (Cells::with_room(all.len(), array.len()), |at: T::Offset| ((at - offsets[0]).as_usize() + Cells::MARGIN) as u32);
+    let (mut cells, place) = (Cells::with_room(all.len(), array.len()), |at: T::Offset| {
+        ((at - offsets[0]).as_usize() + Cells::MARGIN) as u32
+    });
     cells.bytes.to_mut().extend_from_slice(all);
     cells.spans.extend(offsets.iter().zip(&offsets[1..]).map(|(&start, &end)| [place(start), place(end)]));
     cells.finish()
@@ -214,9 +228,15 @@ pub(super) fn weight(array: &dyn Array, rows: Range<usize>) -> usize {
             DataType::Utf8View => lengths(array.as_string_view().views()),
             DataType::BinaryView => lengths(array.as_binary_view().views()),
             DataType::FixedSizeBinary(width) => *width as usize * rows.len(),
-            DataType::List(_) => weight(array.as_list::<i32>().values(), between(array.as_list::<i32>().offsets(), &rows)),
-            DataType::LargeList(_) => weight(array.as_list::<i64>().values(), between(array.as_list::<i64>().offsets(), &rows)),
-            &DataType::FixedSizeList(_, len) => weight(array.as_fixed_size_list().values(), rows.start * len as usize..rows.end * len as usize),
+            DataType::List(_) => {
+                weight(array.as_list::<i32>().values(), between(array.as_list::<i32>().offsets(), &rows))
+            }
+            DataType::LargeList(_) => {
+                weight(array.as_list::<i64>().values(), between(array.as_list::<i64>().offsets(), &rows))
+            }
+            &DataType::FixedSizeList(_, len) => {
+                weight(array.as_fixed_size_list().values(), rows.start * len as usize..rows.end * len as usize)
+            }
             DataType::Map(..) => weight(array.as_map().entries(), between(array.as_map().offsets(), &rows)),
             DataType::Struct(_) => array.as_struct().columns().iter().map(|member| weight(member, rows.clone())).sum(),
             DataType::Dictionary(..) => {

@@ -162,7 +162,12 @@ impl BatchRange {
         for slice in &self.slices {
             let mut start = 0;
             while start < slice.num_rows() {
-                let weight = |rows| wanted.iter().map(|(index, _)| import::weight(slice.column(*index), start..start + rows)).sum::<usize>();
+                let weight = |rows| {
+                    wanted
+                        .iter()
+                        .map(|(index, _)| import::weight(slice.column(*index), start..start + rows))
+                        .sum::<usize>()
+                };
                 let mut len = ColumnBatch::ROWS.min(slice.num_rows() - start);
                 let mut bytes = weight(len);
                 while len > 1 && bytes > BATCH_BYTES {

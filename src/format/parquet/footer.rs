@@ -42,7 +42,10 @@ pub(super) struct File {
 
 /// The columns of the last file that was asked for them. The next file of a dataset mostly has the same.
 #[derive(Default)]
-pub(super) struct LastSchema(Mutex<Option<(Vec<u8>, TimeUnit, Arc<FileSchema>)>>);
+pub(super) struct LastSchema(Mutex<Option<FromFooter>>);
+
+/// A footer with no row groups, a unit for INT96, and the columns that those give.
+type FromFooter = (Vec<u8>, TimeUnit, Arc<FileSchema>);
 
 /// The columns of a file.
 pub(super) struct FileSchema {
@@ -74,7 +77,9 @@ impl File {
         };
         let end = len.checked_sub(footer_len + 8).ok_or_else(|| damaged(name, "its footer is longer than it is"))?;
         let (len, most) = (footer_len as usize, config.budget() / 8 + 4 * MIB);
-        let fetch = |place: Range<usize>| bytes.fetch(end + place.start as u64..end + place.end.min(len) as u64).map_err(failed);
+        let fetch = |place: Range<usize>| {
+            bytes.fetch(end + place.start as u64..end + place.end.min(len) as u64).map_err(failed)
+        };
         let undecodable = || damaged(name, "its footer cannot be decoded");
         if len <= LONG_FOOTER {
             let start = fetch(0..len)?;
@@ -85,8 +90,10 @@ impl File {
         let (mut hasher, mut failure) = (XxHash3_64::new(), None);
         (0..len).step_by(LONG_FOOTER).try_for_each(|at| fetch(at..at + LONG_FOOTER).map(|part| hasher.write(&part)))?;
         let mut window = |at: usize| fetch(at..at + LONG_FOOTER).map_err(|error| failure = Some(error)).ok();
-        let outline = Outline::of(Cursor::fetching(len, &mut window)).ok_or_else(|| failure.unwrap_or_else(undecodable))?;
-        let longest = len - outline.list.len() + outline.groups.iter().map(|group| group.place.len()).max().unwrap_or(0);
+        let outline =
+            Outline::of(Cursor::fetching(len, &mut window)).ok_or_else(|| failure.unwrap_or_else(undecodable))?;
+        let longest =
+            len - outline.list.len() + outline.groups.iter().map(|group| group.place.len()).max().unwrap_or(0);
         if longest > most {
             let error = Error::new(ErrorKind::Budget, format!("its footer has {longest} bytes for one row group"));
             return Err(in_file(error.advise(&advise_budget(8 * longest)), name));
@@ -112,7 +119,8 @@ impl File {
         let entry = entry.map_err(|cause| Error::io("read", &self.name, cause))?;
         let footer = [&self.outline.head(&self.start, rows, 1)[..], &entry, &self.tail].concat();
         let options = ParquetMetaDataOptions::new().with_schema(schema.parquet.clone());
-        let metadata = decoding(&self.name, || ParquetMetaDataReader::decode_metadata_with_options(&footer, Some(&options)))?;
+        let metadata =
+            decoding(&self.name, || ParquetMetaDataReader::decode_metadata_with_options(&footer, Some(&options)))?;
         if metadata.num_row_groups() != 1 || metadata.row_group(0).num_rows() as u64 != rows {
             return Err(damaged(&self.name, "its footer cannot be decoded"));
         }
@@ -158,7 +166,9 @@ impl File {
                 let Some(column) = leaves.next() else { return leaf.clone() };
                 annotations.push(annotation(column));
                 match (column.physical_type(), leaf) {
-                    (_, &DataType::Decimal256(digits @ ..=Kind::WORD_DIGITS, scale)) => DataType::Decimal64(digits, scale),
+                    (_, &DataType::Decimal256(digits @ ..=Kind::WORD_DIGITS, scale)) => {
+                        DataType::Decimal64(digits, scale)
+                    }
                     (Physical::INT96, _) => {
                         is_int96 = true;
                         DataType::Timestamp(int96, Some("UTC".into()))

@@ -80,11 +80,14 @@ impl Open {
     fn decode(&self, (reader, fields): (&Reader, &[Field]), place: usize, start: u64, rows: usize) -> Result<Decoded> {
         let (field, origin) = (&fields[self.wanted[place].0], &self.wanted[place].1);
         let series = match *origin {
-            Origin::Read(index) => match (reader.take(index, start, rows)?, &self.schema.fields[self.read[index]].kind) {
+            Origin::Read(index) => match (reader.take(index, start, rows)?, &self.schema.fields[self.read[index]].kind)
+            {
                 (decoded, own) if *own == field.kind => return Ok(decoded),
                 (decoded, own) => decoded.select(None).widened(own, &field.kind).map(Series::into_owned),
             },
-            Origin::Constant(ref value) => Series::unpack(&field.kind, rows, |_| value.as_deref().map_or(Cell::Null, Cell::Text)),
+            Origin::Constant(ref value) => {
+                Series::unpack(&field.kind, rows, |_| value.as_deref().map_or(Cell::Null, Cell::Text))
+            }
         };
         series.map(Decoded::Plain).map_err(|why| field.blame(why))
     }
@@ -109,7 +112,9 @@ impl RowGroups {
         let own: HashMap<_, _> = keys(&schema.fields).zip(0..).collect();
         let (keys, levels): (Vec<_>, _) = (keys(&self.dataset.fields).collect(), folders::levels(&member.path));
         let column_of = |key: &(String, usize)| {
-            own.get(key).copied().filter(|&column: &usize| schema.fields[column].kind != Kind::Null && !member.void.contains(&key.0))
+            own.get(key)
+                .copied()
+                .filter(|&column: &usize| schema.fields[column].kind != Kind::Null && !member.void.contains(&key.0))
         };
         let mut read: Vec<_> = self.wanted.iter().filter_map(|&index| column_of(&keys[index])).collect();
         read.sort_unstable();
@@ -242,14 +247,18 @@ impl RowRange {
     }
 
     fn read_batches(&self, each: &mut dyn FnMut(&ColumnBatch<'static>) -> TaskResult) -> TaskResult {
-        let columns = if self.open.read.is_empty() { self.cheapest().into_iter().collect() } else { self.open.read.clone() };
-        let (reader, mut rows) = (Rc::new(self.group.reader(&columns, self.rows.clone(), &self.pool, &self.config)?), self.rows.clone());
+        let columns =
+            if self.open.read.is_empty() { self.cheapest().into_iter().collect() } else { self.open.read.clone() };
+        let (reader, mut rows) =
+            (Rc::new(self.group.reader(&columns, self.rows.clone(), &self.pool, &self.config)?), self.rows.clone());
         while !rows.is_empty() {
             self.config.cancel.check()?;
             let ((len, longest), start) = (reader.fit(rows.clone(), self.config.max_record())?, rows.start);
             let (open, reader, fields) = (self.open.clone(), reader.clone(), self.fields.clone());
             let decode = move |place| open.decode((&reader, &fields), place, start, len);
-            ColumnBatch::deferred(self.open.wanted.len(), len, decode).at(self.first + start, longest).lend(&mut *each)?;
+            ColumnBatch::deferred(self.open.wanted.len(), len, decode)
+                .at(self.first + start, longest)
+                .lend(&mut *each)?;
             rows.start += len as u64;
         }
         Ok(())

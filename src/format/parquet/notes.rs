@@ -7,8 +7,8 @@ use parquet::arrow::ARROW_SCHEMA_META_KEY;
 use parquet::file::metadata::KeyValue;
 use serde_json::Value;
 
-use super::write::{DICTIONARY_BYTES, DICTIONARY_VALUES};
 use super::footer::{File, FileSchema};
+use super::write::{DICTIONARY_BYTES, DICTIONARY_VALUES};
 use crate::value::typed::{Kind, TableNotes};
 use crate::{Config, Result};
 
@@ -83,7 +83,12 @@ pub(super) fn intersect(notes: &mut TableNotes, other: &TableNotes) {
 
 /// The values in the dictionary of a column of bytes, in the first row group, if a dictionary that we write can hold them.
 /// Arrow's writers put all the values of a category there, in their order.
-fn first_dictionary(file: &Arc<File>, schema: &Arc<FileSchema>, column: usize, config: &Config) -> Result<Option<Vec<Vec<u8>>>> {
+fn first_dictionary(
+    file: &Arc<File>,
+    schema: &Arc<FileSchema>,
+    column: usize,
+    config: &Config,
+) -> Result<Option<Vec<Vec<u8>>>> {
     let leaf = (0..schema.parquet.num_columns()).find(|&leaf| schema.parquet.get_column_root_idx(leaf) == column);
     let Some(leaf) = leaf.filter(|_| !file.groups().is_empty()) else { return Ok(None) };
     let values = file.group(0, schema)?.dictionary(leaf, DICTIONARY_BYTES / 4, config)?;

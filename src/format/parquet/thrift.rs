@@ -252,7 +252,8 @@ impl PageHeader {
                 3 => header.stored = size(cursor)?,
                 4 => header.checksum = cursor.varint().map(|zigzag| (zigzag >> 1 ^ (zigzag & 1).wrapping_neg()) as u32),
                 5 | 7 | 8 => {
-                    header.kind = [PageKind::Data, PageKind::Other, PageKind::Dictionary, PageKind::DataV2][number as usize - 5];
+                    header.kind =
+                        [PageKind::Data, PageKind::Other, PageKind::Dictionary, PageKind::DataV2][number as usize - 5];
                     cursor.fields(|inner, cursor| {
                         match (number, inner) {
                             (_, 1) => header.values = size(cursor)?,
@@ -269,6 +270,7 @@ impl PageHeader {
             }
             Some(())
         })?;
-        (header.level_bytes.iter().sum::<u64>() <= header.stored.min(header.decoded)).then_some((header, cursor.at as u64))
+        (header.level_bytes.iter().sum::<u64>() <= header.stored.min(header.decoded))
+            .then_some((header, cursor.at as u64))
     }
 }

@@ -208,16 +208,21 @@ impl Comparison {
         let (left, Orderings(passing)) = (frame.ordinals(self.columns[0], self.kind)?, self.passing);
         let mut passes = if let Node::Constant(constant) = &frame.columns[self.columns[1]].node {
             let (pivot, order) = match self.kind {
-                Type::Num => left.pivot_of_number(constant.number.as_ref().map(|own| own.small[0]).filter(|&own| is_small(own))?)?,
+                Type::Num => left
+                    .pivot_of_number(constant.number.as_ref().map(|own| own.small[0]).filter(|&own| is_small(own))?)?,
                 _ => left.pivot_of_time(constant.time?)?,
             };
             left.compare((0..frame.len()).map(|_| pivot), [passing[0], self.passing.admits(Some(order)), passing[2]])
         } else {
             let right = frame.ordinals(self.columns[1], self.kind)?;
-            (right.kind == left.kind && right.missing.is_empty()).then(|| left.compare(right.values.iter().copied(), passing))?
+            (right.kind == left.kind && right.missing.is_empty())
+                .then(|| left.compare(right.values.iter().copied(), passing))?
         };
         let if_missing = self.passing.admits(None);
-        passes.iter_mut().zip(&*left.missing).for_each(|(passes, &is_missing)| *passes = if is_missing { if_missing } else { *passes });
+        passes
+            .iter_mut()
+            .zip(&*left.missing)
+            .for_each(|(passes, &is_missing)| *passes = if is_missing { if_missing } else { *passes });
         Some(passes)
     }
 

@@ -89,6 +89,11 @@ pub(crate) trait Codec: Sync {
         0
     }
 
+    /// The largest window of any member of `raw`, where the first does not stand for all.
+    fn widest_window(&self, _raw: &mut Lookahead<'_>) -> io::Result<usize> {
+        Ok(0)
+    }
+
     /// What finds the independent pieces of the data that starts with `head`, if it may have any.
     fn splitter(&self, _head: &[u8]) -> Option<Box<dyn Splitter>> {
         None

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Read};
 use zstd::zstd_safe::{FrameHeader, FrameHeaderStatus, find_frame_compressed_size, get_frame_header};
 
 use super::encoder::Compress;
-use super::lookahead::after_skippable;
+use super::lookahead::{after_skippable, skippable_len};
 use super::parallel::Splitter;
 use super::{Codec, Lookahead, Reader, damaged};
 use crate::base::memory::{KIB, MIB};
@@ -43,6 +43,30 @@ impl Codec for Zstd {
         } else {
             first
         }
+    }
+
+    fn widest_window(&self, raw: &mut Lookahead<'_>) -> io::Result<usize> {
+        let mut widest = 0;
+        // No header of a frame has more than 18 bytes.
+        while !raw.peek(18)?.is_empty() {
+            if let Some(len) = skippable_len(raw.buffered()) {
+                raw.skip(len)?;
+                continue;
+            }
+            let frame = first_header(raw.buffered()).ok_or_else(|| damaged("a frame has no header"))?;
+            widest = widest.max(frame.windowSize.min(1 << 40) as usize);
+            raw.skip(frame.headerSize.into())?;
+            let mut is_last = false;
+            while !is_last {
+                let bytes = raw.need(3)?;
+                let block = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], 0]);
+                let is_run = block >> 1 & 3 == 1;
+                raw.skip(3 + if is_run { 1 } else { u64::from(block >> 3) })?;
+                is_last = block & 1 == 1;
+            }
+            raw.skip(4 * u64::from(frame.checksumFlag))?;
+        }
+        Ok(widest)
     }
 
     fn splitter(&self, head: &[u8]) -> Option<Box<dyn Splitter>> {

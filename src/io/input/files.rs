@@ -130,9 +130,14 @@ impl<F: InputFormat> Files<F> {
         Ok(Self { paths, ..Self::new([path], format) })
     }
 
-    /// The memory that decoding the current file takes, if it is compressed.
+    /// The most memory that decoding the current file can take, if it is compressed. Finding that out may read all of it.
+    #[cfg(feature = "ops")]
     pub(crate) fn decoder_memory(&self) -> Option<usize> {
-        if let Some((_, Current::Shared(cutter))) = &self.current { cutter.source.decoder_memory } else { None }
+        let (Some((listed, Current::Shared(cutter))), Some(opener)) = (&self.current, &self.opener) else {
+            return None;
+        };
+        let widest = || opener.widest_decoder(listed, &cutter.source).unwrap_or(opener.config.budget());
+        cutter.source.decoder_memory.map(|first| first.max(widest()))
     }
 
     /// The files as they are now, so that each [reading](Self::again) gives the same records at the same positions. There
@@ -359,7 +364,8 @@ impl<F: InputFormat> Input for Files<F> {
             self.current = None;
             self.begin_next(&opener)?;
         }
-        let decodes = self.decoder_memory().is_some();
+        let decodes =
+            matches!(&self.current, Some((_, Current::Shared(cutter))) if cutter.source.decoder_memory.is_some());
         bytes = bytes.filter(|_| !decodes);
         memory += if decodes || !self.paths.is_empty() { opener.decoder_memory } else { 0 };
         Ok(InputSize { bytes: bytes.or(estimate), splits: None, memory })

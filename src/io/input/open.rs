@@ -55,6 +55,7 @@ pub(super) struct OpenFile {
     pub(super) bytes: Lookahead<'static>,
     /// Set if it is compressed, or in an archive.
     pub(super) decoder_memory: Option<usize>,
+    layer: Option<Layer>,
     /// The positions that a stored file takes, if its offsets are not those of its bytes.
     pub(super) span: Option<u64>,
     /// Whether its start shows that several threads can decode it.
@@ -110,6 +111,14 @@ impl Opener {
             Lookahead::new(raw.reader).peek(32).is_ok_and(|head| Compression::of_content(head, None).is_some())
         };
         self.open_raw(listed, false).is_ok_and(is_compressed)
+    }
+
+    /// The memory for decoding the member of a stored file that needs most, if later ones can need more than the first. It is not
+    /// known for a damaged file, nor for a remote one, which would have to be fetched twice.
+    pub(super) fn widest_decoder(&self, listed: &Listed, source: &OpenFile) -> Option<usize> {
+        let Some(layer @ Layer::Compressed(format @ Compression::Zstd)) = source.layer else { return Some(0) };
+        let raw = (!store::is_remote(&listed.path)).then(|| self.open_local(listed))?.ok()?;
+        format.codec().ok()?.widest_window(&mut Lookahead::new(raw.reader)).ok().map(|window| layer.memory(window))
     }
 
     /// How many bytes each one at the start of a stored file decodes to.
@@ -237,6 +246,7 @@ impl Opener {
             origin: Arc::new(Origin { name: name.into(), access }),
             bytes,
             decoder_memory,
+            layer,
             span,
             is_in_blocks,
         })

@@ -139,6 +139,12 @@ fn fetch(opener: &Opener, decoders: &Arc<Allowance>, listed: &Listed) -> Option<
     if source.origin.plain().is_some() || !(is_whole || source.decoder_memory.is_some()) {
         return None;
     }
+    if !is_whole {
+        memory = memory.max(opener.widest_decoder(listed, &source)? + remote + READER_MEMORY);
+    }
+    if memory > decoders.total {
+        return None;
+    }
     let (mut bytes, start) = source.bytes.take_buffer();
     if source.span.is_some() {
         bytes.truncate(if is_whole { usize::MAX } else { start + HEAD + 1 });

@@ -77,9 +77,11 @@ pub(crate) trait Container: Send + Sync {
 #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
 pub(crate) struct SizedParts {
     pub(crate) size: u64,
-    /// Creates the next file, and gives it with its name.
-    pub(crate) next: Box<dyn FnMut() -> Result<(Box<dyn Finish>, PathBuf)> + Send + Sync>,
+    pub(crate) next: Box<NextPart>,
 }
+
+/// Creates the next file, and gives it with its name.
+type NextPart = dyn FnMut() -> Result<(Box<dyn Finish>, PathBuf)> + Send + Sync;
 
 #[cfg(feature = "yarn")]
 impl Settings<'_> {

@@ -95,7 +95,10 @@ fn sized_parts(folder: Box<dyn Folder>, naming: &Naming, size: u64) -> (SizedPar
         count += 1;
         open.locked().as_ref().ok_or_else(Error::cancelled)?.create_file(&name, true)
     };
-    (SizedParts { size, next: Box::new(next) }, Box::new(move || folder.locked().take().map_or(Ok(()), |own| own.commit(true))))
+    (
+        SizedParts { size, next: Box::new(next) },
+        Box::new(move || folder.locked().take().map_or(Ok(()), |own| own.commit(true))),
+    )
 }
 
 impl<'a> Sink<'a> {
@@ -130,7 +133,10 @@ impl<'a> Sink<'a> {
                 single(name, continued(Box::new(FileWriter::appending(stdout, runtime))), None)
             }
             Target::Writer(writer) => single(Path::new("the output"), continued(Box::new(Plain(writer))), None),
-            Target::Parts(path) if settings.container.is_some() && let Some(size) = settings.naming.part_size.take() => {
+            Target::Parts(path)
+                if settings.container.is_some()
+                    && let Some(size) = settings.naming.part_size.take() =>
+            {
                 let (mut own, commit) = sized_parts(staged::folder(&path, runtime)?, &settings.naming, size);
                 let (writer, name) = (own.next)()?;
                 parts = Some(own);

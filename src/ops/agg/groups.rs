@@ -50,7 +50,9 @@ impl Groups {
         spelling: Option<&[ColumnId]>,
         memory: usize,
     ) -> Result<Vec<u32>> {
-        let Some(slots) = self.slots.of(keys, frame, memory / 48) else { return self.number_by_hash(keys, frame, spelling) };
+        let Some(slots) = self.slots.of(keys, frame, memory / 48) else {
+            return self.number_by_hash(keys, frame, spelling);
+        };
         let mut known = std::mem::take(&mut self.slots.groups);
         let groups = frame.remembered(&slots, &mut known, |new| self.number_by_hash(keys, new, spelling));
         self.slots.groups = known;

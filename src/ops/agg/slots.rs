@@ -98,7 +98,8 @@ impl<'f> Part<'f> {
         };
         let (first, last) = match old {
             Some(&axis @ Axis::Words(first, len)) => {
-                let (first, last, room) = (i128::from(first), i128::from(first) + i128::from(len) - 2, i128::from(len) / 2);
+                let (first, last, room) =
+                    (i128::from(first), i128::from(first) + i128::from(len) - 2, i128::from(len) / 2);
                 if first <= least && most <= last {
                     return Some(axis);
                 }
@@ -132,7 +133,11 @@ impl Slots {
             let most = (most as u64).min(if has_codes { MOST_WITH_CODES } else { u64::MAX });
             let size = |axes: &[Axis]| axes.iter().try_fold(1_u64, |size, axis| size.checked_mul(axis.len()));
             let axes = |old: &[Axis]| {
-                let axes = parts.iter().enumerate().map(|(index, part)| part.axis(old.get(index))).collect::<Option<Vec<_>>>()?;
+                let axes = parts
+                    .iter()
+                    .enumerate()
+                    .map(|(index, part)| part.axis(old.get(index)))
+                    .collect::<Option<Vec<_>>>()?;
                 Some((size(&axes).filter(|&size| size <= most)?, axes))
             };
             // Starting anew pays only if clearing the array costs little for each row.
@@ -157,13 +162,18 @@ impl Slots {
                     (Part::Words(words, nulls, _), Axis::Words(first, _)) => {
                         let place = |word: &i64| word.wrapping_sub(first) as u32;
                         if nulls.is_empty() {
-                            return slots.iter_mut().zip(&**words).for_each(|(slot, word)| *slot = *slot * len + place(word));
+                            return slots
+                                .iter_mut()
+                                .zip(&**words)
+                                .for_each(|(slot, word)| *slot = *slot * len + place(word));
                         }
                         for ((slot, word), &is_null) in slots.iter_mut().zip(&**words).zip(*nulls) {
                             *slot = *slot * len + if is_null { len - 1 } else { place(word) };
                         }
                     }
-                    (Part::Codes(codes, _), _) => slots.iter_mut().zip(&**codes).for_each(|(slot, code)| *slot = *slot * len + code),
+                    (Part::Codes(codes, _), _) => {
+                        slots.iter_mut().zip(&**codes).for_each(|(slot, code)| *slot = *slot * len + code)
+                    }
                     (Part::Words(..), Axis::Codes(..)) => unreachable!("each part has made its own axis"),
                 },
             );

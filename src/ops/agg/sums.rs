@@ -147,9 +147,14 @@ impl Sums {
             let (scale, mut sizes, mut others) = (numbers.first()?.scale, 0, 0);
             scan::widest(
                 #[inline(always)]
-                || numbers.iter().for_each(|own| (sizes, others) = (sizes | own.units.unsigned_abs(), others | own.scale ^ scale)),
+                || {
+                    numbers.iter().for_each(|own| {
+                        (sizes, others) = (sizes | own.units.unsigned_abs(), others | own.scale ^ scale)
+                    })
+                },
             );
-            let terms = (others == 0 && Term::fits(sizes, scale)).then(|| numbers.iter().map(|own| Term::of(own.units, scale)))?;
+            let terms = (others == 0 && Term::fits(sizes, scale))
+                .then(|| numbers.iter().map(|own| Term::of(own.units, scale)))?;
             (subtotals(terms, groups, count), scale)
         };
         for (index, subtotal) in subtotals.into_iter().enumerate() {

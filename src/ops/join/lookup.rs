@@ -245,7 +245,11 @@ impl Lookup {
         };
         if self.has_incomplete {
             let is_complete = encoder.completeness();
-            codes.iter_mut().zip(&rows).filter(|(_, row)| !is_complete[**row as usize]).for_each(|(code, _)| *code = Dictionary::ABSENT);
+            codes
+                .iter_mut()
+                .zip(&rows)
+                .filter(|(_, row)| !is_complete[**row as usize])
+                .for_each(|(code, _)| *code = Dictionary::ABSENT);
         }
         Matches { rows, codes }
     }

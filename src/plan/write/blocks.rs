@@ -63,10 +63,12 @@ impl OutputFormat<[u8], [u8]> for PackedRows<'_> {
     }
 
     fn flush(&mut self, out: &mut PartWriter<'_>) -> TaskResult {
-        let (bytes, mut rows, mut block) = (std::mem::take(&mut self.bytes), std::mem::take(&mut self.rows), Vec::new());
+        let (bytes, mut rows, mut block) =
+            (std::mem::take(&mut self.bytes), std::mem::take(&mut self.rows), Vec::new());
         let count @ 1.. = rows.len() else { return Ok(()) };
         let columns = self.fields.iter().map(|field| {
-            let series = Series::take(&field.kind, &bytes, &mut rows).map_err(|why| field.blame(why).at(Default::default()))?;
+            let series =
+                Series::take(&field.kind, &bytes, &mut rows).map_err(|why| field.blame(why).at(Default::default()))?;
             Ok::<_, Error>((series.into(), &field.kind))
         });
         write_block(columns, count, &mut block)?;

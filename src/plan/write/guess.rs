@@ -35,13 +35,24 @@ fn outline(sink: &Sink, columns: &Columns) -> Outline {
     sink.typed.iter().map(|(column, kind)| (has_types.then(|| kind.clone()), columns.conversion_of(*column))).collect()
 }
 
+fn is_crowded(seen: &[Evidence]) -> bool {
+    seen.iter().map(Evidence::names).sum::<usize>() > Evidence::MOST_NESTED
+}
+
+fn wrong() -> Error {
+    Error::data("the first rows do not show the types of all").assuming(Assumed::Result)
+}
+
 impl Guess<'_> {
     /// What the slots of the first rows show, if the plan can be run again and has no output until its end.
     fn sample(&self, to: &Destination) -> Option<Vec<Evidence>> {
         let (run, mut call) = (self.call.run, self.call.clone());
         let is_file = |path: &std::path::PathBuf| path != "-" && !path.metadata().is_ok_and(|old| !old.is_file());
-        let is_fit = run.may_guess_result && run.config.runs_at_once() && to.parts.is_none() && !self.slots.conversion.skips_bad;
-        let is_fit = is_fit && to.path.as_ref().is_some_and(is_file) && (to.part_size.is_none() || self.slots.conversion.format == Format::Parquet);
+        let is_fit =
+            run.may_guess_result && run.config.runs_at_once() && to.parts.is_none() && !self.slots.conversion.skips_bad;
+        let is_fit = is_fit
+            && to.path.as_ref().is_some_and(is_file)
+            && (to.part_size.is_none() || self.slots.conversion.format == Format::Parquet);
         call.files().and_then(|files| files.size()).filter(|&size| is_fit && size >= 4 * SAMPLE_BYTES as u64)?;
         call.wanted.is_repeated = true;
         let (mut seen, mut rank, mut rows) = (vec![Evidence::default(); self.columns.len()], (0, 0), 0);
@@ -51,11 +62,11 @@ impl Guess<'_> {
                 self.slots.note((place, &cells), &mut seen[place], &mut rank, frame.columns)?;
             }
             rows += frame.len();
-            if rows < 1 << 16 { Ok(()) } else { Err(Error::cancelled().into()) }
+            if rows < 1 << 16 && !is_crowded(&seen) { Ok(()) } else { Err(Error::cancelled().into()) }
         };
         // Any other error is met again when the files are read.
         _ = call.start().ok()?.sample(SAMPLE_BYTES, &run.config, &mut note)?;
-        (rows > 0).then_some(seen)
+        (rows > 0 && !is_crowded(&seen)).then_some(seen)
     }
 
     /// Writes the result, unless its first rows leave a type open.
@@ -79,7 +90,7 @@ impl Guess<'_> {
                 table.evidence.iter_mut().zip(task).for_each(|((_, all), own)| all.merge(own.clone(), 1));
             }
             let holds = table.sink(&own.conversion).is_ok_and(|sink| outline(&sink, &table.columns) == guessed);
-            if holds { Ok(()) } else { Err(Error::data("the first rows do not show the types of all").assuming(Assumed::Result)) }
+            if holds { Ok(()) } else { Err(wrong()) }
         });
         let (table, tasks) = (&table, Tasks { gathered: &gathered, first: &first });
         let written = self.call.start().and_then(|pipeline| {
@@ -113,10 +124,20 @@ impl Guess<'_> {
         let mut all = spare.unwrap_or_else(|| tasks.first.into());
         for ((named, (place, _)), evidence) in table.relation.named().zip(&table.evidence).zip(&mut all) {
             match self.slots.slots[*place] {
-                Slot::Object(_) => evidence.add_members(&frame.cells(named.column).values, 1, &mut (1, 0), &self.slots.conventions),
+                Slot::Object(_) => {
+                    evidence.add_members(&frame.cells(named.column).values, 1, &mut (1, 0), &self.slots.conventions)
+                }
                 _ if table.columns[named.column].kind().is_some() => {}
-                _ => self.slots.note((*place, &frame.cells(named.column).values), evidence, &mut (1, 0), &self.call.run.columns)?,
+                _ => self.slots.note(
+                    (*place, &frame.cells(named.column).values),
+                    evidence,
+                    &mut (1, 0),
+                    &self.call.run.columns,
+                )?,
             }
+        }
+        if is_crowded(&all) {
+            return Err(wrong().into());
         }
         tasks.gathered.locked().push(all);
         Ok(())

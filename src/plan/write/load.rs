@@ -42,7 +42,14 @@ pub(super) fn sink(columns: &mut Columns, step: StepId, relation: &Relation, tar
     }
     relation.read_all_fields(columns);
     let row = columns.row(step, relation, Target::Packed { is_result: true });
-    Ok(Sink { cells: vec![row], typed: Vec::new(), levels: Vec::new(), format: relation.format(), kind: Kind::Cells, checks: Vec::new() })
+    Ok(Sink {
+        cells: vec![row],
+        typed: Vec::new(),
+        levels: Vec::new(),
+        format: relation.format(),
+        kind: Kind::Cells,
+        checks: Vec::new(),
+    })
 }
 
 /// Loads rows of packed cells.

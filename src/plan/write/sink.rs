@@ -47,7 +47,14 @@ impl Sink {
                 (columns.row(step, relation, Target::of(relation)), Heading::of(relation, &relation.dialect))
             }
         };
-        Self { cells: vec![row], typed: Vec::new(), levels, format: relation.format(), kind: Kind::Text(heading, relation.dialect), checks: Vec::new() }
+        Self {
+            cells: vec![row],
+            typed: Vec::new(),
+            levels,
+            format: relation.format(),
+            kind: Kind::Text(heading, relation.dialect),
+            checks: Vec::new(),
+        }
     }
 
     pub(super) fn columns(&self) -> Vec<ColumnId> {
@@ -99,7 +106,8 @@ impl Sink {
             #[cfg(feature = "parquet")]
             (Kind::Typed(fields, order), true) => {
                 let output = Pair::output(to, blocks::Blocks(run), self.format)?;
-                blocks::job(pipeline, &self.cells, fields).write(config, typed(output, (fields, order), to, run, config)?)
+                blocks::job(pipeline, &self.cells, fields)
+                    .write(config, typed(output, (fields, order), to, run, config)?)
             }
             #[cfg(feature = "parquet")]
             (Kind::Typed(fields, order), false) => {

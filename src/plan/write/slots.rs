@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::partition::Level;
 use super::sink::Sink;
 use super::types::Conversion;
-use crate::frame::{Column, ColumnId, Columns, Data, Form, Frame, Item, Key, Layout, Named, Relation, StepId, unique_name};
+use crate::frame::{
+    Column, ColumnId, Columns, Data, Form, Frame, Item, Key, Layout, Named, Relation, StepId, unique_name,
+};
 use crate::plan::pipeline::Next;
 use crate::value::Conventions;
 use crate::value::text::{excerpt, json};
@@ -54,7 +56,13 @@ pub(super) struct Object {
 
 impl Slots {
     /// Adds to `evidence` what some `cells` of the slot at `place` show. `first` has the columns of the plan.
-    pub(super) fn note(&self, (place, cells): (usize, &Cells<'_>), evidence: &mut Evidence, rank: &mut Rank, first: &Columns) -> Result<()> {
+    pub(super) fn note(
+        &self,
+        (place, cells): (usize, &Cells<'_>),
+        evidence: &mut Evidence,
+        rank: &mut Rank,
+        first: &Columns,
+    ) -> Result<()> {
         let (form, conventions) = match self.slots.get(place) {
             Some(Slot::Level) => return Ok(()),
             Some(Slot::Object(_)) => {
@@ -81,9 +89,23 @@ impl Slots {
         Ok(())
     }
 
+    /// [Thins](Evidence::thin) what the slots have shown.
+    pub(super) fn thin(&self, seen: &mut [Evidence], most: usize) {
+        let mut columns = Vec::new();
+        for (place, own) in seen.iter_mut().enumerate() {
+            if matches!(self.slots.get(place), Some(Slot::Object(_))) {
+                columns.extend(own.columns())
+            } else {
+                columns.push(own)
+            }
+        }
+        Evidence::thin(columns, most);
+    }
+
     /// The table of rows whose slots have shown what is in `seen`.
     pub(super) fn untyped(&self, mut seen: Vec<Evidence>, first: &Columns, config: &Config) -> Result<Untyped> {
         seen.resize(seen.len().max(self.slots.len()), Evidence::default());
+        self.thin(&mut seen, Evidence::MOST_NESTED);
         let mut columns = Columns::new(config, false);
         let step = columns.add_step(&[]);
         let made = |name: &[u8], form| Column::made(name, step, form).under(&self.conventions);
@@ -101,13 +123,15 @@ impl Slots {
             match self.slots.get(index) {
                 Some(Slot::Level) => levels[index].column = column,
                 Some(Slot::Object(known)) => {
-                    let too_many = || Error::data(format!("the records have more than {} names", Evidence::MOST_MEMBERS));
+                    let too_many =
+                        || Error::data(format!("the records have more than {} names", Evidence::MOST_MEMBERS));
                     let found = own.members().ok_or_else(too_many)?;
                     let late = found.iter().map(|(name, _)| name.to_vec()).filter(|name| !known.contains(name));
                     let (names, mut ids): (Vec<_>, _) = (known.iter().cloned().chain(late).collect(), Vec::new());
                     let all_names = names.iter().cloned().collect();
                     for (place, name) in names.iter().enumerate() {
-                        let own = if known.is_empty() { found.get(place) } else { found.iter().find(|own| own.0 == name) };
+                        let own =
+                            if known.is_empty() { found.get(place) } else { found.iter().find(|own| own.0 == name) };
                         let unique = unique_name(name, &taken, &all_names);
                         ids.push(columns.push(made(&unique, Form::Json)));
                         relation.items.push(Item::Column(Named::new(unique.clone(), ids[place])));
@@ -118,13 +142,16 @@ impl Slots {
                 }
                 slot => {
                     let number = || (relation.items.len() + 1).to_string().into_bytes();
-                    relation.items.push(Item::Column(Named::new(slot.and_then(name_of).unwrap_or_else(number), column)));
+                    relation
+                        .items
+                        .push(Item::Column(Named::new(slot.and_then(name_of).unwrap_or_else(number), column)));
                     evidence.push((index, own));
                 }
             }
         }
         let stored_key = |key: &Key| {
-            let index = self.slots.iter().position(|slot| matches!(slot, Slot::Column(named) if named.column == key.column))?;
+            let index =
+                self.slots.iter().position(|slot| matches!(slot, Slot::Column(named) if named.column == key.column))?;
             Some(Key { column: cells[index], ..key.clone() })
         };
         relation.order = self.relation.order.iter().map_while(stored_key).collect();
@@ -153,7 +180,8 @@ fn check_object(record: &[u8]) -> Result<()> {
     if record.starts_with(b"{") {
         return Ok(());
     }
-    Err(Error::data(format!("the record '{}' is no JSON object, so it has no columns", excerpt(record))).at(Default::default()))
+    Err(Error::data(format!("the record '{}' is no JSON object, so it has no columns", excerpt(record)))
+        .at(Default::default()))
 }
 
 impl Object {

@@ -54,7 +54,13 @@ impl Staging {
             slots.extend(slot.filter(|_| slots.len() == items.len()));
             items.push(own);
         }
-        let own = |item: &Item| if let Item::Column(named) = item { Some(columns[named.column].rounded.unwrap_or(named.column)) } else { None };
+        let own = |item: &Item| {
+            if let Item::Column(named) = item {
+                Some(columns[named.column].rounded.unwrap_or(named.column))
+            } else {
+                None
+            }
+        };
         let cells = items.iter().map(own).collect::<Option<_>>().filter(|_| levels.is_empty());
         let row = columns.row(step, &relation.with(items), Target::Packed { is_result: true });
         let slots = Slots { slots, relation: relation.clone(), conversion, levels, conventions: conventions.clone() };
@@ -108,6 +114,8 @@ impl Observer for Gatherer<'_> {
             let cells = packed::take_texts(block, &mut rows);
             self.slots.note((place, &cells), &mut self.own[place], &mut self.rank, self.columns)?;
         }
+        // This only bounds the memory. A map that has not yet shown itself as one must not crowd out the other columns.
+        self.slots.thin(&mut self.own, 4 * Evidence::MOST_NESTED);
         Ok(())
     }
 

@@ -119,7 +119,8 @@ impl<'a> Cells<'a> {
         let (first, last, sum) = self.spans.iter().fold((u32::MAX, 0, 0), extent);
         // If all the bytes round them are UTF-8, so is each cell that starts and ends where a character does.
         let around = self.bytes.get(first as usize..last as usize).filter(|all| all.len() <= 2 * sum + 8 * self.len());
-        let is_whole = |all: &str| self.spans.as_flattened().iter().all(|&at| all.is_char_boundary((at - first) as usize));
+        let is_whole =
+            |all: &str| self.spans.as_flattened().iter().all(|&at| all.is_char_boundary((at - first) as usize));
         if around.is_some_and(|all| all.is_ascii() || simdutf8::basic::from_utf8(all).is_ok_and(is_whole)) {
             return None;
         }

@@ -56,8 +56,9 @@ impl ColumnBatch<'static> {
     /// Calls `each` with it. A frame's views cannot fail, so a column that cannot be decoded unwinds to here, and no row is
     /// ever made without it.
     pub(crate) fn lend(&self, each: impl FnOnce(&Self) -> TaskResult) -> TaskResult {
-        catch_unwind(AssertUnwindSafe(|| each(self)))
-            .unwrap_or_else(|cause| Err(cause.downcast::<Undecodable>().unwrap_or_else(|other| resume_unwind(other)).0.into()))
+        catch_unwind(AssertUnwindSafe(|| each(self))).unwrap_or_else(|cause| {
+            Err(cause.downcast::<Undecodable>().unwrap_or_else(|other| resume_unwind(other)).0.into())
+        })
     }
 }
 
@@ -73,7 +74,10 @@ impl<'a> ColumnBatch<'a> {
 
     fn decoded(&self, place: usize) -> Option<&Decoded> {
         let Columns::Deferred(columns, decode) = &self.columns else { return None };
-        Some(columns[place].get_or_init(|| decode(place).unwrap_or_else(|error| resume_unwind(Box::new(Undecodable(error))))))
+        Some(
+            columns[place]
+                .get_or_init(|| decode(place).unwrap_or_else(|error| resume_unwind(Box::new(Undecodable(error))))),
+        )
     }
 
     /// The values that a column has in some `rows`, or in all.

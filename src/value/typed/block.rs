@@ -103,16 +103,22 @@ impl<'a> Indexed<'a> {
         let (mut count, mut used) = (len, None);
         if flags & IS_CODED != 0 {
             count = numbers(take(4).1).sum::<u32>() as usize;
-            let mut own: Vec<_> = take(2 * len).1.as_chunks().0[rows.clone()].iter().map(|code| u16::from_le_bytes(*code).into()).collect();
+            let mut own: Vec<_> = take(2 * len).1.as_chunks().0[rows.clone()]
+                .iter()
+                .map(|code| u16::from_le_bytes(*code).into())
+                .collect();
             if rows.len() < len {
                 let (some, codes) = renumbered(&own, count);
                 (used, own) = (Some(some), codes);
             }
-            self.codes.get_or_insert_with(|| (0..before as u32).collect()).extend(own.iter().map(|code| code + before as u32));
+            self.codes
+                .get_or_insert_with(|| (0..before as u32).collect())
+                .extend(own.iter().map(|code| code + before as u32));
         } else if let Some(codes) = &mut self.codes {
             codes.extend(before as u32..(before + rows.len()) as u32);
         }
-        let (range, Series { values, nulls, .. }) = (if flags & IS_CODED != 0 { 0..count } else { rows }, &mut self.entries);
+        let (range, Series { values, nulls, .. }) =
+            (if flags & IS_CODED != 0 { 0..count } else { rows }, &mut self.entries);
         if flags & HAS_NULLS != 0 {
             let own = take(count).1;
             nulls.resize(before, false);
@@ -162,7 +168,8 @@ fn write_words(words: &[i64], out: &mut Vec<u8>) -> u8 {
         }
         WIDTH as u8
     }
-    let (base, most) = words.iter().fold((i64::MAX, i64::MIN), |(least, most), &word| (least.min(word), most.max(word)));
+    let (base, most) =
+        words.iter().fold((i64::MAX, i64::MIN), |(least, most), &word| (least.min(word), most.max(word)));
     out.extend(base.to_le_bytes());
     match most.wrapping_sub(base).cast_unsigned() {
         ..=0xff => narrowed::<1>(words, base, out),
@@ -179,8 +186,12 @@ fn read_words(bytes: &[u8], width: usize, base: i64, out: &mut Vec<i64>) {
     let out = out[start..].iter_mut();
     match width {
         1 => out.zip(bytes).for_each(|(word, &own)| *word = base.wrapping_add(own.into())),
-        2 => out.zip(bytes.as_chunks().0).for_each(|(word, own)| *word = base.wrapping_add(u16::from_le_bytes(*own).into())),
-        4 => out.zip(bytes.as_chunks().0).for_each(|(word, own)| *word = base.wrapping_add(u32::from_le_bytes(*own).into())),
+        2 => out
+            .zip(bytes.as_chunks().0)
+            .for_each(|(word, own)| *word = base.wrapping_add(u16::from_le_bytes(*own).into())),
+        4 => out
+            .zip(bytes.as_chunks().0)
+            .for_each(|(word, own)| *word = base.wrapping_add(u32::from_le_bytes(*own).into())),
         _ => out.zip(bytes.as_chunks().0).for_each(|(word, own)| *word = base.wrapping_add(i64::from_le_bytes(*own))),
     }
 }
@@ -209,13 +220,19 @@ pub(crate) fn write_block<'a, E>(
     out.resize(body + starts[0] as usize, 0);
     for column in columns {
         let (column, kind) = column?;
-        let is_narrow = matches!(kind, Kind::Bool | Kind::Date | Kind::Int { bits: ..=32, .. } | Kind::Float { bits: ..=32 });
+        let is_narrow =
+            matches!(kind, Kind::Bool | Kind::Date | Kind::Int { bits: ..=32, .. } | Kind::Float { bits: ..=32 });
         fixed += if is_narrow || !kind.is_word() { 4 } else { 8 };
-        weights.iter_mut().zip(column.lengths().unwrap_or_default()).for_each(|(weight, len)| *weight = weight.saturating_add(len));
+        weights
+            .iter_mut()
+            .zip(column.lengths().unwrap_or_default())
+            .for_each(|(weight, len)| *weight = weight.saturating_add(len));
         column.write(out);
         starts.push((out.len() - body) as u32);
     }
-    let head = [rows as u32, (out.len() - body) as u32].into_iter().chain(weights.into_iter().map(|own| own.saturating_add(fixed)));
+    let head = [rows as u32, (out.len() - body) as u32]
+        .into_iter()
+        .chain(weights.into_iter().map(|own| own.saturating_add(fixed)));
     out.as_chunks_mut().0.iter_mut().zip(head.chain(starts)).for_each(|(bytes, number)| *bytes = number.to_le_bytes());
     Ok(())
 }

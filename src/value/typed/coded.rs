@@ -35,9 +35,15 @@ pub(crate) struct View<T> {
 impl<T> View<T> {
     /// The view, for so many more `rows`. It is made once those have been half as many as the `entries`, since a selective filter
     /// may leave only a few.
-    pub(crate) fn for_rows(&self, rows: usize, entries: &Entries, make: impl FnOnce(&Series<'_>) -> Option<T>) -> Option<&T> {
+    pub(crate) fn for_rows(
+        &self,
+        rows: usize,
+        entries: &Entries,
+        make: impl FnOnce(&Series<'_>) -> Option<T>,
+    ) -> Option<&T> {
         self.rows.set(self.rows.get() + rows);
-        (2 * self.rows.get() >= entries.values.len()).then(|| self.made.get_or_init(|| make(&entries.series())).as_ref())?
+        (2 * self.rows.get() >= entries.values.len())
+            .then(|| self.made.get_or_init(|| make(&entries.series())).as_ref())?
     }
 }
 

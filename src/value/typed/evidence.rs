@@ -59,6 +59,8 @@ pub(super) const NULL_MARK: u32 = 1 << 17;
 /// A value of JSON, where a number and a string are told apart; and one that is no string.
 pub(super) const IN_JSON: u32 = 1 << 18;
 pub(super) const UNQUOTED: u32 = 1 << 19;
+/// The columns of its table have too many names inside them.
+const CROWDED: u32 = 1 << 20;
 
 /// Where a member's name was first seen: the turn of the task, and how many names that had seen.
 pub(crate) type Rank = (u64, u64);
@@ -98,6 +100,9 @@ impl Evidence {
     pub(crate) const MOST_MEMBERS: usize = 10_000;
     const MOST_INNER_MEMBERS: usize = 500;
     const DEEPEST: usize = 16;
+    /// The names that can be inside all the columns of a table, and inside each if there are more.
+    pub(crate) const MOST_NESTED: usize = 2000;
+    const MOST_IN_A_CROWD: usize = 16;
 
     /// Evidence that will not be asked for a [`Kind`], and so need not find out whether floats hold its numbers.
     pub(crate) fn of_class_only() -> Self {
@@ -181,13 +186,22 @@ impl Evidence {
     /// The same for values that lie `depth` levels inside their records, and with all that is inside them.
     pub(crate) fn add_members(&mut self, values: &Cells<'_>, depth: usize, rank: &mut Rank, conventions: &Conventions) {
         let is_plain = conventions.nulls.is_empty() && self.facts & IN_JSON != 0;
-        let firsts = || values.spans.iter().filter(|[start, end]| start < end).map(|&[start, _]| values.bytes[start as usize]);
+        let firsts =
+            || values.spans.iter().filter(|[start, end]| start < end).map(|&[start, _]| values.bytes[start as usize]);
         if is_plain && self.seen & TEXT != 0 && firsts().all(|first| first == b'"') {
             return;
-        } else if is_plain && self.facts & UNQUOTED != 0 && conventions.decimal_mark.is_none() && firsts().all(|first| first.is_ascii_digit()) {
+        } else if is_plain
+            && self.facts & UNQUOTED != 0
+            && conventions.decimal_mark.is_none()
+            && firsts().all(|first| first.is_ascii_digit())
+        {
             return self.add_texts(values, conventions);
         }
-        values.iter().map(<[u8]>::trim_ascii).filter(|value| !value.is_empty()).for_each(|value| self.add_json(value, depth, rank, conventions));
+        values
+            .iter()
+            .map(<[u8]>::trim_ascii)
+            .filter(|value| !value.is_empty())
+            .for_each(|value| self.add_json(value, depth, rank, conventions));
     }
 
     #[inline]
@@ -339,7 +353,8 @@ impl Evidence {
         self.facts |= if time.nanos.is_multiple_of(1000) { 0 } else { NANOS };
         self.facts |= if time.seconds.abs() < i64::MAX / 1_000_000_000 { 0 } else { FAR };
         // A type has no place for more decimals than those of nanoseconds.
-        let fraction = (text.len() > 20 && text.contains(&b'.')).then(|| text.rsplit(|&byte| byte == b'.').next()).flatten();
+        let fraction =
+            (text.len() > 20 && text.contains(&b'.')).then(|| text.rsplit(|&byte| byte == b'.').next()).flatten();
         fraction.is_none_or(|digits| split_digits(digits).0.len() <= 9).then_some(class)
     }
 
@@ -430,6 +445,45 @@ impl Evidence {
     fn limit_members(&mut self, depth: usize) {
         if self.members.len() > Self::most_members(depth) || self.seen & IRREGULAR != 0 {
             (self.seen, self.members) = (self.seen | IRREGULAR, Vec::new());
+        }
+    }
+
+    /// The number of names inside its values, at any depth.
+    pub(crate) fn names(&self) -> usize {
+        self.members.iter().map(|(_, _, own)| 1 + own.names()).chain(self.item.as_deref().map(Self::names)).sum()
+    }
+
+    /// Keeps as JSON the innermost values that have over `most` names inside them, and counts the names that are left.
+    fn limit_names(&mut self, most: usize) -> usize {
+        let item = self.item.as_mut().map_or(0, |item| item.limit_names(most));
+        let names = item + self.members.iter_mut().map(|(_, _, own)| 1 + own.limit_names(most)).sum::<usize>();
+        if names > most {
+            self.keep_as_json();
+        }
+        if names > most { 0 } else { names }
+    }
+
+    fn keep_as_json(&mut self) {
+        (self.seen, self.members, self.item) = (self.seen | IRREGULAR, Vec::new(), None);
+    }
+
+    /// The evidence of each column, where this is that of whole records.
+    pub(crate) fn columns(&mut self) -> impl Iterator<Item = &mut Self> {
+        self.members.iter_mut().map(|(_, _, own)| own)
+    }
+
+    /// Keeps values as JSON where the `columns` of a table have over `most` names inside them.
+    pub(crate) fn thin(mut columns: Vec<&mut Self>, most: usize) {
+        let was_crowded = columns.iter().any(|column| column.facts & CROWDED != 0);
+        if !was_crowded && columns.iter().map(|column| column.names()).sum::<usize>() <= most {
+            return;
+        }
+        let left = columns.iter_mut().map(|column| column.limit_names(Self::MOST_NESTED)).sum::<usize>();
+        for column in columns.into_iter().filter(|_| was_crowded || left > most) {
+            column.facts |= CROWDED;
+            if column.names() > Self::MOST_IN_A_CROWD {
+                column.keep_as_json();
+            }
         }
     }
 

@@ -83,7 +83,10 @@ impl RowGroup {
     /// Appends its bytes at `place` to `out`.
     fn read(&self, place: Range<u64>, out: &mut Vec<u8>) -> io::Result<()> {
         if let Some(file) = self.file.as_ref().filter(|_| place.start < self.spilled) {
-            out.extend(file.fetch(place.start..place.end.min(self.spilled)).map_err(|cause| self.failed("read from", cause))?);
+            out.extend(
+                file.fetch(place.start..place.end.min(self.spilled))
+                    .map_err(|cause| self.failed("read from", cause))?,
+            );
         }
         let [start, end] = [place.start, place.end].map(|at| at.saturating_sub(self.spilled) as usize);
         out.extend_from_slice(&self.bytes[start..end]);
@@ -107,7 +110,8 @@ impl RowGroup {
         }
         columns.end = columns.start + (sizes.partition_point(|&size| size <= self.most / 4) - 1).max(1);
         // Each block is copied as one that has only these columns.
-        let (mut bytes, mut parts) = (Vec::with_capacity(sizes[columns.len()] + 4 * (columns.len() + 1) * self.parts.len()), self.parts.clone());
+        let (mut bytes, mut parts) =
+            (Vec::with_capacity(sizes[columns.len()] + 4 * (columns.len() + 1) * self.parts.len()), self.parts.clone());
         for part in &mut parts {
             let (own, start) = (starts(part, &columns)?, bytes.len() as u64);
             bytes.extend(own.iter().flat_map(|place| (place - own[0] + 4 * own.len() as u32).to_le_bytes()));
@@ -121,13 +125,18 @@ impl RowGroup {
 impl Band<'_> {
     /// Some `rows` of a column of the type `kind`.
     pub(crate) fn column(&self, column: usize, kind: &Kind, rows: Range<usize>) -> Indexed<'_> {
-        let values = if kind.is_word() { Stored::Words(Vec::with_capacity(rows.len())) } else { Stored::Bytes(Cells::default()) };
+        let values = if kind.is_word() {
+            Stored::Words(Vec::with_capacity(rows.len()))
+        } else {
+            Stored::Bytes(Cells::default())
+        };
         let mut own = Indexed::from(Series { values, nulls: Vec::new(), is_nested: kind.is_nested() });
         let first = self.parts.partition_point(|part| part.first as usize + part.rows.len() <= rows.start);
         for part in self.parts[first..].iter().take_while(|part| (part.first as usize) < rows.end) {
             let (body, table) = (part.start as usize, 4 * (column - self.columns.start));
             let start = body + numbers(&self.bytes[body + table..][..4]).sum::<u32>() as usize;
-            let [from, to] = [rows.start, rows.end].map(|row| part.rows.start as usize + row.saturating_sub(part.first as usize).min(part.rows.len()));
+            let [from, to] = [rows.start, rows.end]
+                .map(|row| part.rows.start as usize + row.saturating_sub(part.first as usize).min(part.rows.len()));
             own.read(&self.bytes, start, part.len as usize, from..to);
         }
         own
@@ -163,7 +172,8 @@ impl Grouper {
             let len = bytes.len().min(head_len(&self.head) - self.head[..].len());
             self.head.extend_from_slice(&bytes[..len]);
             if self.head[..].len() == head_len(&self.head) {
-                (self.owed, self.start, self.placed) = (numbers(&self.head).nth(1).unwrap_or(0) as usize, self.group.end(), 0);
+                (self.owed, self.start, self.placed) =
+                    (numbers(&self.head).nth(1).unwrap_or(0) as usize, self.group.end(), 0);
             }
             return Ok(len);
         }
@@ -192,7 +202,12 @@ impl Grouper {
             }
         }
         self.placed += count;
-        group.parts.push(Part { start: self.start, len: len as u32, rows: first as u32..self.placed as u32, first: group.rows as u32 });
+        group.parts.push(Part {
+            start: self.start,
+            len: len as u32,
+            rows: first as u32..self.placed as u32,
+            first: group.rows as u32,
+        });
         (group.rows, group.weight) = (group.rows + count, weight);
         if self.placed == len {
             self.head.clear();

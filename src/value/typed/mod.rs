@@ -30,6 +30,6 @@ pub(crate) use self::evidence::{Evidence, Rank};
 pub(crate) use self::inference::{Class, Doubt, Inference, Setting};
 pub(crate) use self::kind::{Field, Kind};
 pub(crate) use self::rows::{Packable, pack};
-pub(crate) use self::series::{Series, Stored, gather};
 #[cfg(feature = "parquet")]
 pub(crate) use self::series::spread;
+pub(crate) use self::series::{Series, Stored, gather};

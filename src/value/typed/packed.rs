@@ -233,7 +233,9 @@ pub(super) fn take_words(bytes: &[u8], rows: &mut [Span]) -> Option<(Vec<i64>, V
                 let zigzag = word.cast_unsigned() & !(u64::MAX << (4 * len) << (4 * len));
                 *word = (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed();
             }
-            rows.iter_mut().zip(&lengths).for_each(|([start, end], &len)| *start = (*start + 1 + u32::from(len)).min(*end));
+            rows.iter_mut()
+                .zip(&lengths)
+                .for_each(|([start, end], &len)| *start = (*start + 1 + u32::from(len)).min(*end));
         },
     );
     Some((words, if lengths.contains(&NULL) { lengths.iter().map(|&len| len == NULL).collect() } else { Vec::new() }))

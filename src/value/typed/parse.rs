@@ -101,16 +101,23 @@ pub(super) fn plain_words(kind: &Kind, texts: &Cells<'_>) -> Option<Vec<i64>> {
     let (scale, range) = match *kind {
         Kind::Date => {
             let dates = parse_dates(texts);
-            let days = dates.iter().zip(&texts.spans).map(|(date, [start, end])| date.map(|own| own.seconds / DAY).or((start == end).then_some(0)));
+            let days = dates
+                .iter()
+                .zip(&texts.spans)
+                .map(|(date, [start, end])| date.map(|own| own.seconds / DAY).or((start == end).then_some(0)));
             return days.collect();
         }
         Kind::Int { bits: 64, is_signed: true } => (0, -POWERS[18]..POWERS[18]),
-        Kind::Decimal { precision, scale } if kind.is_word() => (scale.into(), 1 - POWERS[usize::from(precision)]..POWERS[usize::from(precision)]),
+        Kind::Decimal { precision, scale } if kind.is_word() => {
+            (scale.into(), 1 - POWERS[usize::from(precision)]..POWERS[usize::from(precision)])
+        }
         _ => return None,
     };
     let (numbers, mut fit) = (parse_plain(&texts.bytes, &texts.spans, b'.').0, true);
     let word = |(number, [start, end]): (&Small, &[u32; 2])| {
-        let units = POWERS.get(i32::wrapping_sub(scale, number.scale) as usize).and_then(|power| number.units.checked_mul(*power));
+        let units = POWERS
+            .get(i32::wrapping_sub(scale, number.scale) as usize)
+            .and_then(|power| number.units.checked_mul(*power));
         fit &= units.is_some_and(|units| range.contains(&units)) | (start == end);
         units.unwrap_or(0)
     };

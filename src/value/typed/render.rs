@@ -187,7 +187,8 @@ fn date(days: i64, out: &mut Vec<u8>) {
 fn clock(units: i64, digits: u8, out: &mut Vec<u8>) {
     let (mut digits, second) = (usize::from(digits), POWERS[usize::from(digits)]);
     let (seconds, mut fraction) = (units.div_euclid(second).rem_euclid(100 * 3600) as u32, units.rem_euclid(second));
-    let ([h1, h2], [m1, m2], [s1, s2]) = (two_digits(seconds / 3600), two_digits(seconds / 60 % 60), two_digits(seconds % 60));
+    let ([h1, h2], [m1, m2], [s1, s2]) =
+        (two_digits(seconds / 3600), two_digits(seconds / 60 % 60), two_digits(seconds % 60));
     out.extend_from_slice(&[h1, h2, b':', m1, m2, b':', s1, s2]);
     if fraction > 0 {
         while fraction % 1000 == 0 {

@@ -14,7 +14,7 @@ pub(crate) enum Stored<'a> {
 }
 
 /// A column whose type is kept in its schema. The default stands for one that is not read.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Series<'a> {
     pub(crate) values: Stored<'a>,
     /// Whether each row is null. It is empty if none is.
@@ -117,7 +117,9 @@ impl<'a> Stored<'a> {
     pub(crate) fn split_off(&mut self, at: usize) -> Stored<'static> {
         match self {
             Self::Words(words) => Stored::Words(words.split_off(at)),
-            Self::Bytes(Cells { bytes, spans }) => Stored::Bytes(Cells::within(bytes, spans.split_off(at))).into_owned(),
+            Self::Bytes(Cells { bytes, spans }) => {
+                Stored::Bytes(Cells::within(bytes, spans.split_off(at))).into_owned()
+            }
         }
     }
 }
@@ -135,12 +137,6 @@ impl<'a> From<Stored<'a>> for Series<'a> {
 impl<'a> From<Cells<'a>> for Series<'a> {
     fn from(cells: Cells<'a>) -> Self {
         Self { values: Stored::Bytes(cells), ..Self::default() }
-    }
-}
-
-impl Default for Series<'_> {
-    fn default() -> Self {
-        Self { values: Stored::default(), nulls: Vec::new(), is_nested: false }
     }
 }
 
@@ -215,7 +211,8 @@ impl<'a> Series<'a> {
             match members {
                 _ if nulls.get(row) == Some(&true) => {}
                 [Series { values: Stored::Words(words), nulls, .. }]
-                    if items.len() >= packed::LEAST_RUN && !nulls.get(items.clone()).is_some_and(|own| own.contains(&true)) =>
+                    if items.len() >= packed::LEAST_RUN
+                        && !nulls.get(items.clone()).is_some_and(|own| own.contains(&true)) =>
                 {
                     packed::push_run(&words[items], out);
                 }
@@ -244,7 +241,10 @@ impl<'a> Series<'a> {
             None => return Self::unpack(kind, texts.len(), |row| Cell::of_text(texts.get(row))),
         };
         let has_nulls = texts.spans.iter().fold(false, |any, span| any | is_null(span));
-        Ok(Self { nulls: if has_nulls { texts.spans.iter().map(is_null).collect() } else { Vec::new() }, ..values.into() })
+        Ok(Self {
+            nulls: if has_nulls { texts.spans.iter().map(is_null).collect() } else { Vec::new() },
+            ..values.into()
+        })
     }
 
     /// Takes the first cell off each of some packed `rows` that lie in `bytes`. A string stays where it is.

@@ -25,7 +25,7 @@ def extremes(bits, is_signed):
 table = pa.table(
     {
         # Enough of these repeat for a dictionary, which the others then fill.
-        "skewed": column(lambda row: rng.choice([None, 7, rng.getrandbits(40)])),
+        "skewed": column(lambda row: rng.choice([None, 7, *[rng.getrandbits(40)] * 3])),
         "skewed_text": column(lambda row: rng.choice(["same", f"é{row}"])),
         "items": column(lambda row: rng.choice([None, [], [row, None, -row]])),
         "runs": column(lambda row: None if row // 100 % 3 == 0 else row // 999),

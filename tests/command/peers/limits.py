@@ -6,6 +6,7 @@ import random
 import struct
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -61,7 +62,16 @@ within(32, "sort --by v parts -o out.parquet")
 assert pq.read_table("out.parquet").select(["k", "v"]).equals(pq.read_table("keys.parquet"))
 
 pq.write_table(tall, "page.parquet", data_page_size=1 << 30, max_rows_per_page=1 << 30, use_dictionary=False)
-refused("select page.parquet -S 32M -o out.parquet", "page.parquet", "it needs --memory")
+within(32, "select page.parquet -o out.parquet")
+same(pq.read_table("out.parquet"), tall)
+
+# DuckDB writes each of these columns as one page.
+texts = "select range as id, repeat(md5(range::text), 256) as text from range(6000)"
+vectors = "select range as id, [random()::float + x for x in range(1536)] as vector from range(6000)"
+for query in [texts, vectors]:
+    duckdb.sql(f"copy ({query}) to 'duck.parquet'")
+    within(32, "sort --by id:desc duck.parquet -o out.parquet")
+    assert duckdb.sql("from 'duck.parquet' except all from 'out.parquet'").fetchall() == []
 
 pq.write_table(every_type(60), "good.parquet", row_group_size=30, compression="none", store_schema=False)
 good = Path("good.parquet").read_bytes()

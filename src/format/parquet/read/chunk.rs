@@ -51,9 +51,28 @@ pub(super) fn count_of(levels: &[u8], level: u8) -> usize {
 }
 
 impl Chunk {
-    pub(super) fn new(pages: &Arc<Pages>, leaf: LeafType, (place, codec): (Range<u64>, Codec), (longest_held, holds_dictionary): (u64, bool)) -> Self {
-        let (pages, rest, (dictionary, page, current, left, skipped)) = (pages.clone(), place.clone(), Default::default());
-        Self { pages, leaf, codec, longest_held, holds_dictionary, place, rest, dictionary, page, current, left, skipped }
+    pub(super) fn new(
+        pages: &Arc<Pages>,
+        leaf: LeafType,
+        (place, codec): (Range<u64>, Codec),
+        (longest_held, holds_dictionary): (u64, bool),
+    ) -> Self {
+        let (pages, rest, (dictionary, page, current, left, skipped)) =
+            (pages.clone(), place.clone(), Default::default());
+        Self {
+            pages,
+            leaf,
+            codec,
+            longest_held,
+            holds_dictionary,
+            place,
+            rest,
+            dictionary,
+            page,
+            current,
+            left,
+            skipped,
+        }
     }
 
     /// How many entries can be read before a page ends. It is zero only at the end of the chunk.
@@ -61,7 +80,8 @@ impl Chunk {
         while self.left == 0 && !self.rest.is_empty() {
             (self.page, self.skipped, self.current) = (None, 0, self.pages.header(self.rest.clone())?);
             let (header, place) = &self.current;
-            self.left = if matches!(header.kind, PageKind::Data | PageKind::DataV2) { header.values as usize } else { 0 };
+            self.left =
+                if matches!(header.kind, PageKind::Data | PageKind::DataV2) { header.values as usize } else { 0 };
             self.rest.start = place.end;
         }
         Ok(self.left)
@@ -69,7 +89,9 @@ impl Chunk {
 
     pub(super) fn skip(&mut self, mut entries: u64) -> io::Result<()> {
         while entries > 0 {
-            let len @ 1.. = entries.min(self.left_in_page()? as u64) as usize else { return Err(super::too_few_rows()) };
+            let len @ 1.. = entries.min(self.left_in_page()? as u64) as usize else {
+                return Err(super::too_few_rows());
+            };
             (self.left, self.skipped, entries) = (self.left - len, self.skipped + len, entries - len as u64);
         }
         Ok(())
@@ -122,7 +144,11 @@ impl Chunk {
             if highest == 0 { Ok(Hybrid::zeros()) } else { Hybrid::new(own, width) }
         };
         let (repetitions, definitions) = (levels(0, self.leaf.repeated)?, levels(1, self.leaf.defined)?);
-        Ok(Page { repetitions, definitions, values: Values::new(body, (header.encoding, header.values), &self.leaf, config)? })
+        Ok(Page {
+            repetitions,
+            definitions,
+            values: Values::new(body, (header.encoding, header.values), &self.leaf, config)?,
+        })
     }
 
     /// The current page, with its decoders at the next entry.
@@ -141,7 +167,12 @@ impl Chunk {
     }
 
     /// Appends the levels of so many `entries` of the current page. Their [values](Self::values) have to be read before the next.
-    pub(super) fn levels(&mut self, entries: usize, repetitions: &mut Vec<u8>, definitions: &mut Vec<u8>) -> io::Result<()> {
+    pub(super) fn levels(
+        &mut self,
+        entries: usize,
+        repetitions: &mut Vec<u8>,
+        definitions: &mut Vec<u8>,
+    ) -> io::Result<()> {
         let (page, leaf) = self.page()?;
         page.repetitions.read(if leaf.repeated > 0 { entries } else { 0 }, repetitions)?;
         page.definitions.read(entries, definitions)?;
@@ -173,7 +204,8 @@ impl Chunk {
         let (mut levels, defined) = (Vec::new(), self.leaf.defined);
         self.levels(rows, &mut Vec::new(), &mut levels)?;
         let count = count_of(&levels, defined);
-        let nulls: Vec<_> = if count < rows { levels.iter().map(|&level| level != defined).collect() } else { Vec::new() };
+        let nulls: Vec<_> =
+            if count < rows { levels.iter().map(|&level| level != defined).collect() } else { Vec::new() };
         if self.current.0.encoding == Encoding::Dictionary
             && count > 0
             && let Some(entries) = self.dictionary()?.entries().cloned()

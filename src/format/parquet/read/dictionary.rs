@@ -7,10 +7,10 @@ use super::body::WINDOW;
 use super::physical::LeafType;
 use super::values::Values;
 use super::{Temporary, corrupt};
+use crate::Config;
 use crate::io::store::{ReadAt, Section};
 use crate::value::typed::packed::Cell;
 use crate::value::typed::{Entries, Series, Stored};
-use crate::Config;
 
 pub(super) struct Dictionary {
     place: Place,
@@ -22,7 +22,10 @@ pub(super) struct Dictionary {
 enum Place {
     Memory(Rc<Entries>),
     /// The entries as packed cells, and where each starts in eight bytes.
-    Files { cells: Temporary, starts: Temporary },
+    Files {
+        cells: Temporary,
+        starts: Temporary,
+    },
 }
 
 impl Dictionary {
@@ -44,7 +47,8 @@ impl Dictionary {
                 some.cell(row).push(&mut block);
             }
             (&cells).write_all(&block)?;
-            (left, longest, end) = (left - some.len(), longest.max(some.values.longest()), end + block[..].len() as u64);
+            (left, longest, end) =
+                (left - some.len(), longest.max(some.values.longest()), end + block[..].len() as u64);
             block.clear();
         }
         list.write_all(&end.to_ne_bytes())?;
@@ -62,7 +66,11 @@ impl Dictionary {
             #[inline(always)]
             || codes.iter().fold(0, |highest, &code| highest.max(code)),
         );
-        if codes.is_empty() || (highest as usize) < self.len { Ok(()) } else { Err(corrupt("an index lies outside its dictionary")) }
+        if codes.is_empty() || (highest as usize) < self.len {
+            Ok(())
+        } else {
+            Err(corrupt("an index lies outside its dictionary"))
+        }
     }
 
     /// A copy of the entries with these `codes`, which have been [checked](Self::check).

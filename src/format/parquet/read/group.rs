@@ -107,7 +107,8 @@ impl Group {
             while chunks.next_if(|(own, _)| *own < root).is_some() {}
             let field = &self.schema.fields[root];
             for kind in field.kind.leaves() {
-                let (_, chunk) = chunks.next_if(|(own, _)| *own == root).ok_or_else(|| corrupt("a column is missing"))?;
+                let (_, chunk) =
+                    chunks.next_if(|(own, _)| *own == root).ok_or_else(|| corrupt("a column is missing"))?;
                 let legacy = self.schema.is_legacy.then(|| field.name.clone());
                 let leaf = LeafType { legacy, ..LeafType::new(kind, chunk.column_descr(), config.max_record()) };
                 wanted.push(Wanted { column, chunk, leaf, survey: Survey::default() });
@@ -117,7 +118,13 @@ impl Group {
     }
 
     /// The reader of some `rows` of the file's `columns`, which are in order.
-    pub(in crate::format::parquet) fn reader(&self, columns: &[usize], rows: Range<u64>, pool: &Arc<Pool>, config: &Arc<Config>) -> Result<Reader> {
+    pub(in crate::format::parquet) fn reader(
+        &self,
+        columns: &[usize],
+        rows: Range<u64>,
+        pool: &Arc<Pool>,
+        config: &Arc<Config>,
+    ) -> Result<Reader> {
         self.open(columns, rows, pool, config).map_err(|cause| explain(cause, &self.file.name))
     }
 
@@ -137,12 +144,14 @@ impl Group {
         // A page is there twice while it is decompressed, and a batch may be copied twice with all the bytes of one.
         let largest = wanted.iter().map(|own| own.survey.largest.max(own.survey.dictionary)).max().unwrap_or(0);
         let fixed = |page: u64| BATCH_MEMORY + 2 * largest.min(page) + if is_fetched { stored } else { 0 };
-        let need = |limits: [u64; 2]| fixed(limits[1]) + wanted.iter().map(|own| own.survey.memory(limits)).sum::<u64>();
+        let need =
+            |limits: [u64; 2]| fixed(limits[1]) + wanted.iter().map(|own| own.survey.memory(limits)).sum::<u64>();
         let mut limits = [pool.size / 4, (fair_share / 4).max(SMALL_PAGE)];
         while need(limits) > fair_share && limits[1] / 2 >= SMALL_PAGE {
             limits[1] /= 2;
         }
-        let (mut memory, heaviest) = (need(limits), wanted.iter().map(|own| own.survey.memory(limits)).max().unwrap_or(0));
+        let (mut memory, heaviest) =
+            (need(limits), wanted.iter().map(|own| own.survey.memory(limits)).max().unwrap_or(0));
         if heaviest > pool.size {
             return Err(too_large("decoding one column takes", heaviest / 2));
         }
@@ -170,7 +179,8 @@ impl Group {
         let row_bytes = wanted.iter().fold(1_u64, |sum, (own, _)| sum.saturating_add(own.row_bytes(self.rows())));
         let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, ColumnBatch::ROWS as u64);
         let (file, config, count) = (self.file.clone(), &pages.config, wanted.len() as u64);
-        let mut reader = Reader { file, columns: Vec::new(), batch_rows: batch_rows as usize, row_bytes: 0, _lease: lease };
+        let mut reader =
+            Reader { file, columns: Vec::new(), batch_rows: batch_rows as usize, row_bytes: 0, _lease: lease };
         let staging = wanted.iter().any(|own| own.1).then(|| Temporary::new(config).map(Rc::new)).transpose()?;
         // The batches of all the leaves that are not measured can be no larger together than two pages.
         let mut room = 2 * page_limit;
@@ -178,7 +188,8 @@ impl Group {
             config.cancel.check().map_err(io::Error::other)?;
             let (survey, field) = (&own.survey, &self.schema.stored.fields()[roots[own.column]]);
             let holding = (survey.longest_held(page_limit), survey.holds_dictionary(dictionary_limit));
-            let mut chunk = Chunk::new(pages, own.leaf.clone(), (survey.place.clone(), own.chunk.compression_codec()), holding);
+            let mut chunk =
+                Chunk::new(pages, own.leaf.clone(), (survey.place.clone(), own.chunk.compression_codec()), holding);
             let has_long_entries = survey.dictionary > 0 && !own.leaf.kind.is_word() && !is_staged;
             let longest = if has_long_entries { chunk.dictionary()?.longest as u64 } else { 0 };
             let (worst, own_bytes) = (own.worst_batch(longest, batch_rows), own.row_bytes(self.rows()));
@@ -212,8 +223,10 @@ impl Group {
     fn chunk(&self, chunk: &ColumnChunkMetaData, kind: &Kind, config: &Config) -> io::Result<(Chunk, Survey)> {
         let (config, limit) = (Arc::new(config.clone()), config.max_record() as u64);
         let pages = Pages::new(&self.file, Vec::new(), &Pool::new(limit), &config)?;
-        let (survey, leaf) = (Survey::of(&pages, chunk, self.rows())?, LeafType::new(kind, chunk.column_descr(), limit as usize));
-        let (memory, holding) = (survey.memory([limit; 2]), (survey.longest_held(limit), survey.holds_dictionary(limit)));
+        let (survey, leaf) =
+            (Survey::of(&pages, chunk, self.rows())?, LeafType::new(kind, chunk.column_descr(), limit as usize));
+        let (memory, holding) =
+            (survey.memory([limit; 2]), (survey.longest_held(limit), survey.holds_dictionary(limit)));
         if memory > 4 * limit {
             return Err(too_large("decoding one column takes", memory / 4));
         }
@@ -224,7 +237,8 @@ impl Group {
     pub(in crate::format::parquet) fn visit_int96(&self, config: &Config, mut each: impl FnMut(i128)) -> Result<()> {
         let mut chunks = self.metadata.row_group(0).columns().iter().filter(|own| own.column_type() == Physical::INT96);
         let visited = chunks.try_for_each(|chunk| {
-            let (mut leaf, mut left) = (LeafReader::new(self.chunk(chunk, &Kind::Binary, config)?.0, 64 * KIB), self.rows());
+            let (mut leaf, mut left) =
+                (LeafReader::new(self.chunk(chunk, &Kind::Binary, config)?.0, 64 * KIB), self.rows());
             while left > 0 {
                 let rows = leaf.fit(left.min(ColumnBatch::ROWS as u64) as usize)?;
                 if let Stored::Bytes(times) = leaf.take(rows)?.values {
@@ -238,13 +252,24 @@ impl Group {
     }
 
     /// The dictionary of a `leaf` of strings, if it has one of no more than so many `bytes`.
-    pub(in crate::format::parquet) fn dictionary(&self, leaf: usize, bytes: usize, config: &Config) -> Result<Option<Vec<Vec<u8>>>> {
+    pub(in crate::format::parquet) fn dictionary(
+        &self,
+        leaf: usize,
+        bytes: usize,
+        config: &Config,
+    ) -> Result<Option<Vec<Vec<u8>>>> {
         let read = |chunk| {
             let (mut chunk, survey) = self.chunk(chunk, &Kind::Binary, config)?;
-            let entries = if (1..=bytes as u64).contains(&survey.dictionary) { chunk.dictionary()?.entries() } else { None };
+            let entries =
+                if (1..=bytes as u64).contains(&survey.dictionary) { chunk.dictionary()?.entries() } else { None };
             Ok(entries.map(|own| own.series().into_cells().iter().take(own.null() as usize).map(Vec::from).collect()))
         };
-        self.metadata.row_group(0).columns().get(leaf).map_or(Ok(None), read).map_err(|cause| explain(cause, &self.file.name))
+        self.metadata
+            .row_group(0)
+            .columns()
+            .get(leaf)
+            .map_or(Ok(None), read)
+            .map_err(|cause| explain(cause, &self.file.name))
     }
 }
 

@@ -127,7 +127,8 @@ impl<T: Index> Hybrid<T> {
     fn advance(&mut self) -> io::Result<()> {
         if self.groups > 0 {
             // Some writers leave out the bytes of the last group that no value needs.
-            let (len, mut bytes) = (self.body.left().clamp(self.width.min(1) as u64, self.width as u64), [0; 32 + SLACK]);
+            let (len, mut bytes) =
+                (self.body.left().clamp(self.width.min(1) as u64, self.width as u64), [0; 32 + SLACK]);
             bytes[..len as usize].copy_from_slice(&self.body.take(len as usize)?[..len as usize]);
             T::unpack(&bytes, self.width, std::slice::from_mut(&mut self.group));
             (self.groups, self.unread) = (self.groups - 1, 8);
@@ -203,7 +204,8 @@ impl Deltas {
             }
             (self.groups, self.next) = (self.groups_in_miniblock, self.next + 1);
         }
-        let (width, len, mut short) = (usize::from(self.widths[self.next - 1]), self.left.min(32) as usize, [[0; 8]; 4]);
+        let (width, len, mut short) =
+            (usize::from(self.widths[self.next - 1]), self.left.min(32) as usize, [[0; 8]; 4]);
         // Some writers do not fill up their last miniblock.
         let needed = ((len * width).div_ceil(8) as u64).max(self.body.left()).min(4 * width as u64) as usize;
         let (bytes, least, mut last) = (self.body.take(needed)?, self.least, self.last);

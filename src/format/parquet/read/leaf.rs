@@ -79,7 +79,8 @@ impl LeafReader {
         let (values, is_closed) = match &mut self.source {
             Source::Pages(chunk) => {
                 if self.complete == ahead.definitions.len() {
-                    let wanted = if is_flat { rows - self.starts } else { (self.share / ENTRY_BYTES / 4).clamp(16, 16_384) };
+                    let most = (self.share / ENTRY_BYTES).max(32);
+                    let wanted = if is_flat { (rows - self.starts).min(most) } else { (most / 4).clamp(16, 16_384) };
                     let entries @ 1.. = chunk.left_in_page()?.min(wanted) else {
                         return if std::mem::replace(&mut self.is_closed, true) { Err(too_few_rows()) } else { Ok(()) };
                     };
@@ -145,17 +146,25 @@ impl LeafReader {
             block.clear();
             (0..values.len()).for_each(|row| values.cell(row).push(&mut block));
             let lengths = [&repetitions, &definitions, &block].map(|part| part[..].len() as u64);
-            [bytemuck::bytes_of(&lengths), &repetitions, &definitions, &block].iter().try_for_each(|part| out.write_all(part))?;
+            [bytemuck::bytes_of(&lengths), &repetitions, &definitions, &block]
+                .iter()
+                .try_for_each(|part| out.write_all(part))?;
             rows -= some as u64;
         }
         out.flush()?;
-        let (source, (ahead, complete, starts, bytes)) = (Source::Staged(file.clone(), start..file.len()?), Default::default());
+        let (source, (ahead, complete, starts, bytes)) =
+            (Source::Staged(file.clone(), start..file.len()?), Default::default());
         Ok(Self { source, ahead, complete, starts, bytes, ..self })
     }
 }
 
 /// Reads the first block in the `rest` of `file`. It appends the levels to `out`, and gives the values.
-fn read_staged(file: &Temporary, rest: &mut Range<u64>, leaf: &LeafType, out: &mut LeafRows) -> io::Result<Stored<'static>> {
+fn read_staged(
+    file: &Temporary,
+    rest: &mut Range<u64>,
+    leaf: &LeafType,
+    out: &mut LeafRows,
+) -> io::Result<Stored<'static>> {
     let lengths: [u64; 3] = bytemuck::pod_read_unaligned(&file.fetch(rest.start..rest.start + 24)?);
     let start = rest.start + 24;
     rest.start = start + lengths.iter().sum::<u64>();

@@ -196,7 +196,8 @@ mod tests {
             while plain.len() < len {
                 let (back, count) = (1 + rng.usize(..plain.len().min(1 << rng.clone().u32(..17))), 1 << rng.u32(..10));
                 let is_copy = rng.bool();
-                (0..rng.usize(..count)).for_each(|_| plain.push(if is_copy { plain[plain.len() - back] } else { rng.u8(..) }));
+                (0..rng.usize(..count))
+                    .for_each(|_| plain.push(if is_copy { plain[plain.len() - back] } else { rng.u8(..) }));
             }
             let snappy = snap::raw::Encoder::new().compress_vec(&plain).unwrap();
             for (mut block, is_snappy) in [(snappy, true), (lz4_flex::block::compress(&plain), false)] {

@@ -37,9 +37,16 @@ fn nulls(levels: impl Iterator<Item = u8>, defined: u8) -> Vec<bool> {
 }
 
 /// The value of `field` in each of its slots. It takes its `leaves`, each of which comes with the level of its values.
-pub(super) fn assemble(field: &Field, depth: Depth, leaves: &mut std::vec::IntoIter<(LeafRows, u8)>) -> io::Result<Series<'static>> {
+pub(super) fn assemble(
+    field: &Field,
+    depth: Depth,
+    leaves: &mut std::vec::IntoIter<(LeafRows, u8)>,
+) -> io::Result<Series<'static>> {
     let (first, highest) = leaves.as_slice().first().ok_or_else(|| corrupt("a group has no columns"))?;
-    let (defined, is_full) = (depth.outer + u8::from(field.is_nullable()), count_of(&first.definitions, *highest) == first.definitions.len());
+    let (defined, is_full) = (
+        depth.outer + u8::from(field.is_nullable()),
+        count_of(&first.definitions, *highest) == first.definitions.len(),
+    );
     let all = |fields: &[arrow_schema::FieldRef], depth: Depth, len: usize, leaves: &mut _| {
         let members = fields.iter().map(|field| assemble(field, depth, leaves)).collect::<io::Result<Vec<_>>>()?;
         let agree = members.iter().all(|member| member.len() == len);

@@ -48,7 +48,12 @@ fn failed(file: &File, cause: io::Error) -> io::Error {
 
 impl Pages {
     /// Fetches the `places`, which are in any order.
-    pub(super) fn new(file: &Arc<File>, mut places: Vec<Range<u64>>, pool: &Arc<Pool>, config: &Arc<Config>) -> io::Result<Arc<Self>> {
+    pub(super) fn new(
+        file: &Arc<File>,
+        mut places: Vec<Range<u64>>,
+        pool: &Arc<Pool>,
+        config: &Arc<Config>,
+    ) -> io::Result<Arc<Self>> {
         // Neighbours are fetched together, as each request to another system takes long.
         places.sort_by_key(|place| place.start);
         places.dedup_by(|next, last| (next.start == last.end).then(|| last.end = next.end).is_some());
@@ -61,9 +66,13 @@ impl Pages {
     pub(super) fn header(&self, chunk: Range<u64>) -> io::Result<(PageHeader, Range<u64>)> {
         // Statistics can make a header long.
         for len in [256, 16 * KIB, 4 * MIB] {
-            if let Some((header, len)) = PageHeader::of(&self.fetch(chunk.start..chunk.end.min(chunk.start + len as u64))?) {
+            if let Some((header, len)) =
+                PageHeader::of(&self.fetch(chunk.start..chunk.end.min(chunk.start + len as u64))?)
+            {
                 let place = chunk.start + len..chunk.start + len + header.stored;
-                return (place.end <= chunk.end).then_some((header, place)).ok_or_else(|| corrupt("a page is too long"));
+                return (place.end <= chunk.end)
+                    .then_some((header, place))
+                    .ok_or_else(|| corrupt("a page is too long"));
             }
         }
         Err(corrupt("the header of a page cannot be decoded"))

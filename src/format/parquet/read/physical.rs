@@ -40,7 +40,15 @@ impl LeafType {
             Physical::FIXED_LEN_BYTE_ARRAY => column.type_length().max(0) as usize,
         };
         let (defined, repeated) = (column.max_def_level() as u8, column.max_rep_level() as u8);
-        Self { kind: kind.clone(), physical: column.physical_type(), width, defined, repeated, legacy: None, longest_row }
+        Self {
+            kind: kind.clone(),
+            physical: column.physical_type(),
+            width,
+            defined,
+            repeated,
+            legacy: None,
+            longest_row,
+        }
     }
 
     /// Gives `len` back, unless a value of so many `bytes` is too long for a row.
@@ -87,7 +95,10 @@ impl LeafType {
                 words.iter_mut().for_each(|word| *word = *word << (64 - bits) >> (64 - bits));
                 Stored::Words(words)
             }
-            (Stored::Words(mut words), &(Kind::Int { bits: bits @ ..=32, is_signed: false } | Kind::Float { bits: bits @ 32 })) => {
+            (
+                Stored::Words(mut words),
+                &(Kind::Int { bits: bits @ ..=32, is_signed: false } | Kind::Float { bits: bits @ 32 }),
+            ) => {
                 words.iter_mut().for_each(|word| *word &= (1 << bits) - 1);
                 Stored::Words(words)
             }

@@ -22,21 +22,33 @@ pub(super) enum Values {
     Booleans(Hybrid<u8>),
     Deltas(Deltas),
     /// The lengths come first. A value may start with some bytes of the one before it.
-    Suffixes { shared: std::vec::IntoIter<i64>, lengths: std::vec::IntoIter<i64>, body: Body, last: Vec<u8> },
+    Suffixes {
+        shared: std::vec::IntoIter<i64>,
+        lengths: std::vec::IntoIter<i64>,
+        body: Body,
+        last: Vec<u8>,
+    },
     /// Indexes into the dictionary of the chunk.
     Codes(Hybrid<u32>),
 }
 
 impl Values {
     /// The values in `body`, which are no more than `most`.
-    pub(super) fn new(mut body: Body, (encoding, most): (Encoding, u64), leaf: &LeafType, config: &Config) -> io::Result<Self> {
+    pub(super) fn new(
+        mut body: Body,
+        (encoding, most): (Encoding, u64),
+        leaf: &LeafType,
+        config: &Config,
+    ) -> io::Result<Self> {
         use Physical::{BOOLEAN, BYTE_ARRAY, FIXED_LEN_BYTE_ARRAY, INT32, INT64};
 
         let lengths = |body: Body| {
             let mut deltas = Deltas::new(body)?;
             match deltas.len() {
                 count if count > most => Err(corrupt("a page has more values than its header says")),
-                count if 8 * count > config.max_record() as u64 => Err(too_large("the lengths in a page take", 8 * count)),
+                count if 8 * count > config.max_record() as u64 => {
+                    Err(too_large("the lengths in a page take", 8 * count))
+                }
                 count => Ok((deltas.read(count as usize)?.into_iter(), deltas.into_rest()?)),
             }
         };
@@ -100,7 +112,8 @@ impl Values {
             Self::Suffixes { shared, lengths, body, last } => {
                 let mut cells = Cells::with_room(0, count);
                 while cells.len() < count && (cells.is_empty() || cells.bytes.len() < limit) {
-                    let (kept, len) = (shared.next().unwrap_or(0) as u32, lengths.next().ok_or_else(ends_early)? as u32);
+                    let (kept, len) =
+                        (shared.next().unwrap_or(0) as u32, lengths.next().ok_or_else(ends_early)? as u32);
                     if kept as usize > last.len() || (width > 0 && kept as usize + len as usize != width) {
                         return Err(corrupt("a value has an impossible length"));
                     } else if u64::from(len) > body.left() {

@@ -117,7 +117,8 @@ impl<'l> Chunk<'l> {
         let indexer = (limits.dictionary_values > 0 && leaf.column.physical_type() != Physical::BOOLEAN).then(|| {
             let (mut indexer, known) = (Indexer::new(leaf.kind.is_word()), &leaf.categories);
             if !known.is_empty() {
-                indexer.encode(&Stored::Bytes(Cells::written(known.len(), |row, out| out.extend_from_slice(&known[row]))));
+                indexer
+                    .encode(&Stored::Bytes(Cells::written(known.len(), |row, out| out.extend_from_slice(&known[row]))));
             }
             indexer
         });
@@ -138,7 +139,12 @@ impl<'l> Chunk<'l> {
     }
 
     /// Adds up to a [`STEP`] of rows. A page may end after any of those, also within a list, as pages of the first version can.
-    pub(super) fn add(&mut self, rows: Indexed<'_>, levels: &Levels, compressor: &mut Compressor) -> Result<(), String> {
+    pub(super) fn add(
+        &mut self,
+        rows: Indexed<'_>,
+        levels: &Levels,
+        compressor: &mut Compressor,
+    ) -> Result<(), String> {
         let len = rows.len();
         let nulls = match &mut self.indexer {
             Some(indexer) => {
@@ -167,9 +173,16 @@ impl<'l> Chunk<'l> {
     }
 
     /// Adds the levels of `len` rows, whose values have been added.
-    fn add_levels(&mut self, len: usize, nulls: &[bool], levels: &Levels, compressor: &mut Compressor) -> Result<(), String> {
+    fn add_levels(
+        &mut self,
+        len: usize,
+        nulls: &[bool],
+        levels: &Levels,
+        compressor: &mut Compressor,
+    ) -> Result<(), String> {
         let (column, Buffers { repetitions, definitions, .. }) = (&self.leaf.column, &mut self.buffers);
-        let (start, defined, is_optional) = (definitions.len(), column.max_def_level() as u8, column.self_type().is_optional());
+        let (start, defined, is_optional) =
+            (definitions.len(), column.max_def_level() as u8, column.self_type().is_optional());
         repetitions.extend_from_slice(&levels.repetitions);
         definitions.resize(start + len, defined);
         self.nulls += nulls.iter().map(|&is_null| u32::from(is_null)).sum::<u32>() as usize;
@@ -183,7 +196,8 @@ impl<'l> Chunk<'l> {
         let Limits { dictionary_values, page_bytes } = self.limits;
         let is_too_large = |own: &Indexer| own.len() > dictionary_values || own.text_len() > DICTIONARY_BYTES;
         let Buffers { definitions, indexes, words, plain, .. } = &self.buffers;
-        let is_full = (2 * indexes.len() + self.leaf.width * words.len() + plain.len()).max(definitions.len()) >= page_bytes;
+        let is_full =
+            (2 * indexes.len() + self.leaf.width * words.len() + plain.len()).max(definitions.len()) >= page_bytes;
         if self.indexer.as_ref().is_some_and(is_too_large) {
             return self.end_dictionary(compressor);
         } else if is_full || indexes.len() >= STEP / 2 {
@@ -197,7 +211,9 @@ impl<'l> Chunk<'l> {
         let values = self.leaf.values(values)?;
         self.bounds.add(&values, self.leaf);
         match values {
-            Stored::Words(words) if self.has_deltas() || self.leaf.kind == Kind::Bool => self.buffers.words.extend(words),
+            Stored::Words(words) if self.has_deltas() || self.leaf.kind == Kind::Bool => {
+                self.buffers.words.extend(words)
+            }
             values => self.leaf.push_plain(&values, &mut self.buffers.plain),
         }
         Ok(())
@@ -214,7 +230,9 @@ impl<'l> Chunk<'l> {
     fn judge_dictionary(&mut self) -> Result<(), String> {
         let (count, is_first) = (self.buffers.indexes.len(), !std::mem::replace(&mut self.is_judged, true));
         let is_rising = self.has_deltas() && self.indexer.as_ref().is_some_and(|own| own.is_sorted() && own.len() > 64);
-        let Some(indexer) = self.indexer.take_if(|own| is_first && count > 0 && (100 * own.len() > 88 * count || is_rising)) else {
+        let Some(indexer) =
+            self.indexer.take_if(|own| is_first && count > 0 && (100 * own.len() > 88 * count || is_rising))
+        else {
             return Ok(());
         };
         let indexes = std::mem::take(&mut self.buffers.indexes);
@@ -231,7 +249,8 @@ impl<'l> Chunk<'l> {
             self.bounds.add(&values, self.leaf);
         }
         self.leaf.push_plain(&values, &mut compressor.page);
-        self.decoded += compressor.write(None, values.len(), &mut self.dictionary_page).map_err(|cause| cause.to_string())?;
+        self.decoded +=
+            compressor.write(None, values.len(), &mut self.dictionary_page).map_err(|cause| cause.to_string())?;
         self.encodings.push(Encoding::PLAIN);
         Ok(())
     }

@@ -51,7 +51,8 @@ impl<'a> File<'a> {
         for chunk in entry.take_columns() {
             let (data, dictionary) = (chunk.data_page_offset(), chunk.dictionary_page_offset());
             let chunk = chunk.into_builder().set_data_page_offset(data + shift);
-            entry = entry.add_column_metadata(chunk.set_dictionary_page_offset(dictionary.map(|at| at + shift)).build()?);
+            entry =
+                entry.add_column_metadata(chunk.set_dictionary_page_offset(dictionary.map(|at| at + shift)).build()?);
         }
         let (footer, outline) = plan.footer(vec![entry.build()?], None)?;
         Ok(outline.groups.iter().flat_map(|entry| &footer[entry.place.clone()]).copied().collect())
@@ -67,7 +68,8 @@ impl<'a> File<'a> {
     pub(super) fn add(&mut self, group: &RowGroupMetaData, plan: &Plan) -> io::Result<()> {
         let entry = self.entry(group, plan)?;
         self.entries.write_all(&entry)?;
-        (self.len, self.entry_bytes) = (self.len + group.compressed_size() as u64, self.entry_bytes + entry.len() as u64);
+        (self.len, self.entry_bytes) =
+            (self.len + group.compressed_size() as u64, self.entry_bytes + entry.len() as u64);
         (self.rows, self.groups) = (self.rows + group.num_rows() as u64, self.groups + 1);
         Ok(())
     }

@@ -99,7 +99,9 @@ impl Indexer {
     pub(super) fn into_values(self) -> Stored<'static> {
         match self {
             Self::Words(own) => Stored::Words(own.words[1..].into()),
-            Self::Bytes(own) => Stored::Bytes(Cells::written(own.len(), |index, out| out.extend_from_slice(own.get(index)))),
+            Self::Bytes(own) => {
+                Stored::Bytes(Cells::written(own.len(), |index, out| out.extend_from_slice(own.get(index))))
+            }
         }
     }
 }

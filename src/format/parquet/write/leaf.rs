@@ -76,7 +76,9 @@ impl Leaf {
                 #[inline(always)]
                 || out.extend(words.iter().flat_map(|&word| (word as u32).to_le_bytes())),
             ),
-            (Stored::Words(words), width) => words.iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()[..width])),
+            (Stored::Words(words), width) => {
+                words.iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()[..width]))
+            }
             (Stored::Bytes(cells), 0) => {
                 out.reserve(values.bytes() + 4 * cells.len());
                 for cell in cells.iter() {

@@ -64,7 +64,13 @@ impl Container for Encoding {
         2 * GROUP_BYTES
     }
 
-    fn wrap<'a>(&self, name: &Path, out: Box<dyn Finish + 'a>, spares: Spares, parts: Option<SizedParts>) -> Result<Box<dyn Finish + 'a>> {
+    fn wrap<'a>(
+        &self,
+        name: &Path,
+        out: Box<dyn Finish + 'a>,
+        spares: Spares,
+        parts: Option<SizedParts>,
+    ) -> Result<Box<dyn Finish + 'a>> {
         let file = File::start(name.into(), out, &self.temp_dir).map_err(|cause| Error::io("write", name, cause))?;
         let weight = GROUP_BYTES.max(LEAF_BYTES * self.plan.parquet.num_columns()) as u64;
         Ok(Box::new(Encoder {
@@ -158,7 +164,10 @@ impl Encoder<'_> {
             let room = size.saturating_sub(end.saturating_sub(len));
             let next = if end <= size || (count == 1 && self.file.rows == 0) {
                 slot.pages.rewind()?;
-                io::copy(&mut io::BufReader::with_capacity(256 * KIB, io::Read::take(&mut slot.pages, len)), &mut self.file)?;
+                io::copy(
+                    &mut io::BufReader::with_capacity(256 * KIB, io::Read::take(&mut slot.pages, len)),
+                    &mut self.file,
+                )?;
                 self.file.add(&entry, &plan)?;
                 rows.start += count as usize;
                 if rows.is_empty() {

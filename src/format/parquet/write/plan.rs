@@ -15,8 +15,8 @@ use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, Typ
 use super::chunk::{Buffers, Chunk, Compressor, DICTIONARY_VALUES, Levels, Limits, STEP};
 use super::leaf::Leaf;
 use super::shred::shred;
-use crate::format::parquet::thrift::{Cursor, Outline};
 use crate::base::memory::{KIB, MIB};
+use crate::format::parquet::thrift::{Cursor, Outline};
 use crate::value::typed::block::Indexed;
 use crate::value::typed::groups::{Band, RowGroup};
 use crate::value::typed::{Field, Kind};
@@ -213,19 +213,32 @@ impl Plan {
     }
 
     /// The chunks that have some `rows` of a column.
-    fn chunks(&self, band: &Band<'_>, column: usize, rows: Range<usize>, space: &mut Workspace) -> Result<Vec<Chunk<'_>>, String> {
-        let (leaves, Workspace { compressor, buffers }) = (&self.leaves[self.first_leaves[column]..self.first_leaves[column + 1]], space);
+    fn chunks(
+        &self,
+        band: &Band<'_>,
+        column: usize,
+        rows: Range<usize>,
+        space: &mut Workspace,
+    ) -> Result<Vec<Chunk<'_>>, String> {
+        let (leaves, Workspace { compressor, buffers }) =
+            (&self.leaves[self.first_leaves[column]..self.first_leaves[column + 1]], space);
         let limits = Limits {
-            dictionary_values: if leaves.len() > MOST_DICTIONARIES { 0 } else { DICTIONARY_VALUES / leaves.len().div_ceil(2).max(1) },
+            dictionary_values: if leaves.len() > MOST_DICTIONARIES {
+                0
+            } else {
+                DICTIONARY_VALUES / leaves.len().div_ceil(2).max(1)
+            },
             page_bytes: (COLUMN_BYTES / leaves.len().max(1)).clamp(LEAST_PAGE, PAGE_BYTES),
         };
         let mut chunks: Vec<_> = leaves.iter().map(|leaf| Chunk::new(leaf, limits, std::mem::take(buffers))).collect();
         let (kind, node) = (&self.layout.fields[column].kind, &*self.parquet.root_schema().get_fields()[column]);
-        let mut add = |rows: Indexed<'_>| shred((kind, node), rows, &Levels::default(), [0; 2], (&mut chunks, compressor));
+        let mut add =
+            |rows: Indexed<'_>| shred((kind, node), rows, &Levels::default(), [0; 2], (&mut chunks, compressor));
         // Nulls take no bytes here, but a level in each leaf.
         let step = (COLUMN_BYTES / 4 / leaves.len().max(1)).clamp(64, STEP);
         for first in rows.clone().step_by(step) {
-            let (some, mut bytes, mut ends) = (band.column(column, kind, first..rows.end.min(first + step)), 0, vec![0]);
+            let (some, mut bytes, mut ends) =
+                (band.column(column, kind, first..rows.end.min(first + step)), 0, vec![0]);
             for (row, len) in some.lengths().unwrap_or_default().into_iter().enumerate() {
                 if bytes >= STEP_BYTES {
                     ends.push(row);

@@ -39,7 +39,16 @@ pub(super) fn shred(
         return shred_members((kind, node), (&bytes, &mut spans), &own, [defined, repeated], leaves);
     }
     let (node, around, width) = (&*node.get_fields()[0], [defined + 1, repeated + 1], kind.members().len());
-    let mut items = Items { kind, node, around, bytes: &bytes, leaves, spans: Vec::new(), words: Vec::new(), levels: Levels::default() };
+    let mut items = Items {
+        kind,
+        node,
+        around,
+        bytes: &bytes,
+        leaves,
+        spans: Vec::new(),
+        words: Vec::new(),
+        levels: Levels::default(),
+    };
     for (row, &[mut start, end]) in spans.iter().enumerate() {
         let mut repetition = Some(own.repetitions.get(row).copied().unwrap_or(0));
         if let Some(run) = Run::of(slice(&bytes, [start, end])) {
@@ -113,7 +122,13 @@ impl Items<'_, '_, '_> {
             let words = std::mem::replace(&mut self.words, Vec::with_capacity(STEP));
             chunks[0].add(Series::from(Stored::Words(words)).into(), &levels, compressor)?;
         } else if !self.spans.is_empty() {
-            shred_members((self.kind, self.node), (self.bytes, &mut self.spans), &levels, self.around, (chunks, compressor))?;
+            shred_members(
+                (self.kind, self.node),
+                (self.bytes, &mut self.spans),
+                &levels,
+                self.around,
+                (chunks, compressor),
+            )?;
         }
         self.spans.clear();
         Ok(())

@@ -1,0 +1,212 @@
+//! The decoder and the encoder of Parquet, against those of the `parquet` crate. `MILLRACE_SEEDS` makes the runs longer.
+
+use std::sync::Arc;
+
+use arrow_array::*;
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::{DataType, Field};
+use fastrand::Rng;
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+
+use crate::common::{Dir, Engine, pick, seeds};
+use crate::memory::within;
+use crate::random_parquet::{decoded, encoded, table};
+use crate::run::{printed, shell, text};
+
+/// Whether two arrays have the same values. What can be null, and what the members of lists are called, may differ.
+fn same_values(left: &dyn Array, right: &dyn Array) -> bool {
+    fn loosened(data: arrow_data::ArrayData) -> arrow_data::ArrayData {
+        let members: Vec<_> = data.child_data().iter().cloned().map(loosened).collect();
+        let field = |name: &str, index: usize| Field::new(name, members[index].data_type().clone(), true);
+        let kind = match data.data_type() {
+            DataType::List(_) | DataType::Map(..) => DataType::List(field("item", 0).into()),
+            DataType::Struct(all) => {
+                DataType::Struct(all.iter().zip(0..).map(|(own, at)| field(own.name(), at)).collect())
+            }
+            other => other.clone(),
+        };
+        data.into_builder().data_type(kind).child_data(members).build().unwrap()
+    }
+    loosened(left.to_data()) == loosened(right.to_data())
+}
+
+/// Runs jobs that copy, skip and move the rows of a random file.
+fn rows_survive(seed: u64, rows: &[usize], page: usize) {
+    let (dir, rng) = (Dir::new(), &mut Rng::with_seed(seed));
+    let (rows, columns) = (pick(rng, rows) as u32, rng.usize(1..7));
+    let original = table(rng, rows as usize, columns);
+    let input = decoded(&dir.write("in.parquet", encoded(rng, &original, page)));
+    let (from, every) = (rng.u32(..rows), pick(rng, &[2, 5000]));
+    for (job, places) in [
+        ("select".into(), (0..rows).collect::<Vec<_>>()),
+        (
+            format!("select --where 'id >= {from} and id % {every} = 0'"),
+            (from..rows).filter(|id| id % every == 0).collect(),
+        ),
+        ("sort --by id:desc".into(), (0..rows).rev().collect()),
+        ("sort --by id:desc --limit 3".into(), (0..rows).rev().take(3).collect()),
+    ] {
+        let options = Engine::random(rng, 1 << 20).options().join(" ");
+        printed(&dir, &format!("millrace {job} in.parquet -o out.parquet {options} -S 32M"));
+        let expected = arrow_select::take::take_record_batch(&input, &UInt32Array::from(places)).unwrap();
+        let found: RecordBatch = decoded(&dir.join("out.parquet"));
+        assert_eq!(found.num_columns(), expected.num_columns());
+        for (found, expected) in found.columns().iter().zip(expected.columns()) {
+            assert!(same_values(found, expected), "seed {seed}: {job} {options}: {}", expected.data_type());
+        }
+        printed(
+            &dir,
+            &format!("millrace {job} in.parquet -o again.parquet -S 1G --parallel 3; cmp out.parquet again.parquet"),
+        );
+    }
+}
+
+#[test]
+fn small_pages_are_read_and_written_as_the_crate_does() {
+    seeds(60).for_each(|seed| rows_survive(seed, &[1, 9, 300, 9000], [64, 4000][seed as usize % 2]));
+}
+
+#[test]
+fn pages_that_do_not_fit_are_streamed() {
+    seeds(8).for_each(|seed| rows_survive(1000 + seed, &[150_000], 1 << 28));
+}
+
+#[test]
+fn damage_is_an_error_that_names_the_file() {
+    let (dir, mut failures) = (Dir::new(), 0);
+    for seed in seeds(30) {
+        let rng = &mut Rng::with_seed(seed);
+        let original = table(rng, 200, 2);
+        let good = encoded(rng, &original, 400);
+        let pages = good.len() - 8 - u32::from_le_bytes(good[good.len() - 8..][..4].try_into().unwrap()) as usize;
+        for round in 0..30 {
+            let (mut bad, at) = (good.clone(), rng.usize(4..if round % 3 == 0 { good.len() } else { pages }));
+            let patches: [&[u8]; 5] =
+                [&[rng.u8(..)], &[0], &[good[at] ^ 1 << rng.u8(..8)], b"\xfe\xff\xff\xff\x07", &[0xff; 9]];
+            bad[at..].iter_mut().zip(pick(rng, &patches)).for_each(|(byte, new)| *byte = *new);
+            dir.write("bad.parquet", bad);
+            let job = ["select -o out.parquet", "select --where 'id % 50 = 0' -o out.parquet", "dedup -o out.parquet"]
+                [round / 10];
+            let ended = shell(&dir, &format!("ulimit -v 500000 -t 20; millrace {job} bad.parquet -S 32M --parallel 1"));
+            let (said, code) = (text(&ended.stderr), ended.status.code());
+            let is_clear = code == Some(2) && said.lines().count() == 1 && !said.contains("panicked");
+            assert!(code == Some(0) || is_clear, "seed {seed}, round {round}: {code:?} {said}");
+            failures += usize::from(said.contains("bad.parquet"));
+        }
+    }
+    assert!(failures > 200, "{failures}");
+}
+
+#[test]
+fn a_part_has_about_the_bytes_that_were_asked_for() {
+    let dir = Dir::new();
+    printed(&dir, "millrace gen events 30M -o in; millrace select in --format tsv -o in.parquet");
+    printed(&dir, "millrace select in.parquet --part-size 2M -o parts --to parquet");
+    let size = |name: &String| dir.join("parts").join(name).metadata().unwrap().len();
+    let sizes: Vec<_> = dir.list("parts").iter().filter(|name| name.starts_with("part")).map(size).collect();
+    assert!(sizes.len() > 2 && sizes.iter().all(|&size| size <= 2 << 20), "{sizes:?}");
+    assert!(sizes[..sizes.len() - 1].iter().all(|&size| size > 3 << 19), "{sizes:?}");
+    printed(&dir, "cmp <(millrace select parts) <(millrace select in.parquet)");
+}
+
+/// A large file is converted with the types of its first rows, and again if a later row does not have those.
+#[test]
+fn a_late_value_of_another_type_gives_what_a_pipe_gives() {
+    let rows: String = (0..400_000).map(|row| format!("{row},{}.5,2026-01-{:02},\n", row % 90, row % 28 + 1)).collect();
+    for last in [
+        "7,1.5,2026-02-01,",
+        "x,1.5,2026-02-01,",
+        "7.25,1.125,2026-02-01,",
+        "7,1e300,2026-02-01 10:00:00,",
+        "007,1.5,,true",
+    ] {
+        let dir = Dir::new();
+        dir.write("in.csv", format!("a,b,c,d\n{rows}{last}\n"));
+        for to in ["parquet", "jsonl"] {
+            printed(
+                &dir,
+                &format!(
+                    "millrace select in.csv -o file.{to}; cat in.csv | millrace select -o pipe.{to}; cmp file.{to} pipe.{to}"
+                ),
+            );
+        }
+    }
+}
+
+#[test]
+fn json_with_too_many_nested_names_is_kept_as_json() {
+    let inside = |row: usize| format!("\"x{}\":{{\"y{}\":1}}", row % 200, row / 200);
+    let dir = Dir::new();
+    for (before, after, columns) in [("\"a\":{", "}", 2), ("", "", 201)] {
+        let record = |row| format!("{{\"user\":{{\"id\":{row}}},{before}{}{after}}}\n", inside(row));
+        dir.write("in.jsonl", (0..40_000).map(record).collect::<String>());
+        within(&dir, 32, "millrace select in.jsonl --to parquet @");
+        printed(
+            &dir,
+            "millrace select in.jsonl --to parquet -o other --parallel 1 -S 1G; cmp out other; mv out a.parquet",
+        );
+        let table = decoded(&dir.join("a.parquet"));
+        let nested = table.columns().iter().filter(|column| column.data_type().is_nested());
+        assert_eq!((table.num_columns(), nested.count()), (columns, 1));
+        within(&dir, 32, "millrace select a.parquet --to jsonl @");
+        assert!(dir.read("out").lines().zip(0..).all(|(line, row)| line.contains(&inside(row))));
+    }
+}
+
+#[test]
+fn files_that_other_programs_write_by_default_open_in_the_least_budget() {
+    let (dir, rng) = (Dir::new(), &mut Rng::with_seed(1));
+    let images: ArrayRef = Arc::new(BinaryArray::from_iter_values(
+        (0..400).map(|_| (0..15_625).flat_map(|_| rng.u64(..).to_le_bytes()).collect::<Vec<_>>()),
+    ));
+    let texts = StringArray::from_iter_values((0..6000).map(|row| format!("{row} {} ", rng.u32(..)).repeat(500)));
+    let mut floats = |len: usize| -> ArrayRef { Arc::new(Float64Array::from_iter_values((0..len).map(|_| rng.f64()))) };
+    let lists = |lengths: Vec<usize>, values: ArrayRef| {
+        ListArray::new(
+            Field::new("element", values.data_type().clone(), true).into(),
+            OffsetBuffer::from_lengths(lengths),
+            values,
+            None,
+        )
+    };
+    let members = |all: Vec<ArrayRef>| {
+        StructArray::try_from(
+            all.into_iter().zip(0..).map(|(own, at)| (&*format!("m{at}").leak(), own)).collect::<Vec<_>>(),
+        )
+        .unwrap()
+    };
+    let columns: [ArrayRef; 5] = [
+        Arc::new(texts),
+        Arc::new(lists(vec![1536; 3000], floats(3000 * 1536))),
+        Arc::new(lists([vec![0; 100_000], vec![20_000; 300]].concat(), Arc::new(Int64Array::from(vec![0; 6_000_000])))),
+        Arc::new(members((0..40).map(|_| floats(130_000)).collect())),
+        Arc::new(members(vec![images.clone(), images])),
+    ];
+    for column in columns {
+        let table = RecordBatch::try_from_iter([("c", column.clone())]).unwrap();
+        let pages =
+            WriterProperties::builder().set_compression(Compression::SNAPPY).set_data_page_size_limit(100 << 20);
+        let mut writer = ArrowWriter::try_new(
+            Vec::new(),
+            table.schema(),
+            Some(pages.set_data_page_row_count_limit(1 << 20).build()),
+        )
+        .unwrap();
+        writer.write(&table).unwrap();
+        dir.write("in.parquet", writer.into_inner().unwrap());
+        within(&dir, 32, "millrace select in.parquet --to parquet @ --parallel 16; mv out own.parquet");
+        within(&dir, 32, "millrace select own.parquet --to parquet @");
+        assert!(same_values(decoded(&dir.join("out")).column(0), &column), "{}", column.data_type());
+    }
+}
+
+#[test]
+fn a_wide_table_is_read_back_in_the_budget_that_wrote_it() {
+    let dir = Dir::new();
+    let line = |row: usize| (0..5000).map(|column| format!("v{}", row * column)).collect::<Vec<_>>().join(",") + "\n";
+    dir.write("in.csv", (1..600).map(line).collect::<String>());
+    within(&dir, 64, "millrace select in.csv --to parquet @; mv out own.parquet");
+    within(&dir, 64, "millrace select own.parquet --to csv @; cmp out in.csv");
+}
