@@ -38,13 +38,12 @@ fn rows_survive(seed: u64, rows: &[usize], page: usize) {
     let (rows, columns) = (pick(rng, rows) as u32, rng.usize(1..7));
     let original = table(rng, rows as usize, columns);
     let input = decoded(&dir.write("in.parquet", encoded(rng, &original, page)));
-    let (from, every) = (rng.u32(..rows), pick(rng, &[2, 5000]));
+    let (from, few) = (rng.u32(..rows), [rng.u32(..rows), rng.u32(..rows), rows - 1]);
+    let some = format!("select --where 'id in ({}, {}, {})'", few[0], few[1], few[2]);
     for (job, places) in [
         ("select".into(), (0..rows).collect::<Vec<_>>()),
-        (
-            format!("select --where 'id >= {from} and id % {every} = 0'"),
-            (from..rows).filter(|id| id % every == 0).collect(),
-        ),
+        (format!("select --where 'id >= {from}'"), (from..rows).collect()),
+        (some, (0..rows).filter(|id| few.contains(id)).collect()),
         ("sort --by id:desc".into(), (0..rows).rev().collect()),
         ("sort --by id:desc --limit 3".into(), (0..rows).rev().take(3).collect()),
     ] {
@@ -87,7 +86,7 @@ fn damage_is_an_error_that_names_the_file() {
                 [&[rng.u8(..)], &[0], &[good[at] ^ 1 << rng.u8(..8)], b"\xfe\xff\xff\xff\x07", &[0xff; 9]];
             bad[at..].iter_mut().zip(pick(rng, &patches)).for_each(|(byte, new)| *byte = *new);
             dir.write("bad.parquet", bad);
-            let job = ["select -o out.parquet", "select --where 'id % 50 = 0' -o out.parquet", "dedup -o out.parquet"]
+            let job = ["select -o out.parquet", "select --where 'id in (50, 199)' -o out.parquet", "dedup -o out.parquet"]
                 [round / 10];
             let ended = shell(&dir, &format!("ulimit -v 500000 -t 20; millrace {job} bad.parquet -S 32M --parallel 1"));
             let (said, code) = (text(&ended.stderr), ended.status.code());

@@ -10,6 +10,9 @@ use super::{Kind, Series, Stored};
 use crate::io::store::ReadAt;
 use crate::{Cells, Error};
 
+/// So much of a group that is in a temporary file is read at once.
+const BAND_BYTES: usize = 2 << 20;
+
 /// A group ends with the row that brings it to either of these.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -93,7 +96,7 @@ impl RowGroup {
         Ok(())
     }
 
-    /// The first of `columns`, and as many more as are likely to fit a quarter of its memory; or all, if they are in memory.
+    /// The first of `columns`, and as many more as are likely to fit [`BAND_BYTES`]; or all, if they are in memory.
     pub(crate) fn band(&self, mut columns: Range<usize>) -> io::Result<Band<'_>> {
         if self.file.is_none() {
             return Ok(Band { columns: 0..columns.end, bytes: self.bytes[..].into(), parts: self.parts[..].into() });
@@ -108,7 +111,7 @@ impl RowGroup {
             let own = starts(part, &(columns.start..columns.start + sizes.len() - 1))?;
             sizes.iter_mut().zip(&own).for_each(|(size, start)| *size += (start - own[0]) as usize);
         }
-        columns.end = columns.start + (sizes.partition_point(|&size| size <= self.most / 4) - 1).max(1);
+        columns.end = columns.start + (sizes.partition_point(|&size| size <= BAND_BYTES) - 1).max(1);
         // Each block is copied as one that has only these columns.
         let (mut bytes, mut parts) =
             (Vec::with_capacity(sizes[columns.len()] + 4 * (columns.len() + 1) * self.parts.len()), self.parts.clone());

@@ -50,7 +50,12 @@ impl Encoding {
     }
 
     fn group(&self) -> RowGroup {
-        RowGroup::new(GROUP_BYTES + 3 * MIB / 2, self.temp_dir.clone())
+        let held = if self.group_bytes() > GROUP_BYTES { GROUP_BYTES / 4 } else { GROUP_BYTES + 3 * MIB / 2 };
+        RowGroup::new(held, self.temp_dir.clone())
+    }
+
+    fn group_bytes(&self) -> usize {
+        GROUP_BYTES.max(LEAF_BYTES * self.plan.parquet.num_columns())
     }
 
     fn slot(&self) -> io::Result<Slot> {
@@ -72,9 +77,8 @@ impl Container for Encoding {
         parts: Option<SizedParts>,
     ) -> Result<Box<dyn Finish + 'a>> {
         let file = File::start(name.into(), out, &self.temp_dir).map_err(|cause| Error::io("write", name, cause))?;
-        let weight = GROUP_BYTES.max(LEAF_BYTES * self.plan.parquet.num_columns()) as u64;
         Ok(Box::new(Encoder {
-            grouper: Grouper::new(Limits { rows: GROUP_ROWS, weight }, self.group()),
+            grouper: Grouper::new(Limits { rows: GROUP_ROWS, weight: self.group_bytes() as u64 }, self.group()),
             encoding: self.clone(),
             file,
             parts,
