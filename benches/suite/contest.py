@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from inputs import HERE, Inputs
-from jobs import BUDGET, Case
+from jobs import BUDGET, JOBS, Case
 from measure import Measure, measure, same_output
+from model import PARQUET
 from tools import Tool, command_of, words
 
 # A peer that takes this many times the time to beat is stopped, and is not run again.
@@ -24,6 +25,8 @@ class Contest:
     # The seconds that it takes to copy the input.
     floor: float
     runs: dict[str, list[Measure]] = field(default_factory=dict)
+    # The seconds that the codecs of Parquet take by themselves, if the job has any.
+    codecs: float | None = None
 
     @classmethod
     def of_json(cls, saved: dict[str, Any]) -> "Contest":
@@ -31,7 +34,9 @@ class Contest:
             tool: [Measure(**run) for run in each]
             for tool, each in saved["runs"].items()
         }
-        return cls(saved["name"], saved["small"], saved["floor"], runs)
+        return cls(
+            saved["name"], saved["small"], saved["floor"], runs, saved.get("codecs")
+        )
 
     def median(self, tool: str) -> Measure:
         runs = self.runs[tool]
@@ -85,6 +90,10 @@ def hold(
             print(f"{case.name}, {budget} MiB, {tool.name}: {run}", file=sys.stderr)
             if run.fault and tool is tools[0]:
                 raise SystemExit(f"millrace {run.fault}")
+    job = JOBS[case.job]
+    if PARQUET in [job.result_format, *(table.format for table in job.tables)]:
+        script = [sys.executable, HERE / "codec_floor.py", job.arguments, expected]
+        contest.codecs = float(subprocess.check_output([*map(str, script + paths)]))
     shutil.rmtree(work)
     expected.unlink()
     return contest

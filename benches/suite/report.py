@@ -35,12 +35,16 @@ def markdown(head: list[str], rows: list[list[str]]) -> str:
 
 def table(contests: list[Contest]) -> str:
     peers = list(dict.fromkeys(tool for each in contests for tool in each.runs))[1:]
-    head = ["Job", "Copy", "millrace", "CPU", "Spilled MiB", *peers, "Ratio"]
+    has_codecs = any(contest.codecs is not None for contest in contests)
+    floors = ["Copy", "Codecs"] if has_codecs else ["Copy"]
+    head = ["Job", *floors, "millrace", "CPU", "Spilled MiB", *peers, "Ratio"]
     rows = []
     for contest in contests:
         ours, to_beat = contest.median("millrace"), contest.to_beat()
-        row = [contest.name, f"{contest.floor:.2f}", cell(ours)]
-        row += [f"{ours.cpu_seconds:.1f}", str(ours.spilled_mib)]
+        row = [contest.name, f"{contest.floor:.2f}"]
+        if has_codecs:
+            row.append("" if contest.codecs is None else f"{contest.codecs:.3f}")
+        row += [cell(ours), f"{ours.cpu_seconds:.1f}", str(ours.spilled_mib)]
         ratio = verdict(contest, to_beat)
         for peer in peers:
             text = cell(contest.median(peer)) if peer in contest.runs else ""
