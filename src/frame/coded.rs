@@ -69,15 +69,23 @@ impl<'a> Frame<'a> {
         results: &mut [u32],
         compute: impl FnOnce(&Self) -> Result<Vec<u32>, E>,
     ) -> Result<Vec<u32>, E> {
-        let mut own = gather(results, slots);
-        if own.iter().fold(false, |any, &result| any | (result == UNKNOWN)) {
-            let rows = chosen(&own.iter().map(|&result| result == UNKNOWN).collect::<Vec<_>>());
-            let some = (rows.len() < self.len()).then(|| self.joined(&rows, None));
-            for (&row, result) in rows.iter().zip(compute(some.as_ref().unwrap_or(self))?) {
-                (own[row as usize], results[slots[row as usize] as usize]) = (result, result);
-            }
+        let own = gather(results, slots);
+        if !own.iter().fold(false, |any, &result| any | (result == UNKNOWN)) {
+            return Ok(own);
         }
-        Ok(own)
+        // Only the first row of each slot is computed. Until then its result is any other than unknown.
+        let mut rows = chosen(&own.iter().map(|&result| result == UNKNOWN).collect::<Vec<_>>());
+        let mut len = 0;
+        for index in 0..rows.len() {
+            rows[len] = rows[index];
+            len += usize::from(std::mem::take(&mut results[slots[rows[index] as usize] as usize]) == UNKNOWN);
+        }
+        rows.truncate(len);
+        let computed = compute((len < self.len()).then(|| self.joined(&rows, None)).as_ref().unwrap_or(self));
+        for (index, &row) in rows.iter().enumerate() {
+            results[slots[row as usize] as usize] = computed.as_ref().map_or(UNKNOWN, |all| all[index]);
+        }
+        computed.map(|_| gather(results, slots))
     }
 
     /// What `compute` gives for each row, if that depends only on `columns` and they have one [coded source](Self::coded_source). The

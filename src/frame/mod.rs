@@ -33,6 +33,7 @@ mod respell;
 mod row;
 mod scope;
 mod times;
+mod tokens;
 mod typed;
 mod views;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::UNMATCHED;
+use super::bitmap::Bitmap;
 use super::bloom::Bloom;
 use crate::base::memory;
 use crate::frame::{Columns, Data, Frame, Keys, Layout, chosen};
@@ -20,7 +21,7 @@ const NOWHERE: u32 = u32::MAX - 1;
 /// Some rows of a frame, and the code of the key of each.
 pub(super) struct Matches {
     pub(super) rows: Vec<u32>,
-    codes: Vec<u32>,
+    pub(super) codes: Vec<u32>,
 }
 
 impl Matches {
@@ -35,9 +36,10 @@ impl Matches {
 #[derive(Default)]
 pub(super) struct Lookup {
     pub(super) side: usize,
-    /// It is empty if this is only a filter.
+    /// It is empty if this is only a filter, or if the bitmap has taken its place and that of the Bloom filter.
     keys: Dictionary,
     bloom: Bloom,
+    bitmap: Option<Bitmap>,
     /// Whether most of the last rows that were looked up had no match, so that it pays to ask the Bloom filter first.
     is_selective: AtomicBool,
     /// Whether it has rows whose keys have a missing part, which match nothing.
@@ -65,7 +67,7 @@ impl Lookup {
         let (mut lookup, mut hashes) = (Self::default(), Vec::<u32>::new());
         let hasher = lookup.keys.clone();
         let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
-            let mut hashes = hasher.hashes(&keys[side].encoder(frame).identities());
+            let mut hashes = keys[side].with_tokens(frame, |tokens| hasher.hashes(tokens));
             hashes.dedup();
             let hashes: &[u8] = bytemuck::cast_slice(&hashes);
             out.emit([&packed::frame(hashes)[..], hashes].concat(), ())
@@ -102,19 +104,20 @@ impl Lookup {
             let (encoder, rows) =
                 (keys[side].encoder(frame), layout.as_ref().map(|layout| layout.pack(frame)).transpose()?);
             let rows = rows.map(|rows| rows.into_cells(frame.len())).transpose()?;
-            let keys = encoder.identities();
             let is_kept = if keeps_all { vec![true; frame.len()] } else { encoder.completeness() };
             out.task().count("join", UNMATCHED[side], is_kept.iter().filter(|is_kept| !**is_kept).count() as i64);
-            let write = |block: &mut Encoder<'_>| {
-                for row in (0..frame.len()).filter(|&row| is_kept[row]) {
-                    let (key, row) = (keys.get(row), rows.as_ref().map_or(&[][..], |rows| rows.get(row)));
-                    block.array(((packed::head(key.len(), false).1 + key.len() + row.len()) as u32).to_le_bytes());
-                    Cell::Text(key).encode(block);
-                    block.raw(row);
-                }
-                Ok(())
-            };
-            out.emit_with(write, ())
+            keys[side].with_tokens(frame, |tokens| {
+                let write = |block: &mut Encoder<'_>| {
+                    for row in (0..frame.len()).filter(|&row| is_kept[row]) {
+                        let (key, row) = (tokens.get(row), rows.as_ref().map_or(&[][..], |rows| rows.get(row)));
+                        block.array(((packed::head(key.len(), false).1 + key.len() + row.len()) as u32).to_le_bytes());
+                        Cell::Text(key).encode(block);
+                        block.raw(row);
+                    }
+                    Ok(())
+                };
+                out.emit_with(write, ())
+            })
         });
 
         let (mut lookup, mut codes, mut is_full) = (Self::default(), Vec::new(), false);
@@ -135,6 +138,12 @@ impl Lookup {
             return Ok(None);
         }
         lookup.finish(&codes);
+        let room = limit.saturating_sub(lookup.memory() + memory::footprint(&codes));
+        lookup.bitmap = keys[side].number().and_then(|_| Bitmap::new(&lookup.keys, room));
+        match lookup.bitmap {
+            Some(_) => lookup.keys = Dictionary::default(),
+            None => (lookup.bloom, lookup.is_selective) = (Bloom::new(lookup.keys.own_hashes()), true.into()),
+        }
         Ok(Some((lookup, report?)))
     }
 
@@ -164,7 +173,6 @@ impl Lookup {
 
     /// Sorts the rows by their `codes`.
     fn finish(&mut self, codes: &[u32]) {
-        (self.bloom, self.is_selective) = (Bloom::new(self.keys.own_hashes()), true.into());
         self.matched = (0..self.keys.len()).map(|_| AtomicBool::new(false)).collect();
         if self.firsts.is_empty() {
             return;
@@ -190,6 +198,7 @@ impl Lookup {
         let numbers = [&self.firsts, &self.starts].into_iter().map(memory::footprint);
         self.keys.memory()
             + self.bloom.memory()
+            + self.bitmap.as_ref().map_or(0, Bitmap::memory)
             + numbers.sum::<usize>()
             + memory::footprint(&self.order)
             + memory::footprint(&self.rows)
@@ -198,8 +207,11 @@ impl Lookup {
 
     /// The rows of the other side that may have a match. It counts the others in `task`.
     pub(super) fn sift<'a>(&self, keys: &[Keys; 2], frame: &Frame<'a>, task: &mut Task) -> Frame<'a> {
-        let kept =
-            frame.filter(&self.bloom.may_have(&self.keys.hashes(&keys[1 - self.side].encoder(frame).identities())));
+        let own = &keys[1 - self.side];
+        let kept = frame.filter(&match self.bitmap.as_ref().zip(own.number()) {
+            Some((bitmap, column)) => bitmap.has(&frame.integers(column)),
+            None => own.with_tokens(frame, |tokens| self.bloom.may_have(&self.keys.hashes(tokens))),
+        });
         task.count("join", UNMATCHED[1 - self.side], (frame.len() - kept.len()) as i64);
         kept
     }
@@ -208,9 +220,12 @@ impl Lookup {
     pub(super) fn probe(&self, keys: &[Keys; 2], frame: &Frame<'_>) -> Matches {
         let (own, all_rows) = (&keys[1 - self.side], || (0..frame.len() as u32).collect());
         let find_all = |frame: &Frame<'_>| Some(self.find(own, frame).with_others(frame.len()).codes);
-        let Matches { mut rows, mut codes } = match frame.per_entry(self, || own.columns().collect(), find_all) {
-            Some(codes) => Matches { rows: all_rows(), codes },
-            None => self.find(own, frame),
+        let Matches { mut rows, mut codes } = if let Some((bitmap, column)) = self.bitmap.as_ref().zip(own.number()) {
+            bitmap.find(&frame.integers(column))
+        } else if let Some(codes) = frame.per_entry(self, || own.columns().collect(), find_all) {
+            Matches { rows: all_rows(), codes }
+        } else {
+            self.find(own, frame)
         };
         let mut len = 0;
         for index in 0..rows.len() {
@@ -234,17 +249,16 @@ impl Lookup {
 
     /// The rows that may have a match by their `keys`, each with the code of that or else [`Dictionary::ABSENT`].
     fn find(&self, keys: &Keys, frame: &Frame<'_>) -> Matches {
-        let encoder = keys.encoder(frame);
-        let keys = encoder.identities();
-        let (rows, mut codes) = if self.is_selective.load(Relaxed) {
-            let rows = chosen(&self.bloom.may_have(&self.keys.hashes(&keys)));
-            let codes = self.keys.find(&keys.gather(rows.iter().map(|&row| row as usize)));
+        let (rows, mut codes) = keys.with_tokens(frame, |tokens| {
+            if !self.is_selective.load(Relaxed) {
+                return ((0..frame.len() as u32).collect(), self.keys.find(tokens));
+            }
+            let rows = chosen(&self.bloom.may_have(&self.keys.hashes(tokens)));
+            let codes = self.keys.find(&tokens.gather(rows.iter().map(|&row| row as usize)));
             (rows, codes)
-        } else {
-            ((0..frame.len() as u32).collect(), self.keys.find(&keys))
-        };
+        });
         if self.has_incomplete {
-            let is_complete = encoder.completeness();
+            let is_complete = keys.encoder(frame).completeness();
             codes
                 .iter_mut()
                 .zip(&rows)

@@ -1,6 +1,7 @@
 //! `join`. A side that fits in memory is a hash table, if the order of the result allows. Otherwise both inputs are shuffled,
 //! the right one first, so that each key's right rows reach the reducer before its left rows.
 
+mod bitmap;
 mod bloom;
 mod lookup;
 mod pairs;
