@@ -44,7 +44,7 @@ struct Undecodable(Error);
 
 impl ColumnBatch<'static> {
     /// A batch of a file has up to so many rows.
-    pub(crate) const ROWS: usize = 2048;
+    pub(crate) const ROWS: usize = 4096;
 
     /// A batch of `len` rows, which calls `decode` with the place of each of its `width` columns that is needed. It has to be
     /// [lent](Self::lend) to its reader.
