@@ -24,17 +24,19 @@ def varint(data: bytes, at: int) -> tuple[int, int]:
             return value, at
 
 
-def integers(data: bytes, at: int) -> tuple[list[int], int]:
-    """The integers that a Thrift struct has as its own members, none of them negative, and where it ends."""
-    found = []
+def members(data: bytes, at: int) -> tuple[dict[int, Any], int]:
+    """The members of a Thrift struct in a page header by their numbers, and where it ends."""
+    found: dict[int, Any] = {}
+    number = 0
     while kind := data[at] & 15:
-        at += 1
+        number, at = number + (data[at] >> 4), at + 1
         if kind == 12:
-            at = integers(data, at)[1]
-        elif kind > 2:
+            found[number], at = members(data, at)
+        elif kind <= 2:
+            found[number] = kind == 1
+        else:
             value, at = varint(data, at)
-            found.append(value >> 1)
-            at += value if kind == 8 else 0
+            found[number], at = value >> 1, at + (value if kind == 8 else 0)
     return found, at + 1
 
 
@@ -54,9 +56,13 @@ def pages(
                 data, at = file.read(chunk.total_compressed_size), 0
                 codec = pa.Codec(chunk.compression)
                 while at < len(data):
-                    (_, size, stored, *_), at = integers(data, at)
-                    yield codec, data[at : at + stored], size
-                    at += stored
+                    header, at = members(data, at)
+                    # The second version of a page has its levels first, and need not compress the rest.
+                    second = header.get(8, {})
+                    levels = second.get(5, 0) + second.get(6, 0)
+                    start, at = at + levels, at + header[3]
+                    if second.get(7, True):
+                        yield codec, data[start:at], header[2] - levels
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> float:

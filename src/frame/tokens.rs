@@ -25,7 +25,8 @@ fn integer_of(value: &Value<'_>) -> Option<i64> {
         Value::Wide(ref number) => {
             let digits: Vec<_> = number.digits().collect();
             let len = digits.iter().rposition(|&digit| digit != 0).map_or(0, |last| last + 1);
-            let size = digits[..len].iter().try_fold(0_i64, |size, &digit| size.checked_mul(10)?.checked_add(digit.into()))?;
+            let size =
+                digits[..len].iter().try_fold(0_i64, |size, &digit| size.checked_mul(10)?.checked_add(digit.into()))?;
             (if number.negative { -size } else { size }, number.scale().checked_sub((digits.len() - len) as i64)?)
         }
     };
@@ -44,7 +45,12 @@ impl Frame<'_> {
         typed.flatten().unwrap_or_else(|| {
             let numbers = &self.numbers(column).values;
             let other = |row| numbers.get(row).and_then(|value| integer_of(&value)).unwrap_or(NO_INTEGER);
-            numbers.small.iter().enumerate().map(|(row, own)| if own.scale == 0 { own.units } else { other(row) }).collect()
+            numbers
+                .small
+                .iter()
+                .enumerate()
+                .map(|(row, own)| if own.scale == 0 { own.units } else { other(row) })
+                .collect()
         })
     }
 }
@@ -66,7 +72,8 @@ impl Keys {
         if self.parts.is_empty() || self.parts.iter().any(|key| key.kind != Type::Num) {
             return take(&self.encoder(frame).identities());
         }
-        let (parts, len): (Vec<_>, _) = (self.columns().map(|column| frame.integers(column)).collect(), WIDTH * self.parts.len());
+        let (parts, len): (Vec<_>, _) =
+            (self.columns().map(|column| frame.integers(column)).collect(), WIDTH * self.parts.len());
         // A token is read as a word of 16 bytes, also at the end.
         let mut bytes = vec![0; frame.len() * len + 16];
         for (place, integers) in parts.iter().enumerate() {
@@ -77,7 +84,8 @@ impl Keys {
         let mut spans: Vec<_> = (0..frame.len() as u32).map(|row| [row, row + 1].map(|at| at * len as u32)).collect();
         if !parts.iter().all(|integers| integers.iter().fold(true, |all, &own| all & fits(own))) {
             let keys = self.encoder(frame).cells();
-            for (row, span) in spans.iter_mut().enumerate().filter(|(row, _)| parts.iter().any(|own| !fits(own[*row]))) {
+            for (row, span) in spans.iter_mut().enumerate().filter(|(row, _)| parts.iter().any(|own| !fits(own[*row])))
+            {
                 // No encoded key is the start of another, so one more byte keeps it apart from the tokens of integers.
                 let (start, key) = (bytes.len() as u32, keys.get(row));
                 bytes.extend(key.iter().chain((key.len() == len).then_some(&0)));

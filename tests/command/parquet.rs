@@ -86,8 +86,9 @@ fn damage_is_an_error_that_names_the_file() {
                 [&[rng.u8(..)], &[0], &[good[at] ^ 1 << rng.u8(..8)], b"\xfe\xff\xff\xff\x07", &[0xff; 9]];
             bad[at..].iter_mut().zip(pick(rng, &patches)).for_each(|(byte, new)| *byte = *new);
             dir.write("bad.parquet", bad);
-            let job = ["select -o out.parquet", "select --where 'id in (50, 199)' -o out.parquet", "dedup -o out.parquet"]
-                [round / 10];
+            let job =
+                ["select -o out.parquet", "select --where 'id in (50, 199)' -o out.parquet", "dedup -o out.parquet"]
+                    [round / 10];
             let ended = shell(&dir, &format!("ulimit -v 500000 -t 20; millrace {job} bad.parquet -S 32M --parallel 1"));
             let (said, code) = (text(&ended.stderr), ended.status.code());
             let is_clear = code == Some(2) && said.lines().count() == 1 && !said.contains("panicked");
@@ -208,4 +209,20 @@ fn a_wide_table_is_read_back_in_the_budget_that_wrote_it() {
     dir.write("in.csv", (1..600).map(line).collect::<String>());
     within(&dir, 64, "millrace select in.csv --to parquet @; mv out own.parquet");
     within(&dir, 64, "millrace select own.parquet --to csv @; cmp out in.csv");
+}
+
+/// Integers are looked up as words, and in a bitmap if they lie close together.
+#[test]
+fn equal_numbers_join_whatever_their_types_and_distances() {
+    let dir = Dir::new();
+    let zeros = "0".repeat(30);
+    dir.write("left.csv", format!("k,j\n5.0,1\n7.{zeros},1\n2e3,1\n6.5,1\n-3,1\n,1\n9e17,1\n8,1\n1e30,1\n"));
+    for (far, found) in [("", ""), ("900000000000000000,1\n", "9e17,1\n"), ("4000000000000,1\n", "")] {
+        dir.write("right.csv", format!("k,j\n-3,1\n5,1\n6,1\n7,1\n2000,1\n{far}"));
+        printed(&dir, "millrace select right.csv -o right.parquet");
+        for keys in ["k:num", "k:num,j:num"] {
+            let kept = printed(&dir, &format!("millrace join --kind semi --by {keys} left.csv right.parquet"));
+            assert_eq!(kept, format!("k,j\n5.0,1\n7.{zeros},1\n2e3,1\n-3,1\n{found}"), "{keys}");
+        }
+    }
 }

@@ -19,7 +19,8 @@ impl Bitmap {
     /// That of the `tokens` of a key that is one number, unless it takes more than `limit`, or more than they do beyond the cache.
     pub(super) fn new(tokens: &Dictionary, limit: usize) -> Option<Self> {
         let integers = || (0..tokens.len()).map(|code| Keys::integer_in(tokens.get(code)));
-        let (least, most) = integers().try_fold((i64::MAX, i64::MIN), |(least, most), own| Some((least.min(own?), most.max(own?))))?;
+        let (least, most) =
+            integers().try_fold((i64::MAX, i64::MIN), |(least, most), own| Some((least.min(own?), most.max(own?))))?;
         let len = usize::try_from(most.checked_sub(least)? / 64).ok()? + 2;
         if 12 * len + 4 * tokens.len() > limit.min(tokens.memory() + 2 * MIB) {
             return None;
