@@ -126,6 +126,9 @@ fn words(array: &dyn Array, kind: &Kind) -> Vec<i64> {
         (DataType::Float16, ..) => {
             array.as_primitive::<Float16Type>().values().iter().map(|half| half.to_f32().to_bits().into()).collect()
         }
+        (DataType::Decimal256(..), ..) => {
+            array.as_primitive::<Decimal256Type>().values().iter().map(|units| units.as_i128() as i64).collect()
+        }
         (_, Some(1), true) => widened::<i8>(array),
         (_, Some(1), false) => widened::<u8>(array),
         (_, Some(2), true) => widened::<i16>(array),
