@@ -28,12 +28,12 @@ same(written("select --where 'id < 0' in.parquet"), table.slice(0, 0))
 same(written("join --kind semi in.parquet in.parquet"), table)
 
 # Keys have the type of their column.
-for name in "bool i8 i64 u32 u64 f32 f64 d5 d38 d60 date time ms oslo ns text binary".split():
+for name in ["bool", "i8", "i64", "u32", "u64", "f32", "f64", "d5", "d38", "d60", "date", "time", "ms", "oslo", "ns", "text", "binary"]:
     for way, order in [("asc", "ascending"), ("desc", "descending")]:
         ours = printed(f"sort --by {name}:{way} --columns id in.parquet").split()[1:]
         assert list(map(int, ours)) == table.sort_by([(name, order)])["id"].to_pylist(), (name, way)
-pq.write_table(pa.table({"x": [float(x) for x in "1 nan inf -inf -0.0 1e308".split()]}), "floats.parquet")
-assert printed("sort --by x floats.parquet").split() == "x -inf -0.0 1.0 1e+308 inf NaN".split()
+pq.write_table(pa.table({"x": [float(x) for x in ["1", "nan", "inf", "-inf", "-0.0", "1e308"]]}), "floats.parquet")
+assert printed("sort --by x floats.parquet").split() == ["x", "-inf", "-0.0", "1.0", "1e+308", "inf", "NaN"]
 refused("select floats.parquet --to jsonl", "column x", "NaN")
 refused("select in.parquet --columns binary --to jsonl", "column binary", "UTF-8")
 
