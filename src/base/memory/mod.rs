@@ -1,5 +1,6 @@
 //! Memory: how much there is, who holds it, and buffers that really give it back.
 
+mod allowance;
 #[cfg(feature = "ops")]
 mod arrays;
 mod budget;
@@ -9,6 +10,7 @@ mod heap;
 mod machine;
 mod pages;
 
+pub(crate) use allowance::{Allowance, Turn};
 #[cfg(feature = "ops")]
 pub(crate) use arrays::{footprint, grow, prefetch_ahead, reserve};
 pub use budget::Budget;

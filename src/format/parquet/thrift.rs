@@ -41,15 +41,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn varint(&mut self) -> Option<u64> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.byte()?;
-            value |= u64::from(byte & 127) << shift;
-            if byte < 128 {
-                return Some(value);
-            }
-        }
-        None
+        read_varint(|| self.byte().ok_or(())).ok()?
     }
 
     /// An integer that may not be negative.
@@ -100,6 +92,24 @@ impl<'a> Cursor<'a> {
         self.at = self.at.checked_add(len.try_into().ok()?).filter(|&end| end <= self.len)?;
         Some(())
     }
+}
+
+/// The number in the bytes that `next` gives, seven bits in each, unless it has more than 64 bits.
+#[inline(always)]
+pub(super) fn read_varint<E>(mut next: impl FnMut() -> Result<u8, E>) -> Result<Option<u64>, E> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = next()?;
+        value |= u64::from(byte & 127) << shift;
+        if byte < 128 {
+            return Ok(Some(value));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn signed(zigzag: u64) -> i64 {
+    (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed()
 }
 
 pub(super) fn push_varint(mut value: u64, out: &mut Vec<u8>) {
@@ -250,7 +260,7 @@ impl PageHeader {
             match number {
                 2 => header.decoded = size(cursor)?,
                 3 => header.stored = size(cursor)?,
-                4 => header.checksum = cursor.varint().map(|zigzag| (zigzag >> 1 ^ (zigzag & 1).wrapping_neg()) as u32),
+                4 => header.checksum = cursor.varint().map(|zigzag| signed(zigzag) as u32),
                 5 | 7 | 8 => {
                     header.kind =
                         [PageKind::Data, PageKind::Other, PageKind::Dictionary, PageKind::DataV2][number as usize - 5];

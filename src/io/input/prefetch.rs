@@ -3,16 +3,15 @@
 //! A small file is read whole. Of a larger compressed one only the head is kept, and a worker reads it by itself.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::Arc;
 
 use super::container::HEAD;
 use super::listing::Listed;
 use super::open::{OpenFile, Opener};
 use super::origin::{Access, Origin};
 use crate::base::error::Error;
-use crate::base::memory::{KIB, MIB};
+use crate::base::memory::{Allowance, KIB, MIB};
 use crate::base::pipeline::{Pipeline, Sender};
-use crate::base::sync::{Locked, unpoisoned};
 use crate::io::compression::Lookahead;
 use crate::io::store;
 
@@ -38,6 +37,7 @@ pub(super) struct Fetched {
 
 pub(super) struct Prefetch {
     opener: Arc<Opener>,
+    /// The memory for the decoders of whole files.
     pub(super) decoders: Arc<Allowance>,
     pipeline: Pipeline<Vec<Option<Fetched>>>,
     jobs: usize,
@@ -154,39 +154,4 @@ fn fetch(opener: &Opener, decoders: &Arc<Allowance>, listed: &Listed) -> Option<
     bytes.drain(..start);
     source.bytes = Lookahead::of_bytes(bytes);
     Some(Fetched { source, is_whole, memory })
-}
-
-/// The memory that the decoders of whole files take turns at.
-pub(super) struct Allowance {
-    total: usize,
-    free: Mutex<usize>,
-    returned: Condvar,
-}
-
-pub(super) struct Lease(Arc<Allowance>, usize);
-
-impl Allowance {
-    fn new(total: usize) -> Arc<Self> {
-        Arc::new(Self { total, free: Mutex::new(total), returned: Condvar::new() })
-    }
-
-    /// Waits for `bytes`, unless there can never be so many.
-    pub(super) fn take(self: &Arc<Self>, bytes: usize) -> Option<Lease> {
-        (bytes <= self.total).then(|| {
-            *unpoisoned(self.returned.wait_while(self.free.locked(), |free| *free < bytes)) -= bytes;
-            Lease(self.clone(), bytes)
-        })
-    }
-
-    /// Waits until no decoder is open.
-    pub(super) fn wait_for_all(self: &Arc<Self>) {
-        drop(self.take(self.total));
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        *self.0.free.locked() += self.1;
-        self.0.returned.notify_all();
-    }
 }

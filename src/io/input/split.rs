@@ -12,9 +12,9 @@ use super::cutter::{Cutter, RecordRange};
 use super::listing::Listed;
 use super::open::{OpenFile, Opener};
 use super::origin::{Origin, count_lines};
-use super::prefetch::Lease;
 use super::{InputFormat, Split};
 use crate::base::error::{BoxError, Error, ErrorKind, Place, Result, TaskResult};
+use crate::base::memory::Turn;
 use crate::base::memory::{Gate, KIB};
 use crate::base::sync::Locked;
 use crate::io::store::{Chunks, Piece};
@@ -56,7 +56,7 @@ pub(super) struct WholeFile {
     pub(super) skip: usize,
     pub(super) head: u64,
     /// The memory for its decoder, until it is read.
-    pub(super) lease: Mutex<Option<Lease>>,
+    pub(super) lease: Mutex<Option<Turn>>,
 }
 
 pub(super) fn hash_head(source: &mut OpenFile) -> Result<u64> {
@@ -89,7 +89,7 @@ struct FileCursor<'s, F> {
     stretch: Option<RecordRange>,
     file: &'s WholeFile,
     long_record: &'s Arc<Gate>,
-    _lease: Option<Lease>,
+    _lease: Option<Turn>,
 }
 
 impl<F: InputFormat> Cursor<'_, F> {

@@ -9,6 +9,7 @@ use super::corrupt;
 use super::pool::Buffer;
 use crate::Config;
 use crate::base::memory::KIB;
+use crate::format::parquet::thrift::read_varint;
 use crate::io::store::Section;
 
 /// So many bytes can be read past any that [`Body::take`] gives, which lets a decoder load whole words.
@@ -89,15 +90,7 @@ impl Body {
 
     #[inline]
     pub(super) fn varint(&mut self) -> io::Result<u64> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.byte()?;
-            value |= u64::from(byte & 127) << shift;
-            if byte < 128 {
-                return Ok(value);
-            }
-        }
-        Err(corrupt("a number has more than 64 bits"))
+        read_varint(|| self.byte())?.ok_or_else(|| corrupt("a number has more than 64 bits"))
     }
 
     /// Writes the next `len` bytes to `out`, a window at a time.

@@ -18,10 +18,10 @@ use super::leaf::{ENTRY_BYTES, LeafReader};
 use super::nested::{Depth, assemble};
 use super::pages::Pages;
 use super::physical::{LeafType, int96_nanos};
-use super::pool::{Lease, Pool};
+use super::pool::Pool;
 use super::survey::{SMALL_PAGE, Survey, place};
 use super::{Temporary, corrupt, explain, too_few_rows, too_large};
-use crate::base::memory::{KIB, MIB};
+use crate::base::memory::{KIB, MIB, Turn};
 use crate::format::parquet::footer::{File, FileSchema};
 use crate::value::typed::{ColumnBatch, Decoded, Kind, Stored};
 use crate::{Config, Result};
@@ -47,7 +47,7 @@ pub(in crate::format::parquet) struct Reader {
     batch_rows: usize,
     /// About the bytes of a row in the leaves that are not measured.
     row_bytes: usize,
-    _lease: Lease,
+    _lease: Turn,
 }
 
 struct Column {
@@ -129,7 +129,8 @@ impl Group {
     }
 
     fn open(&self, columns: &[usize], rows: Range<u64>, pool: &Arc<Pool>, config: &Arc<Config>) -> io::Result<Reader> {
-        let (mut wanted, fair_share) = (self.leaves(columns, config)?, pool.size / config.max_threads().min(4) as u64);
+        let (mut wanted, fair_share) =
+            (self.leaves(columns, config)?, pool.size() / config.max_threads().min(4) as u64);
         let places = wanted.iter().map(|own| place(&self.file, own.chunk)).collect::<io::Result<Vec<_>>>()?;
         let stored = places.iter().map(|place| place.end - place.start).sum::<u64>();
         let is_remote = crate::io::store::is_remote(&self.file.name) && rows.end - rows.start == self.rows();
@@ -146,21 +147,21 @@ impl Group {
         let fixed = |page: u64| BATCH_MEMORY + 2 * largest.min(page) + if is_fetched { stored } else { 0 };
         let need =
             |limits: [u64; 2]| fixed(limits[1]) + wanted.iter().map(|own| own.survey.memory(limits)).sum::<u64>();
-        let mut limits = [pool.size / 4, (fair_share / 4).max(SMALL_PAGE)];
+        let mut limits = [pool.size() / 4, (fair_share / 4).max(SMALL_PAGE)];
         while need(limits) > fair_share && limits[1] / 2 >= SMALL_PAGE {
             limits[1] /= 2;
         }
         let (mut memory, heaviest) =
             (need(limits), wanted.iter().map(|own| own.survey.memory(limits)).max().unwrap_or(0));
-        if heaviest > pool.size {
+        if heaviest > pool.size() {
             return Err(too_large("decoding one column takes", heaviest / 2));
         }
         let lease = early_lease.filter(|_| memory <= fair_share).unwrap_or_else(|| pool.lease(memory));
         let mut is_staged = vec![false; wanted.len()];
-        if memory > pool.size && wanted.len() > 1 {
+        if memory > pool.size() && wanted.len() > 1 {
             let mut order: Vec<_> = (0..wanted.len()).collect();
             order.sort_by_key(|&index| wanted[index].survey.memory(limits));
-            while let Some(index) = order.pop().filter(|_| memory + heaviest > pool.size) {
+            while let Some(index) = order.pop().filter(|_| memory + heaviest > pool.size()) {
                 (is_staged[index], memory) = (true, memory - wanted[index].survey.memory(limits));
             }
         }
@@ -174,7 +175,7 @@ impl Group {
         wanted: Vec<(Wanted<'_>, bool)>,
         (roots, rows): (&[usize], Range<u64>),
         [dictionary_limit, page_limit]: [u64; 2],
-        lease: Lease,
+        lease: Turn,
     ) -> io::Result<Reader> {
         let row_bytes = wanted.iter().fold(1_u64, |sum, (own, _)| sum.saturating_add(own.row_bytes(self.rows())));
         let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, ColumnBatch::ROWS as u64);

@@ -4,6 +4,7 @@ use std::io;
 
 use super::body::{Body, SLACK};
 use super::corrupt;
+use crate::format::parquet::thrift::signed;
 
 /// A level or an index into a dictionary.
 pub(super) trait Index: Copy + Default {
@@ -227,8 +228,4 @@ impl Deltas {
         (self.last, self.groups, self.left) = (last, self.groups - 1, self.left - len as u64);
         Ok(())
     }
-}
-
-fn signed(zigzag: u64) -> i64 {
-    (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed()
 }

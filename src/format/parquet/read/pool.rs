@@ -1,25 +1,20 @@
 //! The memory that all the readers of a job share.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Mutex};
 
-use crate::base::memory::{KIB, MIB};
-use crate::base::sync::{Locked, unpoisoned};
+use crate::base::memory::{Allowance, KIB, MIB, Turn};
+use crate::base::sync::Locked;
 
 /// The allocator is quick enough with smaller buffers. Larger ones it would take from the kernel each time.
 const LEAST_SPARE: usize = 32 * KIB;
 
 pub(in crate::format::parquet) struct Pool {
-    /// What can be leased in all, and what is free of that.
-    pub(super) size: u64,
-    free: Mutex<u64>,
-    freed: Condvar,
+    leased: Arc<Allowance>,
     /// Buffers that have been given back, and the bytes that they may have together.
     spares: Mutex<Vec<Vec<u8>>>,
     spare_bytes: usize,
 }
-
-pub(super) struct Lease(Arc<Pool>, u64);
 
 /// Bytes that go back to their pool, if they have one.
 #[derive(Default)]
@@ -28,15 +23,17 @@ pub(super) struct Buffer(Vec<u8>, Option<Arc<Pool>>);
 impl Pool {
     pub(in crate::format::parquet) fn new(size: u64) -> Arc<Self> {
         let spare_bytes = (size as usize / 6).min(64 * MIB);
-        let size = size - spare_bytes as u64;
-        Arc::new(Self { size, free: Mutex::new(size), freed: Condvar::new(), spares: Mutex::default(), spare_bytes })
+        Arc::new(Self { leased: Allowance::new(size as usize - spare_bytes), spares: Mutex::default(), spare_bytes })
+    }
+
+    /// What can be leased in all.
+    pub(super) fn size(&self) -> u64 {
+        self.leased.total as u64
     }
 
     /// Waits for `bytes`, or for all that there is.
-    pub(super) fn lease(self: &Arc<Self>, bytes: u64) -> Lease {
-        let bytes = bytes.min(self.size);
-        *unpoisoned(self.freed.wait_while(self.free.locked(), |free| *free < bytes)) -= bytes;
-        Lease(self.clone(), bytes)
+    pub(super) fn lease(&self, bytes: u64) -> Turn {
+        self.leased.take_up_to(bytes as usize)
     }
 
     /// At least `len` bytes of any value, which a lease has made room for.
@@ -48,13 +45,6 @@ impl Pool {
         let (len, spares) = (len.next_multiple_of(len.next_power_of_two() / 8), &mut *self.spares.locked());
         let spare = spares.iter().rposition(|spare| spare.len() == len).map(|index| spares.remove(index));
         Buffer(spare.unwrap_or_else(|| vec![0; len]), Some(self.clone()))
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        *self.0.free.locked() += self.1;
-        self.0.freed.notify_all();
     }
 }
 
