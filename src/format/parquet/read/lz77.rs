@@ -1,4 +1,4 @@
-//! Decompresses a raw block of snappy or LZ4 as a stream. The libraries for those need all the output in memory.
+//! Decompresses a raw block of snappy or LZ4 as a stream, or one of snappy at once. The libraries for those need all the output in memory.
 //!
 //! Both formats are a series of literals, and of copies of earlier output.
 
@@ -6,14 +6,13 @@ use std::io::{self, Read};
 
 use super::body::Body;
 use super::corrupt;
+use super::snappy::{self, OVERRUN};
 use crate::base::memory::KIB;
 
 /// No copy of LZ4 reaches further back, nor one that snappy's own library has made.
 const USUAL_HISTORY: usize = 64 * KIB;
 /// So much is decompressed at a time.
 const STEP: usize = 256 * KIB;
-/// Short literals and copies are moved in whole words, which can pass their end by up to this much.
-const OVERRUN: usize = 80;
 pub(super) const MEMORY: usize = USUAL_HISTORY + STEP;
 
 pub(super) struct Lz77 {
@@ -22,17 +21,18 @@ pub(super) struct Lz77 {
     /// The most output that may be kept for copies.
     longest_history: usize,
     history: usize,
+    /// The recent output, of which that from `given` to the state's end has not been read. `dropped` bytes came before it.
+    out: Vec<u8>,
+    given: usize,
+    dropped: u64,
     state: State,
 }
 
 #[derive(Default)]
 struct State {
     input: Body,
-    /// The recent output, of which that from `given` to `end` has not been read. `dropped` bytes came before it.
-    out: Vec<u8>,
-    given: usize,
+    /// Where the output so far ends in its buffer.
     end: usize,
-    dropped: u64,
     /// What is left of the literal and of the copy that are under way.
     literal: usize,
     copy: usize,
@@ -41,16 +41,25 @@ struct State {
     token: Option<u8>,
 }
 
+/// Whether a `block` of snappy decompresses to exactly the first `len` bytes of `out`, which has [`OVERRUN`] more.
+pub(super) fn decompress_snappy(block: Body, out: &mut [u8], len: usize) -> bool {
+    let mut state = State { input: block, ..State::default() };
+    state.input.varint().is_ok_and(|declared| declared == len as u64)
+        && state.fill(out, len, true).is_ok()
+        && (state.end, state.literal, state.copy, state.input.left()) == (len, 0, 0, 0)
+}
+
 impl Lz77 {
     /// `open` gives the compressed block.
     pub(super) fn new(open: impl Fn() -> Body + 'static, is_snappy: bool, longest_history: usize) -> io::Result<Self> {
-        let (open, history, state) = (Box::new(open), USUAL_HISTORY, State::default());
-        let mut decoder = Self { open, is_snappy, longest_history, history, state };
+        let (open, history, (out, given, dropped, state)) = (Box::new(open), USUAL_HISTORY, Default::default());
+        let mut decoder = Self { open, is_snappy, longest_history, history, out, given, dropped, state };
         decoder.start().map(|()| decoder)
     }
 
     fn start(&mut self) -> io::Result<()> {
-        self.state = State { input: (self.open)(), out: vec![0; self.history + STEP + OVERRUN], ..State::default() };
+        (self.out, self.given, self.dropped) = (vec![0; self.history + STEP + OVERRUN], 0, 0);
+        self.state = State { input: (self.open)(), ..State::default() };
         if self.is_snappy { self.state.input.varint().map(drop) } else { Ok(()) }
     }
 
@@ -58,39 +67,17 @@ impl Lz77 {
     fn step(&mut self) -> io::Result<()> {
         let (state, full) = (&mut self.state, self.history + STEP);
         let gone = state.end.saturating_sub(self.history);
-        state.out.copy_within(gone..state.end, 0);
-        (state.end, state.dropped) = (state.end - gone, state.dropped + gone as u64);
-        state.given = state.end;
-        while state.end < full {
-            if state.literal > 0 {
-                let len = state.literal.min(full - state.end);
-                state.input.copy_to(len as u64, &mut &mut state.out[state.end..])?;
-                (state.end, state.literal) = (state.end + len, state.literal - len);
-            } else if state.copy > 0 && !(1..=state.end).contains(&state.offset) {
-                return self.start_again();
-            } else if state.copy > 0 {
-                let (from, last) = (state.end - state.offset, full.min(state.end + state.copy));
-                state.copy -= last - state.end;
-                while state.end < last {
-                    let len = (state.end - from).min(last - state.end);
-                    state.out.copy_within(from..from + len, state.end);
-                    state.end += len;
-                }
-            } else if state.input.left() == 0 {
-                break;
-            } else if !self.is_snappy {
-                state.read_lz4()?;
-            } else if !state.run_snappy(full)? {
-                state.read_snappy()?;
-            }
-        }
-        Ok(())
+        self.out.copy_within(gone..state.end, 0);
+        (state.end, self.dropped) = (state.end - gone, self.dropped + gone as u64);
+        self.given = state.end;
+        state.fill(&mut self.out, full, self.is_snappy)?;
+        if state.end < full && state.copy > 0 { self.start_again() } else { Ok(()) }
     }
 
     /// Decompresses the block once more up to here, with a history that is long enough for the copy that is due.
     #[cold]
     fn start_again(&mut self) -> io::Result<()> {
-        let State { offset, dropped, given, end, .. } = self.state;
+        let Self { dropped, given, state: State { offset, end, .. }, .. } = *self;
         if offset == 0 || offset as u64 > dropped + end as u64 {
             return Err(corrupt("a page cannot be decompressed"));
         } else if offset > self.longest_history {
@@ -99,11 +86,40 @@ impl Lz77 {
         self.history = offset.next_power_of_two().min(self.longest_history);
         self.start()?;
         io::copy(&mut self.by_ref().take(dropped + given as u64), &mut io::sink())?;
-        if self.state.given == self.state.end { self.step() } else { Ok(()) }
+        if self.given == self.state.end { self.step() } else { Ok(()) }
     }
 }
 
 impl State {
+    /// Decompresses until `out` is `full`, the input ends, or a copy is due whose source is not in `out`.
+    fn fill(&mut self, out: &mut [u8], full: usize, is_snappy: bool) -> io::Result<()> {
+        while self.end < full {
+            if self.literal > 0 {
+                let len = self.literal.min(full - self.end);
+                self.input.copy_to(len as u64, &mut &mut out[self.end..])?;
+                (self.end, self.literal) = (self.end + len, self.literal - len);
+            } else if self.copy > 0 && (1..=self.end).contains(&self.offset) {
+                let (from, last) = (self.end - self.offset, full.min(self.end + self.copy));
+                self.copy -= last - self.end;
+                while self.end < last {
+                    let len = (self.end - from).min(last - self.end);
+                    out.copy_within(from..from + len, self.end);
+                    self.end += len;
+                }
+            } else if self.copy > 0 || self.input.left() == 0 {
+                break;
+            } else if !is_snappy {
+                self.read_lz4()?;
+            } else if let (read @ 1.., end) = snappy::run(self.input.peek(1)?, out, self.end, full) {
+                self.input.consume(read);
+                self.end = end;
+            } else {
+                self.read_snappy()?;
+            }
+        }
+        Ok(())
+    }
+
     fn read_lz4(&mut self) -> io::Result<()> {
         let length = |input: &mut Body, nibble: u8| {
             let (mut len, mut goes_on) = (usize::from(nibble), nibble == 15);
@@ -133,54 +149,20 @@ impl State {
         }
         Ok(())
     }
-
-    /// Carries out snappy's common elements up to the first other one, and tells whether there were any.
-    fn run_snappy(&mut self, full: usize) -> io::Result<bool> {
-        let (input, out, mut at, mut end) = (self.input.peek(1)?, &mut self.out[..], 0, self.end);
-        while end < full
-            && let Some(element) = input[at..].first_chunk::<OVERRUN>()
-        {
-            let (kind, bits) = (usize::from(element[0] & 3), usize::from(element[0] >> 2));
-            if kind == 0 && bits < 60 {
-                out[end..end + 16].copy_from_slice(&element[1..17]);
-                if bits >= 16 {
-                    out[end + 16..end + 64].copy_from_slice(&element[17..65]);
-                }
-                (at, end) = (at + 2 + bits, end + 1 + bits);
-                continue;
-            }
-            let (len, high) =
-                std::hint::select_unpredictable(kind == 1, (4 + bits % 8, bits / 8), (bits + 1, element[2].into()));
-            let offset = high << 8 | usize::from(element[1]);
-            if !(1..=2).contains(&kind) || !(1..=end).contains(&offset) {
-                break;
-            } else if len <= offset.min(16) {
-                out.copy_within(end - offset..end - offset + 16, end);
-            } else if offset >= 8 {
-                (end..end + len).step_by(8).for_each(|to| out.copy_within(to - offset..to - offset + 8, to));
-            } else {
-                (end..end + len).for_each(|to| out[to] = out[to - offset]);
-            }
-            (at, end) = (at + 1 + kind, end + len);
-        }
-        self.input.consume(at);
-        self.end = end;
-        Ok(at > 0)
-    }
 }
 
 impl Read for Lz77 {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        if self.state.given == self.state.end {
+        if self.given == self.state.end {
             self.step()?;
         }
-        let State { out: recent, given, end, .. } = &mut self.state;
-        (&recent[*given..*end]).read(out).inspect(|len| *given += len)
+        (&self.out[self.given..self.state.end]).read(out).inspect(|len| self.given += len)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::body::SLACK;
     use super::*;
 
     fn streamed(block: Vec<u8>, is_snappy: bool) -> io::Result<Vec<u8>> {
@@ -205,6 +187,29 @@ mod tests {
                 let at = rng.usize(..block.len());
                 block[at] = !block[at];
                 _ = streamed(block, is_snappy);
+            }
+        }
+    }
+
+    #[test]
+    fn a_whole_block_of_snappy_is_taken_and_refused_as_the_library_does() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        for round in 0..600 {
+            let (width, bits, mut last) = (rng.usize(1..=8), rng.u32(1..24), 0_u64);
+            let mut plain = Vec::new();
+            for _ in 0..rng.usize(..4000) {
+                last = last * (round % 2) + rng.u64(..1 << bits);
+                plain.extend(&last.to_le_bytes()[..width].repeat(if rng.u8(..) < 4 { rng.usize(..40) } else { 1 }));
+            }
+            let mut block = snap::raw::Encoder::new().compress_vec(&plain).unwrap();
+            for _ in 0..4 {
+                let (body, mut out) = ([&block[..], &[0; SLACK]].concat(), vec![7; plain.len() + OVERRUN]);
+                let is_whole = decompress_snappy(Body::whole(body.into(), block.len()), &mut out, plain.len());
+                let expected =
+                    snap::raw::Decoder::new().decompress_vec(&block).ok().filter(|own| own.len() == plain.len());
+                assert!(is_whole.then(|| &out[..plain.len()]) == expected.as_deref(), "round {round}");
+                let at = rng.usize(..block.len());
+                block[at] ^= 1 << rng.u32(..8);
             }
         }
     }

@@ -14,6 +14,7 @@ mod nested;
 mod pages;
 mod physical;
 mod pool;
+mod snappy;
 mod survey;
 mod values;
 

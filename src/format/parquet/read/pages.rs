@@ -9,8 +9,9 @@ use parquet::basic::CompressionCodec as Codec;
 
 use super::body::{Body, SLACK, WINDOW};
 use super::corrupt;
-use super::lz77::Lz77;
+use super::lz77::{Lz77, decompress_snappy};
 use super::pool::Pool;
+use super::snappy::OVERRUN;
 use crate::base::memory::{KIB, MIB};
 use crate::format::parquet::footer::File;
 use crate::format::parquet::thrift::PageHeader;
@@ -101,19 +102,12 @@ impl Pages {
         if codec == Codec::UNCOMPRESSED || len == 0 {
             return Ok(Body::whole(stored, stored_len.min(len)));
         }
-        let mut buffer = self.pool.buffer(len + SLACK);
-        let (stored, out) = (&stored[..stored_len], &mut buffer[..len]);
-        let decoded = match codec {
-            Codec::SNAPPY => snap::raw::Decoder::new().decompress(stored, out).ok(),
-            Codec::ZSTD => ZSTD.with_borrow_mut(|zstd| zstd.decompress_to_buffer(stored, out).ok()),
-            Codec::GZIP => read_all(flate2::bufread::MultiGzDecoder::new(stored), out),
-            Codec::LZ4_RAW => lz4_flex::block::decompress_into(stored, out).ok(),
-            // Writers have meant three formats by this name.
-            _ => (hadoop_lz4(stored, out).filter(|&decoded| decoded == len))
-                .or_else(|| read_all(lz4_flex::frame::FrameDecoder::new(stored), out))
-                .or_else(|| lz4_flex::block::decompress_into(stored, out).ok()),
+        let mut buffer = self.pool.buffer(len + SLACK.max(OVERRUN));
+        let is_whole = match codec {
+            Codec::SNAPPY => decompress_snappy(Body::whole(stored, stored_len), &mut buffer, len),
+            _ => decompress(codec, &stored[..stored_len], &mut buffer[..len]) == Some(len),
         };
-        if decoded == Some(len) { Ok(Body::whole(buffer, len)) } else { Err(corrupt("a page cannot be decompressed")) }
+        if is_whole { Ok(Body::whole(buffer, len)) } else { Err(corrupt("a page cannot be decompressed")) }
     }
 
     /// The same as a stream, for a codec that has a [`stream_memory`](Self::stream_memory).
@@ -152,6 +146,19 @@ impl Pages {
             Ok(FrameHeaderStatus::Complete(header)) => header.windowSize.min(1 << 40),
             _ => 0,
         })
+    }
+}
+
+/// Decompresses with a library, and gives the number of bytes that it has written to `out`.
+fn decompress(codec: Codec, stored: &[u8], out: &mut [u8]) -> Option<usize> {
+    match codec {
+        Codec::ZSTD => ZSTD.with_borrow_mut(|zstd| zstd.decompress_to_buffer(stored, out).ok()),
+        Codec::GZIP => read_all(flate2::bufread::MultiGzDecoder::new(stored), out),
+        Codec::LZ4_RAW => lz4_flex::block::decompress_into(stored, out).ok(),
+        // Writers have meant three formats by this name.
+        _ => (hadoop_lz4(stored, out).filter(|&decoded| decoded == out.len()))
+            .or_else(|| read_all(lz4_flex::frame::FrameDecoder::new(stored), out))
+            .or_else(|| lz4_flex::block::decompress_into(stored, out).ok()),
     }
 }
 
