@@ -10,6 +10,11 @@ use super::typed::packed::Cell;
 use super::typed::{Kind, render};
 use crate::base::scan::widest;
 
+/// Adding this puts an integer of up to 51 bits in the lowest bits of a double, and rounds any fraction away.
+const ROUNDER: f64 = (3_u64 << 51) as f64;
+/// So many floats are worked on at a time, in vectors.
+const LANES: usize = 64;
+
 /// The decimals of floats of so many `bits`. A NaN is [missing](Small::MISSING), and an infinity makes the result `None`.
 pub(crate) fn decimals(words: &[i64], bits: u8) -> Option<Vec<Small>> {
     let mut numbers = vec![Small::MISSING; words.len()];
@@ -19,9 +24,20 @@ pub(crate) fn decimals(words: &[i64], bits: u8) -> Option<Vec<Small>> {
             if bits == 64 {
                 short_decimals(words, &mut numbers);
             }
-            for (number, &word) in numbers.iter_mut().zip(words) {
-                if number.scale == Small::MISSING.scale {
-                    *number = decimal(word, bits)?;
+            let (mut units, mut scales) = ([0; LANES], [0; LANES]);
+            for (numbers, words) in numbers.chunks_mut(LANES).zip(words.chunks(LANES)) {
+                if numbers.iter().all(|number| number.scale != Small::MISSING.scale) {
+                    continue;
+                }
+                for ((units, scale), &word) in units.iter_mut().zip(&mut scales).zip(words) {
+                    (*units, *scale) = of_bits(word, bits);
+                }
+                for (((number, &units), &scale), &word) in numbers.iter_mut().zip(&units).zip(&scales).zip(words) {
+                    if scale > 0 {
+                        *number = Small { units, scale: scale as i32 };
+                    } else if number.scale == Small::MISSING.scale {
+                        *number = of_text(word, bits)?;
+                    }
                 }
             }
             Some(())
@@ -33,20 +49,22 @@ pub(crate) fn decimals(words: &[i64], bits: u8) -> Option<Vec<Small>> {
 /// The same for one float.
 #[inline(always)]
 pub(crate) fn decimal(word: i64, bits: u8) -> Option<Small> {
-    let exact = match bits {
-        64 => of_parts::<52>(word < 0, (word >> 52 & 0x7ff) as i32 - 1023, word.cast_unsigned()),
-        _ => of_parts::<23>(word >> 31 == 1, (word >> 23 & 0xff) as i32 - 127, word.cast_unsigned()),
-    };
-    exact.or_else(|| of_text(word, bits))
+    match of_bits(word, bits) {
+        (units, scale @ 1..) => Some(Small { units, scale: scale as i32 }),
+        _ => of_text(word, bits),
+    }
+}
+
+/// The integer that is nearest to a `float` of up to 51 bits.
+#[inline(always)]
+fn integer(float: f64) -> i64 {
+    (float + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()).cast_signed()
 }
 
 /// Finds those doubles that have no more than 15 digits at the scale of the largest, in vectors. No other decimal as short stands for
 /// such a double, so it is enough to round and to check.
 #[inline(always)]
 fn short_decimals(words: &[i64], out: &mut [Small]) {
-    /// Adding this puts an integer of up to 51 bits in the lowest bits of a double, and rounds any fraction away.
-    const ROUNDER: f64 = (3_u64 << 51) as f64;
-    const LANES: usize = 64;
     let size = |word: &i64| Some(word & i64::MAX).filter(|&size| size < 1e14_f64.to_bits() as i64).unwrap_or(0);
     let largest = f64::from_bits(words.iter().map(size).fold(0, i64::max) as u64) as u64;
     let finest = 14 - (largest | 1).ilog10() as i32;
@@ -73,7 +91,6 @@ fn short_decimals(words: &[i64], out: &mut [Small]) {
                     (if is_same { fewer } else { *units }, *scale - if is_same { zeros as f64 } else { 0.0 });
             }
         }
-        let integer = |float: f64| (float + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()).cast_signed();
         for ((number, &units), &scale) in numbers.iter_mut().zip(&units).zip(&scales) {
             *number = select_unpredictable(
                 scale > 0.0,
@@ -84,43 +101,64 @@ fn short_decimals(words: &[i64], out: &mut [Small]) {
     }
 }
 
-/// The decimal of a float whose lowest `BITS` bits are its `fraction`, if 128 bits are enough to find it.
+/// The units and the scale of a float's decimal. The scale is zero if 64 bits are not enough to find it. With no branch, a loop of
+/// these runs in vectors.
 ///
 /// At the chosen scale, the numbers that round to the float span between one and ten units. So at most one of them ends in a zero, and
 /// is the shortest. Otherwise all are as long, and the nearest counts.
 #[inline(always)]
-fn of_parts<const BITS: i32>(is_negative: bool, exponent: i32, fraction: u64) -> Option<Small> {
-    const FIVES: [u64; 28] = {
-        let (mut powers, mut index) = ([1; 28], 1);
-        while index < powers.len() {
-            powers[index] = 5 * powers[index - 1];
+fn of_bits(word: i64, bits: u8) -> (i64, i64) {
+    /// The powers of five, and a hundredth of each power of ten.
+    const FACTORS: ([i64; 32], [f64; 32]) = {
+        let (mut fives, mut hundredths, mut index) = ([1_i64; 32], [0.01; 32], 1);
+        while index < fives.len() {
+            fives[index] = fives[index - 1].wrapping_mul(5);
+            hundredths[index] = 10_u128.pow(index as u32) as f64 / 100.0;
             index += 1;
         }
-        powers
+        (fives, hundredths)
     };
-    let (mantissa, halvings) = (fraction & ((1 << BITS) - 1) | 1 << BITS, BITS - exponent);
+    let (float, width, exponent) = match bits {
+        64 => (f64::from_bits(word.cast_unsigned()), 52, (word >> 52 & 0x7ff) - 1023),
+        _ => (f32::from_bits(word as u32).into(), 23, (word >> 23 & 0xff) - 127),
+    };
+    let (mantissa, halvings) = (word & ((1 << width) - 1) | 1 << width, width - exponent);
     // The factor is the logarithm of two.
     let mut scale = ((halvings * 78_913) >> 18) + 1;
-    let five = u128::from(*FIVES.get(scale as usize).filter(|_| halvings >= 3)?);
-    // The float is `twice / 2^shift` units, and its neighbours lie `2 * five` from it.
-    let (twice, shift) = (2 * u128::from(mantissa) * five, (halvings - scale + 1) as u32 & 63);
-    let (below, highest) = (((twice - five) >> shift) as u64, ((twice + five) >> shift) as u64);
-    let (floor, rest) = ((twice >> shift) as u64, (twice as u64) << 1 << (63 - shift));
-    let nearest = floor + u64::from(rest | floor & 1 > 1 << 63);
-    let has_zero = highest / 10 * 10 > below;
+    let (five, shift) = (FACTORS.0[scale as usize % 32], (halvings - scale + 1) & 63);
+    // The float is `2 * mantissa * five / 2^shift` units, and its neighbours lie twice `five` from it. An estimate of its hundreds
+    // leaves so little of that product that its lowest 64 bits tell the rest, which is positive.
+    let hundreds = integer(float.abs() * FACTORS.1[scale as usize % 32]).wrapping_sub(1);
+    let rest = (2 * mantissa).wrapping_mul(five).wrapping_sub(hundreds.wrapping_mul(100) << shift).cast_unsigned();
+    let whole = |parts: u64| (parts >> shift) as i64;
+    let (below, highest) = (whole(rest.wrapping_sub_signed(five)), whole(rest.wrapping_add_signed(five)));
+    let (floor, fraction) = (whole(rest), rest << 1 << (63 - shift));
+    // This divides by ten.
+    let tens = highest.wrapping_mul(205) >> 11;
+    let has_zero = tens * 10 > below;
+    let nearest = floor.wrapping_add((fraction | floor as u64 & 1 > 1 << 63).into());
     // Below a power of two, the neighbour lies nearer.
-    if mantissa == 1 << BITS && !(has_zero && rest == 0 && floor % 10 == 0) {
-        return None;
-    }
-    let ends_in_zero = has_zero & (scale > 1);
-    let mut units =
-        select_unpredictable(has_zero, select_unpredictable(ends_in_zero, highest / 10, highest / 10 * 10), nearest);
-    scale -= i32::from(ends_in_zero);
-    // The nearest never ends in a zero.
-    while units % 10 == 0 && scale > 1 {
-        (units, scale) = (units / 10, scale - 1);
-    }
-    Some(Small { units: select_unpredictable(is_negative, -(units as i64), units as i64), scale })
+    let is_sure = (mantissa != 1 << width) | has_zero & (fraction == 0) & (tens * 10 == floor);
+    let is_found = is_sure & (3..=79).contains(&halvings);
+
+    let mut units = hundreds.wrapping_mul(100).wrapping_add(select_unpredictable(has_zero, tens * 10, nearest)) as u64;
+    (units, scale) = without_zeros::<16>(units, scale);
+    (units, scale) = without_zeros::<8>(units, scale);
+    (units, scale) = without_zeros::<4>(units, scale);
+    (units, scale) = without_zeros::<2>(units, scale);
+    (units, scale) = without_zeros::<1>(units, scale);
+    let units = select_unpredictable(float < 0.0, units.wrapping_neg(), units).cast_signed();
+    (units, select_unpredictable(is_found, scale, 0))
+}
+
+/// The same number with so many fewer `ZEROS`, if it ends in them and keeps a decimal.
+#[inline(always)]
+fn without_zeros<const ZEROS: u32>(units: u64, scale: i64) -> (u64, i64) {
+    /// A multiple of five times this is its fifth, as far as 64 bits go.
+    const FIFTH: u64 = u64::MAX / 5 * 4 + 1;
+    let fewer = units.wrapping_mul(const { FIFTH.wrapping_pow(ZEROS) }).rotate_right(ZEROS);
+    let is_same = (fewer <= const { u64::MAX / 10_u64.pow(ZEROS) }) & (scale > ZEROS.into());
+    (select_unpredictable(is_same, fewer, units), scale - select_unpredictable(is_same, ZEROS.into(), 0))
 }
 
 #[cold]
@@ -155,6 +193,7 @@ mod tests {
             for (words, bits) in [(doubles.iter().map(|own| own.to_bits() as i64).collect(), 64), (singles, 32)] {
                 for (&word, number) in words.iter().zip(decimals(&words, bits).unwrap()) {
                     assert_eq!(Some(number), of_text(word, bits), "{word:x} of {bits} bits");
+                    assert_eq!(Some(number), decimal(word, bits), "{word:x} of {bits} bits");
                 }
             }
         }

@@ -23,8 +23,22 @@ fn enlarge<T>(items: &mut Vec<T>, more: usize) {
     if bytes < LARGE {
         return items.reserve(more);
     }
-    // The kernel aligns a mapping that is a whole number of huge pages.
-    items.reserve_exact(((bytes + HEADER).next_multiple_of(HUGE_PAGE) - HEADER) / size_of::<T>() - items.len());
+    // The kernel aligns a mapping that is a whole number of huge pages. The allocator would have a single one in its heap.
+    let capacity = ((bytes + HEADER).next_multiple_of(HUGE_PAGE).max(2 * HUGE_PAGE) - HEADER) / size_of::<T>();
+    // The allocator moves the pages of a mapping, unless the items are aligned. Where it would copy, the advice has to come first.
+    if size_of::<T>() * items.capacity() >= HUGE_PAGE && align_of::<T>() <= 16 {
+        items.reserve_exact(capacity - items.len());
+        advise_huge_pages(items);
+    } else {
+        let mut larger = Vec::with_capacity(capacity);
+        advise_huge_pages(&mut larger);
+        larger.append(items);
+        *items = larger;
+    }
+}
+
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn advise_huge_pages<T>(items: &mut Vec<T>) {
     #[cfg(target_os = "linux")]
     {
         const MADV_COLLAPSE: libc::c_int = 25;

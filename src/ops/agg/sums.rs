@@ -1,5 +1,7 @@
 //! Exact sums. A group's is one integer of 128 bits at one scale, and has a wide part for what does not fit there.
 
+use std::hint::select_unpredictable;
+
 use super::varint;
 use crate::base::{memory, scan};
 use crate::frame::{ColumnId, Frame, Value};
@@ -27,6 +29,9 @@ struct Sum {
     /// The index of its wide part plus one, or zero.
     wide: u32,
 }
+
+/// At a finer scale, a sum would have too little room to grow.
+const FINEST_SCALE: i32 = 24;
 
 /// The scales of neighbouring limbs differ by this.
 const LIMB_DIGITS: i32 = 9;
@@ -296,7 +301,13 @@ fn add_each(
     for (row, (number, &group)) in numbers.iter().zip(groups).enumerate() {
         memory::prefetch_ahead(sums, groups, row);
         let sum = &mut sums[group as usize];
-        match term(number.units, number.scale).and_then(|(units, scale)| sum.plus(units, scale)) {
+        let added = term(number.units, number.scale).and_then(|(units, scale)| {
+            // An empty sum takes the scale of its first number.
+            let is_first = (sum.count == 0) & (0..=FINEST_SCALE).contains(&scale);
+            sum.scale = select_unpredictable(is_first, scale, sum.scale);
+            sum.plus(units, scale)
+        });
+        match added {
             Some(units) => (sum.units, sum.count) = (units, sum.count + 1),
             None => others.push(row),
         }
@@ -315,8 +326,9 @@ impl Sum {
     /// Goes to a finer `scale`, if that leaves it room to grow.
     #[inline]
     fn refine(&mut self, scale: i32) {
-        let power =
-            POWERS.get(scale.wrapping_sub(self.scale) as u32 as usize).filter(|_| scale > self.scale && scale <= 24);
+        let power = POWERS
+            .get(scale.wrapping_sub(self.scale) as u32 as usize)
+            .filter(|_| scale > self.scale && scale <= FINEST_SCALE);
         if let Some(units) = power.and_then(|&power| self.units.checked_mul(power.into())) {
             (self.units, self.scale) = (units, scale);
         }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use super::{Coded, Series};
+use super::{Coded, Entries, Series};
 use crate::{Error, Result, TaskResult};
 
 /// A column as its file has it.
@@ -88,7 +88,9 @@ impl<'a> ColumnBatch<'a> {
         }
     }
 
+    /// A column's codes, if its dictionary is small enough for work on the entries to pay.
     pub(crate) fn coded(&self, place: usize) -> Option<&Coded> {
-        if let Decoded::Coded(coded) = self.decoded(place)? { Some(coded) } else { None }
+        let Decoded::Coded(coded) = self.decoded(place)? else { return None };
+        Some(coded).filter(|coded| coded.entries.null() as usize <= Entries::MOST)
     }
 }

@@ -79,6 +79,7 @@ impl RowGroup {
             self.spilled = self.end();
             self.bytes.clear();
         }
+        crate::base::memory::reserve(&mut self.bytes, bytes.len());
         self.bytes.extend_from_slice(bytes);
         Ok(())
     }

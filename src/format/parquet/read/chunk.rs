@@ -202,8 +202,12 @@ impl Chunk {
     /// The next `rows` of a column that is not nested, which lie in the current page.
     pub(super) fn rows(&mut self, rows: usize) -> io::Result<Decoded> {
         let (mut levels, defined) = (Vec::new(), self.leaf.defined);
-        self.levels(rows, &mut Vec::new(), &mut levels)?;
-        let count = count_of(&levels, defined);
+        let definitions = &mut self.page()?.0.definitions;
+        if !definitions.skip_run_of(defined, rows) {
+            definitions.read(rows, &mut levels)?;
+        }
+        self.left -= rows;
+        let count = rows - levels.len() + count_of(&levels, defined);
         let nulls: Vec<_> =
             if count < rows { levels.iter().map(|&level| level != defined).collect() } else { Vec::new() };
         if self.current.0.encoding == Encoding::Dictionary

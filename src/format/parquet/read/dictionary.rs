@@ -56,9 +56,9 @@ impl Dictionary {
         Ok(Self { len, longest, place: Place::Files { cells, starts } })
     }
 
-    /// Its entries, if they are few enough for a batch to refer to them.
+    /// Its entries, if they are in memory.
     pub(super) fn entries(&self) -> Option<&Rc<Entries>> {
-        if let (Place::Memory(entries), ..=Entries::MOST) = (&self.place, self.len) { Some(entries) } else { None }
+        if let Place::Memory(entries) = &self.place { Some(entries) } else { None }
     }
 
     pub(super) fn check(&self, codes: &[u32]) -> io::Result<()> {

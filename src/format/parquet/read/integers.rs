@@ -7,7 +7,7 @@ use super::corrupt;
 use crate::format::parquet::thrift::signed;
 
 /// A level or an index into a dictionary.
-pub(super) trait Index: Copy + Default {
+pub(super) trait Index: Copy + Default + PartialEq {
     fn of(bits: u64) -> Self;
 
     /// Unpacks groups of eight from `bytes`, which has [`SLACK`] after them.
@@ -104,6 +104,13 @@ impl<T: Index> Hybrid<T> {
             out = &mut out[len..];
         }
         Ok(())
+    }
+
+    /// Passes over the next `count` values if they are one run of `value`, and tells whether they are.
+    pub(super) fn skip_run_of(&mut self, value: T, count: usize) -> bool {
+        let is_run = self.unread == 0 && self.repeats >= count as u64 && self.value == value;
+        self.repeats -= if is_run { count as u64 } else { 0 };
+        is_run
     }
 
     pub(super) fn skip(&mut self, count: usize) -> io::Result<()> {
