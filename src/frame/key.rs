@@ -6,8 +6,10 @@ use super::column::{ColumnId, Columns, Form, Node};
 use super::encoder::{KeyEncoder, MISSING, SECONDS_BIAS, decode_plain};
 use super::{Frame, Named};
 use crate::format::text::escapes::split_unescaped;
-use crate::value::number::read_integer;
+use crate::value::number::read_units;
 use crate::value::period::Period;
+use crate::value::small::POWERS;
+use crate::value::time::DAY;
 use crate::value::typed::packed::{self, Cell};
 use crate::value::typed::{Class, Kind};
 use crate::{Cells, Decoder, Error, Result};
@@ -188,7 +190,11 @@ enum Decoding {
     Text {
         is_padded: bool,
     },
-    Integer,
+    /// A typed integer or decimal, with its scale.
+    Units(u8),
+    Date,
+    /// With the digits of its fractions of a second.
+    Timestamp(u8),
     Plain,
     Period(Period, Option<TimeZone>),
 }
@@ -205,9 +211,14 @@ impl KeyDecoder {
                 (Type::Text, Form::Text | Form::Written) => Decoding::Text { is_padded: false },
                 (Type::Plain, form) if form == Form::Text || column.class() == Class::Number => Decoding::Plain,
                 (Type::Text, Form::Typed) if column.kind() != Some(&Kind::Json) => Decoding::Text { is_padded: true },
-                (Type::Num, _) if matches!(column.kind(), Some(Kind::Int { .. })) => Decoding::Integer,
                 (Type::Period(period), _) => Decoding::Period(period, column.conventions.zone.clone()),
-                _ => return None,
+                (kind, _) => match (kind, column.kind().filter(|own| own.is_word())?, &column.conventions.zone) {
+                    (Type::Num, Kind::Int { .. }, _) => Decoding::Units(0),
+                    (Type::Num, &Kind::Decimal { scale, .. }, _) => Decoding::Units(scale),
+                    (Type::Time, Kind::Date, None) => Decoding::Date,
+                    (Type::Time, &Kind::Timestamp { digits, .. }, None) => Decoding::Timestamp(digits),
+                    _ => return None,
+                },
             };
             Some((decoding, key.descending))
         };
@@ -226,11 +237,16 @@ impl KeyDecoder {
                 out.push(packed::NULL);
                 continue;
             }
-            if !matches!(decoding, Decoding::Integer | Decoding::Plain) {
+            if !matches!(decoding, Decoding::Units(_) | Decoding::Plain) {
                 input.byte()?;
             }
             let mut read = |input: &mut Decoder<'_>| match *decoding {
-                Decoding::Integer => read_integer(input).map(|word| Cell::Word(word).push(out)),
+                Decoding::Units(scale) => read_units(input, scale).map(|word| Cell::Word(word).push(out)),
+                Decoding::Date => read_time(input).map(|(seconds, _)| Cell::Word(seconds / DAY).push(out)),
+                Decoding::Timestamp(digits) => read_time(input).map(|(seconds, nanos)| {
+                    let [unit, nanos_in_unit] = [digits, 9 - digits].map(|power| POWERS[usize::from(power)]);
+                    Cell::Word(seconds.wrapping_mul(unit).wrapping_add(nanos / nanos_in_unit)).push(out);
+                }),
                 Decoding::Plain => decode_plain(input, text).map(|()| Cell::Text(text).push(out)),
                 Decoding::Text { is_padded } if index + 1 == self.0.len() && !descending => {
                     cell(input.rest(), is_padded, out);
@@ -240,8 +256,7 @@ impl KeyDecoder {
                     text.clear();
                     input.delimited(text).map(|()| cell(text, is_padded, out))
                 }
-                Decoding::Period(period, ref zone) => input.array::<5>().map(|seconds| {
-                    let start = seconds.iter().fold(0, |sum, &byte| sum << 8 | i64::from(byte)) - SECONDS_BIAS;
+                Decoding::Period(period, ref zone) => read_seconds(input).map(|start| {
                     packed::push_written(out, |out| period.write(start, zone.as_ref(), out));
                 }),
             };
@@ -249,4 +264,13 @@ impl KeyDecoder {
         }
         Ok(())
     }
+}
+
+fn read_seconds(input: &mut Decoder<'_>) -> Result<i64> {
+    Ok(input.array::<5>()?.iter().fold(0, |sum, &byte| sum << 8 | i64::from(byte)) - SECONDS_BIAS)
+}
+
+/// The seconds since 1970 of the key of a time, and its nanoseconds.
+fn read_time(input: &mut Decoder<'_>) -> Result<(i64, i64)> {
+    Ok((read_seconds(input)?, u32::from_be_bytes(input.array()?).into()))
 }

@@ -67,6 +67,20 @@ impl Keys {
         (token.len() == WIDTH).then(|| bytes[1..].copy_from_slice(token)).map(|()| i64::from_le_bytes(bytes) >> 8)
     }
 
+    /// The tokens of keys that have the integers of each of `parts`, as far as those [fit](fits).
+    pub(crate) fn tokens_of(parts: &[impl AsRef<[i64]>]) -> Cells<'static> {
+        let (rows, len) = (parts[0].as_ref().len(), WIDTH * parts.len());
+        // A token is read as a word of 16 bytes, also at the end.
+        let mut bytes = vec![0; rows * len + 16];
+        for (place, integers) in parts.iter().enumerate() {
+            for (token, integer) in bytes.chunks_exact_mut(len).zip(integers.as_ref()) {
+                token[WIDTH * place..][..WIDTH].copy_from_slice(&integer.to_le_bytes()[..WIDTH]);
+            }
+        }
+        let spans = (0..rows as u32).map(|row| [row, row + 1].map(|at| at * len as u32)).collect();
+        Cells { bytes: bytes.into(), spans }
+    }
+
     /// Calls `take` with bytes for each row that are equal if the keys are.
     pub(crate) fn with_tokens<T>(&self, frame: &Frame<'_>, take: impl FnOnce(&Cells<'_>) -> T) -> T {
         if self.parts.is_empty() || self.parts.iter().any(|key| key.kind != Type::Num) {
@@ -74,14 +88,8 @@ impl Keys {
         }
         let (parts, len): (Vec<_>, _) =
             (self.columns().map(|column| frame.integers(column)).collect(), WIDTH * self.parts.len());
-        // A token is read as a word of 16 bytes, also at the end.
-        let mut bytes = vec![0; frame.len() * len + 16];
-        for (place, integers) in parts.iter().enumerate() {
-            for (token, integer) in bytes.chunks_exact_mut(len).zip(integers) {
-                token[WIDTH * place..][..WIDTH].copy_from_slice(&integer.to_le_bytes()[..WIDTH]);
-            }
-        }
-        let mut spans: Vec<_> = (0..frame.len() as u32).map(|row| [row, row + 1].map(|at| at * len as u32)).collect();
+        let Cells { bytes, mut spans } = Self::tokens_of(&parts);
+        let mut bytes = bytes.into_owned();
         if !parts.iter().all(|integers| integers.iter().fold(true, |all, &own| all & fits(own))) {
             let keys = self.encoder(frame).cells();
             for (row, span) in spans.iter_mut().enumerate().filter(|(row, _)| parts.iter().any(|own| !fits(own[*row])))

@@ -196,12 +196,12 @@ fn is_grouped(whole: &[u8], decimal: u8) -> bool {
     matches!(first, [b'1'..=b'9', ..]) && first.len() <= inner && matches!(inner, 2 | 3) && last == 3 && rest.is_empty()
 }
 
-/// Reads the key of an integer that fits 64 bits, with or without a sign, and gives those bits.
+/// Reads the key of a number whose units at `scale` fit 64 bits, with or without a sign, and gives those bits.
 #[inline]
-pub(crate) fn read_integer(input: &mut crate::Decoder<'_>) -> crate::Result<i64> {
+pub(crate) fn read_units(input: &mut crate::Decoder<'_>, scale: u8) -> crate::Result<i64> {
     let (first, mut size) = (input.byte()?, 0_i64);
     let flip = if first < ZERO { u8::MAX } else { 0 };
-    let (mut digits, mut goes_on) = ((first ^ flip).wrapping_sub(EXPONENT_BIAS), first != ZERO);
+    let (mut digits, mut goes_on) = ((first ^ flip).wrapping_sub(EXPONENT_BIAS).wrapping_add(scale), first != ZERO);
     while goes_on {
         let pair = input.byte()? ^ flip;
         for nibble in [pair >> 4, pair & 15].into_iter().filter(|&nibble| nibble > 0) {

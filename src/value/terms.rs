@@ -6,10 +6,10 @@ use super::small::{POWERS, Small};
 #[derive(Clone, Copy, Default)]
 #[repr(align(16))]
 pub(crate) struct Term {
-    pub(crate) units: i64,
-    pub(crate) count: u32,
-    /// A bit for each scale that they have had by themselves.
-    scales: u32,
+    units: i64,
+    /// How many of them have had the common scale by themselves, and how many one, two and three decimals fewer. Each count takes
+    /// 16 bits, so two terms are added as one vector.
+    counts: u64,
 }
 
 #[derive(Default)]
@@ -23,10 +23,10 @@ impl Term {
     pub(crate) const MOST: usize = 1 << 13;
     const LIMIT: u64 = 1 << 50;
 
-    /// That of a number whose units have been found to [fit](Self::fits).
+    /// That of a number whose units have been found to [fit](Self::fits), and that has had so many `fewer` decimals.
     #[inline(always)]
-    pub(crate) fn of(units: i64, scale: i32) -> Self {
-        Self { units, count: 1, scales: 1 << scale }
+    pub(crate) fn of(units: i64, fewer: u32) -> Self {
+        Self { units, counts: 1 << (16 * fewer) }
     }
 
     /// Whether numbers at `scale` can be terms, if the bits of their sizes are among these.
@@ -36,14 +36,18 @@ impl Term {
 
     #[inline(always)]
     pub(crate) fn add(&mut self, other: Self) {
-        (self.units, self.count, self.scales) =
-            (self.units + other.units, self.count + other.count, self.scales | other.scales);
+        (self.units, self.counts) = (self.units + other.units, self.counts + other.counts);
+    }
+
+    /// How many numbers it has.
+    pub(crate) fn count(self) -> u64 {
+        self.counts.wrapping_mul(0x0001_0001_0001_0001) >> 48
     }
 
     /// Its units and its scale with the most decimals of any of its numbers, if it has any. They are at the scale `common`.
     pub(crate) fn total(self, common: i32) -> Option<(i64, i32)> {
-        let scale = self.scales.checked_ilog2()? as i32;
-        Some((if scale == common { self.units } else { self.units / POWERS[(common - scale) as usize] }, scale))
+        let fewer = self.counts.trailing_zeros() / 16;
+        (self.counts != 0).then(|| (self.units / POWERS[fewer as usize], common - fewer as i32))
     }
 }
 
@@ -56,8 +60,9 @@ impl Terms {
             if number == Small::MISSING {
                 return Some(Term::default());
             }
-            let units = number.units.checked_mul(*POWERS.get(scale.abs_diff(number.scale) as usize)?)?;
-            (number.scale >= 0 && Term::fits(units.unsigned_abs(), scale)).then(|| Term::of(units, number.scale))
+            let fewer = Some(scale.abs_diff(number.scale)).filter(|&fewer| fewer < 4)?;
+            let units = number.units.checked_mul(POWERS[fewer as usize])?;
+            (number.scale >= 0 && Term::fits(units.unsigned_abs(), scale)).then(|| Term::of(units, fewer))
         };
         numbers.iter().map(term).collect::<Option<_>>().map(|all| Self { all, scale })
     }

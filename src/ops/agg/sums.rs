@@ -158,14 +158,14 @@ impl Sums {
                     })
                 },
             );
-            let terms = (others == 0 && Term::fits(sizes, scale))
-                .then(|| numbers.iter().map(|own| Term::of(own.units, scale)))?;
+            let terms =
+                (others == 0 && Term::fits(sizes, scale)).then(|| numbers.iter().map(|own| Term::of(own.units, 0)))?;
             (subtotals(terms, groups, count), scale)
         };
-        for (index, subtotal) in subtotals.into_iter().enumerate() {
+        for (group, subtotal) in subtotals.into_iter().enumerate() {
             if let Some((units, scale)) = subtotal.total(scale) {
-                self.sums[index / LANES].count += u64::from(subtotal.count);
-                self.add(index / LANES, units, scale);
+                self.sums[group].count += subtotal.count();
+                self.add(group, units, scale);
             }
         }
         Some(())
@@ -277,16 +277,20 @@ impl Sums {
     }
 }
 
-/// Neighbouring rows are added to different subtotals of their group, so that neither waits for the other.
-const LANES: usize = 2;
-
+/// The sum of the `terms` of each of `count` groups.
 #[inline(never)]
 fn subtotals(terms: impl Iterator<Item = Term>, groups: &[u32], count: usize) -> Vec<Term> {
-    let mut subtotals = vec![Term::default(); LANES * count];
+    /// Neighbouring rows are added to different sums of their group, so that none waits for another.
+    const LANES: usize = 4;
+    let mut lanes = vec![[Term::default(); LANES]; count];
     for (row, (term, &group)) in terms.zip(groups).enumerate() {
-        subtotals[LANES * group as usize + row % LANES].add(term);
+        lanes[group as usize][row % LANES].add(term);
     }
-    subtotals
+    let total = |[mut first, others @ ..]: [Term; LANES]| {
+        others.into_iter().for_each(|other| first.add(other));
+        first
+    };
+    lanes.into_iter().map(total).collect()
 }
 
 /// Adds the `term` of each number to its group's sum where that takes only 128 bits, and gives the other rows.

@@ -1,46 +1,42 @@
 //! Keys that are integers and lie close together, as ids do. A bit tells whether one is there, and the bits before it give its code.
 
 use super::lookup::Matches;
-use crate::base::memory::{self, MIB};
-use crate::base::scan;
-use crate::frame::{Keys, chosen};
-use crate::value::dictionary::Dictionary;
+use crate::base::{memory, scan};
+use crate::frame::chosen;
 
 pub(super) struct Bitmap {
     least: i64,
     /// A bit for each integer from the least on. The last word has none set.
     words: Vec<u64>,
-    /// How many bits are set before each word, and the code of the key of each such bit.
+    /// How many bits are set before each word.
     ranks: Vec<u32>,
-    codes: Vec<u32>,
 }
 
 impl Bitmap {
-    /// That of the `tokens` of a key that is one number, unless it takes more than `limit`, or more than they do beyond the cache.
-    pub(super) fn new(tokens: &Dictionary, limit: usize) -> Option<Self> {
-        let integers = || (0..tokens.len()).map(|code| Keys::integer_in(tokens.get(code)));
-        let (least, most) =
-            integers().try_fold((i64::MAX, i64::MIN), |(least, most), own| Some((least.min(own?), most.max(own?))))?;
-        let len = usize::try_from(most.checked_sub(least)? / 64).ok()? + 2;
-        if 12 * len + 4 * tokens.len() > limit.min(tokens.memory() + 2 * MIB) {
-            return None;
-        }
-        let mut bitmap = Self { least, words: Vec::new(), ranks: Vec::new(), codes: Vec::new() };
+    /// The bytes that it takes for integers from the `least` to the `most`.
+    pub(super) fn memory_for([least, most]: [i64; 2]) -> usize {
+        usize::try_from(most.abs_diff(least) / 64 + 2).map_or(usize::MAX, |words| words.saturating_mul(12))
+    }
+
+    /// That of `integers`, which lie from the `least` to the `most`.
+    pub(super) fn new(integers: &[i64], [least, most]: [i64; 2]) -> Self {
+        let (mut bitmap, len) =
+            (Self { least, words: Vec::new(), ranks: Vec::new() }, (most - least) as usize / 64 + 2);
         memory::grow(&mut bitmap.words, len, 0);
         memory::grow(&mut bitmap.ranks, len, 0);
-        memory::grow(&mut bitmap.codes, tokens.len(), 0);
-        for integer in integers().flatten() {
+        for &integer in integers {
             let (word, bit) = bitmap.place(integer);
             bitmap.words[word] |= bit;
         }
         for word in 1..len {
             bitmap.ranks[word] = bitmap.ranks[word - 1] + bitmap.words[word - 1].count_ones();
         }
-        for (integer, code) in integers().flatten().zip(0..) {
-            let rank = bitmap.rank(integer);
-            bitmap.codes[rank] = code;
-        }
-        Some(bitmap)
+        bitmap
+    }
+
+    /// The number of its keys.
+    pub(super) fn len(&self) -> usize {
+        self.ranks[self.ranks.len() - 1] as usize
     }
 
     #[inline(always)]
@@ -49,10 +45,19 @@ impl Bitmap {
         ((offset / 64).min(self.words.len() as u64 - 1) as usize, 1 << (offset % 64))
     }
 
+    /// The code of each of `keys`.
     #[inline(always)]
-    fn rank(&self, integer: i64) -> usize {
-        let (word, bit) = self.place(integer);
-        (self.ranks[word] + (self.words[word] & (bit - 1)).count_ones()) as usize
+    pub(super) fn codes(&self, keys: impl ExactSizeIterator<Item = i64>) -> Vec<u32> {
+        let mut codes = vec![0; keys.len()];
+        scan::widest(
+            #[inline(always)]
+            || {
+                for (code, (word, bit)) in codes.iter_mut().zip(keys.map(|key| self.place(key))) {
+                    *code = self.ranks[word] + (self.words[word] & (bit - 1)).count_ones();
+                }
+            },
+        );
+        codes
     }
 
     /// For each of `integers`, whether it is a key.
@@ -72,19 +77,10 @@ impl Bitmap {
 
     pub(super) fn find(&self, integers: &[i64]) -> Matches {
         let rows = chosen(&self.has(integers));
-        let mut codes = vec![0; rows.len()];
-        scan::widest(
-            #[inline(always)]
-            || {
-                for (code, &row) in codes.iter_mut().zip(&rows) {
-                    *code = self.codes[self.rank(integers[row as usize])];
-                }
-            },
-        );
-        Matches { rows, codes }
+        Matches { codes: self.codes(rows.iter().map(|&row| integers[row as usize])), rows }
     }
 
     pub(super) fn memory(&self) -> usize {
-        memory::footprint(&self.words) + memory::footprint(&self.ranks) + memory::footprint(&self.codes)
+        memory::footprint(&self.words) + memory::footprint(&self.ranks)
     }
 }

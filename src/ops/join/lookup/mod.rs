@@ -1,7 +1,8 @@
-//! A side that fits in memory, as a hash table in which the rows of the other are looked up.
+//! A side that fits in memory, as a table in which the rows of the other are looked up.
+
+mod build;
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::UNMATCHED;
@@ -9,11 +10,10 @@ use super::bitmap::Bitmap;
 use super::bloom::Bloom;
 use crate::base::memory;
 use crate::frame::{Columns, Data, Frame, Keys, Layout, chosen};
-use crate::plan::{BATCH_BYTES, BATCH_ROWS, Next, Pipeline, Run};
+use crate::plan::{BATCH_BYTES, BATCH_ROWS, Next, Run};
 use crate::value::dictionary::Dictionary;
 use crate::value::text::Span;
-use crate::value::typed::packed::{self, Cell};
-use crate::{Emitter, Encoder, Error, Report, Result, Tally, Task, TaskResult};
+use crate::{Tally, Task, TaskResult};
 
 /// The number of no row. Its cells are all null.
 const NOWHERE: u32 = u32::MAX - 1;
@@ -46,7 +46,7 @@ pub(super) struct Lookup {
     has_incomplete: bool,
     /// For each key and then the end, how many rows have an earlier key. It is empty if each key has one row.
     firsts: Vec<u32>,
-    /// Where the rows lie, by their keys, if a key has several.
+    /// Where the rows lie, by their keys, unless they have come in that order and each key has one.
     order: Vec<Span>,
     /// The rows in their layout, end to end, and where each starts.
     rows: Vec<u8>,
@@ -57,143 +57,6 @@ pub(super) struct Lookup {
 }
 
 impl Lookup {
-    /// A filter of the keys of a `side`, which `pipeline` reads, unless it takes more than `limit`. It lets a few others pass.
-    pub(super) fn filter<'p>(
-        (keys, side): (&'p [Keys; 2], usize),
-        pipeline: Pipeline<'p>,
-        limit: usize,
-        run: &Run,
-    ) -> Result<Option<Self>> {
-        let (mut lookup, mut hashes) = (Self::default(), Vec::<u32>::new());
-        let hasher = lookup.keys.clone();
-        let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
-            let mut hashes = keys[side].with_tokens(frame, |tokens| hasher.hashes(tokens));
-            hashes.dedup();
-            let hashes: &[u8] = bytemuck::cast_slice(&hashes);
-            out.emit([&packed::frame(hashes)[..], hashes].concat(), ())
-        });
-        let mut is_full = false;
-        let report = run.collect(job, |block| {
-            is_full = (hashes.len() + block.len() / 4) * (4 + Bloom::BYTES) > limit;
-            if is_full {
-                return Err(too_large());
-            }
-            memory::reserve(&mut hashes, block.len() / 4);
-            hashes
-                .extend(packed::framed(block).flat_map(|own| own.as_chunks().0).map(|&hash| u32::from_ne_bytes(hash)));
-            Ok(())
-        });
-        (lookup.side, lookup.bloom) = (side, Bloom::new(hashes.into_iter()));
-        if is_full { Ok(None) } else { report.map(|_| Some(lookup)) }
-    }
-
-    /// Reads a `side` from `pipeline`, but for the rows whose keys are not in `filter`, unless it takes more than `limit`. With no
-    /// `layout`, it keeps only their keys. Unless it `keeps_all`, it leaves out the rows that can have no match.
-    pub(super) fn build<'p>(
-        (keys, side): (&'p [Keys; 2], usize),
-        pipeline: Pipeline<'p>,
-        (layout, keeps_all, filter): (Option<Layout>, bool, Option<Arc<Self>>),
-        limit: usize,
-        run: &Run,
-    ) -> Result<Option<(Self, Report)>> {
-        let has_rows = layout.is_some();
-        // An entry is its key as a packed cell, and then the row.
-        let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
-            let kept = filter.as_ref().map(|filter| filter.sift(keys, frame, out.task()));
-            let frame = kept.as_ref().unwrap_or(frame);
-            let (encoder, rows) =
-                (keys[side].encoder(frame), layout.as_ref().map(|layout| layout.pack(frame)).transpose()?);
-            let rows = rows.map(|rows| rows.into_cells(frame.len())).transpose()?;
-            let is_kept = if keeps_all { vec![true; frame.len()] } else { encoder.completeness() };
-            out.task().count("join", UNMATCHED[side], is_kept.iter().filter(|is_kept| !**is_kept).count() as i64);
-            keys[side].with_tokens(frame, |tokens| {
-                let write = |block: &mut Encoder<'_>| {
-                    for row in (0..frame.len()).filter(|&row| is_kept[row]) {
-                        let (key, row) = (tokens.get(row), rows.as_ref().map_or(&[][..], |rows| rows.get(row)));
-                        block.array(((packed::head(key.len(), false).1 + key.len() + row.len()) as u32).to_le_bytes());
-                        Cell::Text(key).encode(block);
-                        block.raw(row);
-                    }
-                    Ok(())
-                };
-                out.emit_with(write, ())
-            })
-        });
-
-        let (mut lookup, mut codes, mut is_full) = (Self::default(), Vec::new(), false);
-        (lookup.side, lookup.starts, lookup.has_incomplete) = (side, vec![0], keeps_all);
-        let report = run.collect(job, |block| {
-            let mut rows: Vec<_> = packed::frames(block).collect();
-            // Each row may yet take its place in `order`, and each key its entry in `firsts` and its flag.
-            let others =
-                lookup.memory() - lookup.keys.memory() + 12 * codes.len() + (5 + Bloom::BYTES) * lookup.keys.len();
-            is_full = !lookup.keys.has_room(limit.saturating_sub(others + block.len() + 32 * rows.len()));
-            if is_full {
-                return Err(too_large());
-            }
-            rows.chunks_mut(BATCH_ROWS).for_each(|rows| lookup.add(block, rows, has_rows.then_some(&mut codes)));
-            Ok(())
-        });
-        if is_full {
-            return Ok(None);
-        }
-        lookup.finish(&codes);
-        let room = limit.saturating_sub(lookup.memory() + memory::footprint(&codes));
-        lookup.bitmap = keys[side].number().and_then(|_| Bitmap::new(&lookup.keys, room));
-        match lookup.bitmap {
-            Some(_) => lookup.keys = Dictionary::default(),
-            None => (lookup.bloom, lookup.is_selective) = (Bloom::new(lookup.keys.own_hashes()), true.into()),
-        }
-        Ok(Some((lookup, report?)))
-    }
-
-    /// Adds the keys of `rows`. With `codes`, it keeps the rows too, and notes the key of each. Until it is finished, `firsts` has
-    /// the number of rows of each key, or nothing if those are all one.
-    fn add(&mut self, block: &[u8], rows: &mut [Span], codes: Option<&mut Vec<u32>>) {
-        let (known, own) = (self.keys.len(), self.keys.encode(&packed::take_texts(block, rows)));
-        let repeats = !self.firsts.is_empty() || self.keys.len() - known < rows.len();
-        if repeats {
-            memory::grow(&mut self.firsts, known, 1);
-            memory::grow(&mut self.firsts, self.keys.len(), 0);
-            own.iter().for_each(|&code| self.firsts[code as usize] = self.firsts[code as usize].saturating_add(1));
-        }
-        let Some(codes) = codes else { return };
-        if repeats {
-            let before = codes.len() as u32..self.starts.len() as u32 - 1;
-            memory::reserve(codes, before.len() + own.len());
-            codes.extend(before.chain(own));
-        }
-        memory::reserve(&mut self.starts, rows.len());
-        memory::reserve(&mut self.rows, rows.iter().map(|[start, end]| (end - start) as usize).sum());
-        for &row in &*rows {
-            self.rows.extend_from_slice(crate::value::text::slice(block, row));
-            self.starts.push(self.rows.len() as u32);
-        }
-    }
-
-    /// Sorts the rows by their `codes`.
-    fn finish(&mut self, codes: &[u32]) {
-        self.matched = (0..self.keys.len()).map(|_| AtomicBool::new(false)).collect();
-        if self.firsts.is_empty() {
-            return;
-        }
-        // Each key is given its end, and goes back to its start as its rows are placed.
-        let mut total = 0_u32;
-        let has_rows = !codes.is_empty();
-        for count in &mut self.firsts {
-            let start = total;
-            total = total.wrapping_add(*count);
-            *count = if has_rows { total } else { start };
-        }
-        self.firsts.push(total);
-        memory::grow(&mut self.order, codes.len(), [0; 2]);
-        for (row, &code) in codes.iter().enumerate().rev() {
-            self.firsts[code as usize] -= 1;
-            self.order[self.firsts[code as usize] as usize] = [self.starts[row], self.starts[row + 1]];
-        }
-        self.starts = Vec::new();
-    }
-
     pub(super) fn memory(&self) -> usize {
         let numbers = [&self.firsts, &self.starts].into_iter().map(memory::footprint);
         self.keys.memory()
@@ -230,7 +93,10 @@ impl Lookup {
         let mut len = 0;
         for index in 0..rows.len() {
             let (row, code) = (rows[index], codes[index]);
-            memory::prefetch(if self.firsts.is_empty() { &self.starts } else { &self.firsts }, code as usize);
+            match (&self.firsts[..], &self.starts[..]) {
+                ([], []) => memory::prefetch(&self.order, code as usize),
+                ([], numbers) | (numbers, _) => memory::prefetch(numbers, code as usize),
+            }
             (rows[len], codes[len]) = (row, code);
             len += usize::from(code != Dictionary::ABSENT);
         }
@@ -361,11 +227,6 @@ impl Lookup {
                 .for_each(|(name, tally)| report.counters.add("join", name, tally.get() as i64));
         });
     }
-}
-
-/// What stops the job that reads a side.
-fn too_large() -> Error {
-    Error::data("the side of a join does not fit in memory")
 }
 
 impl Drop for Lookup {
