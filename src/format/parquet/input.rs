@@ -162,7 +162,8 @@ impl Input for RowGroups {
         // A plan sets room aside for one record of the longest size. That is part of the pool, as a record lies in a page.
         let (budget, spare) = (config.budget() as u64, config.max_record() as u64);
         let share = largest_group / fields.len().max(1) as u64 * self.wanted.len() as u64;
-        let wanted = (2 * share).saturating_mul(config.max_threads() as u64);
+        // Decoded, a dictionary takes several times its bytes. Readers that have too little memory take turns.
+        let wanted = (4 * share).saturating_mul(config.max_threads() as u64);
         let memory = wanted.saturating_sub(spare).min(budget / 8);
         self.shared = Some((Pool::new(memory + spare), Arc::new(config.clone())));
         Ok(InputSize { bytes: Some(self.size), splits: None, memory: memory as usize + longest_footer })
