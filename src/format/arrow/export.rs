@@ -39,11 +39,10 @@ pub(crate) fn array(series: Series<'_>, kind: &Kind, stored: &DataType) -> Resul
             let (width, mut values) = (stored.primitive_width().unwrap_or(width), Vec::new());
             for (row, text) in cells.iter().enumerate() {
                 let is_null = nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
-                values.extend(if is_null {
-                    vec![0; width]
-                } else {
-                    of_width(text, kind, width).ok_or_else(|| parse::misfit(kind, text))?
-                });
+                match is_null {
+                    true => values.resize(values.len() + width, 0),
+                    false => push_of_width(text, kind, width, &mut values).ok_or_else(|| parse::misfit(kind, text))?,
+                }
             }
             fixed(cells.len(), Buffer::from_vec(values), nulls)
         }
@@ -63,15 +62,20 @@ fn narrowed(words: Vec<i64>, stored: &DataType) -> Buffer {
     }
 }
 
-/// The bytes of a value of a fixed `width` that is held as its text.
-pub(in crate::format) fn of_width(text: &[u8], kind: &Kind, width: usize) -> Option<Vec<u8>> {
-    let units = || str::from_utf8(text).ok().map(|text| text.replace('.', ""));
-    match kind {
-        Kind::Uuid => parse::uuid(text).map(Vec::from),
-        Kind::Decimal { .. } if width == 16 => units()?.parse::<i128>().ok().map(|units| units.to_le_bytes().into()),
-        Kind::Decimal { .. } => i256::from_string(&units()?).map(|units| units.to_le_bytes().into()),
-        _ => (text.len() == width).then(|| text.into()),
+/// Appends the bytes of a value of a fixed `width` that is held as its text. A decimal has its lowest byte first.
+pub(in crate::format) fn push_of_width(text: &[u8], kind: &Kind, width: usize, out: &mut Vec<u8>) -> Option<()> {
+    match *kind {
+        Kind::Uuid => out.extend(parse::uuid(text)?),
+        Kind::Decimal { scale, .. } => {
+            let units = match parse::plain_units(text, scale) {
+                Some(units) => i256::from_i128(units),
+                None => i256::from_string(&str::from_utf8(text).ok()?.replace('.', ""))?,
+            };
+            out.extend_from_slice(units.to_le_bytes().get(..width)?);
+        }
+        _ => out.extend_from_slice(Some(text).filter(|text| text.len() == width)?),
     }
+    Some(())
 }
 
 /// Fails unless each of some cells is UTF-8.

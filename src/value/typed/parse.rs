@@ -22,8 +22,12 @@ pub(crate) fn text(kind: &Kind, text: &[u8], out: &mut Vec<u8>) -> Result<(), St
         _ if kind.is_word() => Cell::Word(word(kind, text).ok_or_else(misfit)?).push(out),
         _ if kind.is_nested() => json::check(text).map_err(|_| misfit()).and_then(|()| self::json(kind, text, out))?,
         Kind::Decimal { precision, scale } => {
-            let units = units(text, precision, scale).ok_or_else(misfit)?;
-            push_written(out, |out| render::units(&units, scale, out));
+            let fits = |units: &i128| units.unsigned_abs().checked_ilog10() < Some(precision.into());
+            let mut push = |units: &str| push_written(out, |out| render::units(units, scale, out));
+            match plain_units(text, scale).filter(fits) {
+                Some(units) => push(itoa::Buffer::new().format(units)),
+                None => push(&units(text, precision, scale).ok_or_else(misfit)?),
+            }
         }
         Kind::Uuid => uuid(text).map(|bytes| push_written(out, |out| render::uuid(&bytes, out))).ok_or_else(misfit)?,
         Kind::Null => return Err(misfit()),
@@ -133,21 +137,27 @@ pub(crate) fn boolean(text: &[u8]) -> Option<bool> {
     }
 }
 
-/// The units of a short number that has no exponent, and no more decimals than `scale`.
+/// The units of a number that has no exponent, no more than 38 digits, and no more decimals than `scale`.
 #[inline(always)]
-fn plain(text: &[u8], scale: u8) -> Option<i64> {
+pub(crate) fn plain_units(text: &[u8], scale: u8) -> Option<i128> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
-    let (mut value, mut point) = (0, None);
+    let (mut value, mut point) = (0_i128, None);
     for (at, &byte) in digits.iter().enumerate() {
         match byte {
-            b'0'..=b'9' if at < 18 => value = 10 * value + i64::from(byte - b'0'),
+            b'0'..=b'9' if at < 38 => value = 10 * value + i128::from(byte - b'0'),
             b'.' if point.is_none() && at > 0 => point = Some(at + 1),
             _ => return None,
         }
     }
-    let missing = usize::from(scale).checked_sub(point.map_or(0, |point| digits.len() - point))?;
-    let value = value.checked_mul(*POWERS.get(missing)?).filter(|_| !digits.is_empty())?;
-    Some(if digits.len() < text.len() { -value } else { value })
+    let missing = u32::from(scale).checked_sub(point.map_or(0, |point| digits.len() - point).try_into().ok()?)?;
+    let value = if missing == 0 { value } else { value.checked_mul(10_i128.checked_pow(missing)?)? };
+    (!digits.is_empty()).then_some(if digits.len() < text.len() { -value } else { value })
+}
+
+/// The same, if they fit a word.
+#[inline(always)]
+fn plain(text: &[u8], scale: u8) -> Option<i64> {
+    plain_units(text, scale)?.try_into().ok().filter(|&units| units != i64::MIN)
 }
 
 /// The digits of a number without the zeros at either end, and how many of them and of those zeros are decimals.

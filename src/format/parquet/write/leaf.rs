@@ -57,12 +57,11 @@ impl Leaf {
         }
         let mut failure = None;
         let fixed = Cells::written(cells.len(), |row, out| {
-            let is_decimal = matches!(self.kind, Kind::Decimal { .. });
-            let width = if is_decimal { self.width.next_multiple_of(16) } else { self.width };
-            match export::of_width(cells.get(row), &self.kind, width) {
-                Some(units) if is_decimal => out.extend(units[..self.width].iter().rev()),
-                Some(bytes) => out.extend(bytes),
-                None => _ = failure.get_or_insert_with(|| parse::misfit(&self.kind, cells.get(row))),
+            let start = out.len();
+            if export::push_of_width(cells.get(row), &self.kind, self.width, out).is_none() {
+                failure.get_or_insert_with(|| parse::misfit(&self.kind, cells.get(row)));
+            } else if matches!(self.kind, Kind::Decimal { .. }) {
+                out[start..].reverse();
             }
         });
         failure.map_or(Ok(Stored::Bytes(fixed)), Err)
