@@ -16,6 +16,9 @@ use crate::value::typed::{Kind, Series, Stored, gather, parse, render};
 use crate::value::{Conventions, ValueError, shortest};
 
 pub(super) const NOT_JSON: ValueError = ValueError::as_it("is no value of JSON");
+const NO_COMMON_TYPE: ValueError =
+    ValueError::as_it("would change in the type that both sides share; convert one side with --types first")
+        .ambiguous();
 const OUT_OF_RANGE: ValueError = ValueError::as_it("is outside the years -9999 to 9999");
 
 impl Frame<'_> {
@@ -79,17 +82,15 @@ pub(super) fn unpadded(text: &[u8]) -> Cell<'_> {
 /// The first value that is not null among the operands of a typed `column`.
 pub(super) fn first_present(frame: &Frame<'_>, column: ColumnId) -> Vector<Series<'static>> {
     let (own, mut faults) = (&frame.columns[column], Vec::new());
-    let (kind, operands) =
-        (own.kind().unwrap_or(&Kind::Null), own.operands.iter().filter_map(|&operand| frame.series(operand)));
-    let operands: Vec<_> = operands.collect();
+    let kind = own.kind().unwrap_or(&Kind::Null);
+    let operands: Vec<_> = own.operands.iter().filter_map(|&operand| Some((operand, frame.series(operand)?))).collect();
     let cells = Cells::written(frame.len(), |row, out| {
-        let (start, first) = (
-            out.len(),
-            operands.iter().map(|(series, kind)| (*kind, series.cell(row))).find(|(_, cell)| *cell != Cell::Null),
-        );
-        if parse::widened(first.unwrap_or((kind, Cell::Null)), kind, out).is_err() {
+        let mut values = operands.iter().map(|&(operand, (series, kind))| (operand, kind, series.cell(row)));
+        let (column, own, cell) = values.find(|own| own.2 != Cell::Null).unwrap_or((column, kind, Cell::Null));
+        let start = out.len();
+        if parse::widened((own, cell), kind, out).is_err() {
             out.truncate(start);
-            faults.push(Fault { row, column, why: super::cast::MISFIT });
+            faults.push(Fault { row, column, why: NO_COMMON_TYPE });
         }
     });
     Vector { values: Series::of_cells(kind, &cells).unwrap_or_default(), faults }

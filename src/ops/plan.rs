@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::{Aggregate, Dedup, Diff, Differences, Join, Select, Shuffle, TableSort, WordCount};
 use crate::plan::{Binder, Bound, Call, Destination, Request, Tables, Writer, attempt};
-use crate::{Config, Error, Report, Result};
+use crate::{Config, Error, Format, Report, Result};
+
+/// What a task takes for each column of a typed table: its decoder, and its vectors in a frame.
+const COLUMN_MEMORY: usize = 8 << 10;
 
 /// One built-in job, or several that each take the result of the one before. They share one budget, and only the columns
 /// that the last one needs are read.
@@ -178,6 +181,10 @@ impl Plan {
         let skip_bad = to.types.is_some() && self.command.tables().is_some_and(|tables| tables.skip_bad);
         let mut result = binder.filter(&Tables { skip_bad, ..Tables::default() }, last, "--where")?;
         let writer = Writer::bind(&mut result, target, &mut binder.columns, to)?;
+        let relation = &result.scope.relation;
+        if relation.format() == Format::Parquet || target == Some(Format::Parquet) {
+            binder.task_memory += (COLUMN_MEMORY * relation.items.len()).min(binder.config.budget() / 4);
+        }
         Ok((binder.finish(result), writer))
     }
 

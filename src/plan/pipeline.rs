@@ -21,6 +21,12 @@ use crate::{
 pub(crate) const BATCH_ROWS: usize = 1024;
 pub(crate) const BATCH_BYTES: usize = 48 * KIB;
 
+/// The bytes that end such a batch, if its rows have `layout`. Each column of a batch has a fixed cost, which a wide table needs
+/// more bytes to spread.
+fn batch_bytes(layout: &Layout) -> usize {
+    BATCH_BYTES.max(512 * layout.columns.len())
+}
+
 /// Takes the frames that a stage gives.
 pub(crate) type Next<'n> = &'n mut dyn FnMut(&Frame<'_>) -> TaskResult;
 type Stage<'p> = Arc<dyn Fn(&Frame<'_>, Next<'_>) -> TaskResult + Send + Sync + 'p>;
@@ -85,7 +91,8 @@ impl<'p> Pipeline<'p> {
         reducer: impl RowReducer<K, V> + 'p,
         layout: Layout,
     ) -> Self {
-        let head = Head::Reducer(Box::new(move |consumer| reducer::reduce(job, reducer, consumer)));
+        let bytes = batch_bytes(&layout);
+        let head = Head::Reducer(Box::new(move |consumer| reducer::reduce(job, reducer, consumer, bytes)));
         Self::new(columns, head, Arc::new(layout), 0, None)
     }
 
@@ -339,9 +346,9 @@ impl<'p, K: Data + ?Sized, V: Data + ?Sized> Runner<'p, K, V> {
         mut first: u64,
         out: &mut Emitter<'_, K, V>,
     ) -> TaskResult {
-        let stages = self.stages.clone();
+        let (stages, most) = (self.stages.clone(), batch_bytes(&self.stages.layout));
         while let Some(&[start, _]) = rows.first() {
-            let len = rows.partition_point(|[own, _]| ((own - start) as usize) < BATCH_BYTES).min(BATCH_ROWS);
+            let len = rows.partition_point(|[own, _]| ((own - start) as usize) < most).min(BATCH_ROWS);
             let batch = stages.layout.unpack(stages.columns, (bytes, rows[..len].into()), first);
             let pushed = batch
                 .map_err(Into::into)
@@ -392,7 +399,7 @@ macro_rules! mapper_of {
 
             fn sign(&self, signature: &mut Signature) -> TaskResult {
                 // Raise this whenever a table job encodes its pairs otherwise, so that an older checkpoint is made anew.
-                signature.add("table encoding 9");
+                signature.add("table encoding 10");
                 signature.add(self.stages.columns.assumptions());
                 self.stages.tallies.iter().for_each(|tally| signature.keep(tally));
                 Ok(())

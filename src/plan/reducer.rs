@@ -40,6 +40,8 @@ struct Waiting<'p> {
     consumer: Consumer<'p>,
     bytes: Vec<u8>,
     rows: Vec<Span>,
+    /// So many bytes make one.
+    batch_bytes: usize,
 }
 
 /// Takes the rows of a reducer.
@@ -71,7 +73,7 @@ impl RowSink<'_, '_, '_> {
     }
 
     fn hold(&mut self, row: &[u8]) -> TaskResult {
-        if row.len() < BATCH_BYTES {
+        if row.len() < self.waiting.batch_bytes {
             return self.write(|bytes| {
                 bytes.extend_from_slice(row);
                 Ok(())
@@ -84,22 +86,22 @@ impl RowSink<'_, '_, '_> {
     /// Takes the row that `write` appends.
     #[inline(always)]
     pub(crate) fn write(&mut self, write: impl FnOnce(&mut Vec<u8>) -> crate::Result<()>) -> TaskResult {
-        let Waiting { bytes, rows, .. } = self.waiting;
+        let Waiting { bytes, rows, batch_bytes, .. } = self.waiting;
         let start = bytes.len() as u32;
         write(bytes)?;
         rows.push([start, bytes.len() as u32]);
-        if rows.len() < BATCH_ROWS && bytes.len() < BATCH_BYTES { Ok(()) } else { self.flush() }
+        if rows.len() < BATCH_ROWS && bytes.len() < *batch_bytes { Ok(()) } else { self.flush() }
     }
 
     #[inline(never)]
     fn flush(&mut self) -> TaskResult {
-        let Waiting { consumer, bytes, rows } = self.waiting;
+        let Waiting { consumer, bytes, rows, batch_bytes } = self.waiting;
         // The last cells too are read a word at a time.
         bytes.extend_from_slice(&[0; 32]);
         consume(consumer, bytes, rows, self.out)?;
         rows.clear();
         bytes.clear();
-        bytes.shrink_to(4 * BATCH_BYTES);
+        bytes.shrink_to(4 * *batch_bytes);
         Ok(())
     }
 }
@@ -156,8 +158,9 @@ pub(super) fn reduce<'p, K: Data + ?Sized, V: Data + ?Sized>(
     job: Job<'p, K, V>,
     reducer: impl RowReducer<K, V> + 'p,
     consumer: Consumer<'p>,
+    batch_bytes: usize,
 ) -> Job<'p, [u8], ()> {
-    job.reduce(Adapter(reducer, Waiting { consumer, bytes: Vec::new(), rows: Vec::new() }))
+    job.reduce(Adapter(reducer, Waiting { consumer, bytes: Vec::new(), rows: Vec::new(), batch_bytes }))
 }
 
 /// The job that emits each row of `reducer`, for a command on plain lines.
@@ -165,7 +168,7 @@ pub(crate) fn reduce_to_lines<'p>(
     job: Job<'p, [u8], [u8]>,
     reducer: impl RowReducer<[u8], [u8]> + 'p,
 ) -> Job<'p, [u8], ()> {
-    reduce(job, reducer, Consumer::Rows)
+    reduce(job, reducer, Consumer::Rows, BATCH_BYTES)
 }
 
 /// Gives the values, which are rows: all of them, or the first of each key.

@@ -123,7 +123,7 @@ fn of_bits(word: i64, bits: u8) -> (i64, i64) {
         _ => (f32::from_bits(word as u32).into(), 23, (word >> 23 & 0xff) - 127),
     };
     let (mantissa, halvings) = (word & ((1 << width) - 1) | 1 << width, width - exponent);
-    // The factor is the logarithm of two.
+    // 78,913 / 2^18 is the decimal logarithm of two.
     let mut scale = ((halvings * 78_913) >> 18) + 1;
     let (five, shift) = (FACTORS.0[scale as usize % 32], (halvings - scale + 1) & 63);
     // The float is `2 * mantissa * five / 2^shift` units, and its neighbours lie twice `five` from it. An estimate of its hundreds
@@ -139,6 +139,7 @@ fn of_bits(word: i64, bits: u8) -> (i64, i64) {
     let nearest = floor.wrapping_add((fraction | floor as u64 & 1 > 1 << 63).into());
     // Below a power of two, the neighbour lies nearer.
     let is_sure = (mantissa != 1 << width) | has_zero & (fraction == 0) & (tens * 10 == floor);
+    // A larger float has no fraction to work with, and the rest of a smaller one needs more than 64 bits.
     let is_found = is_sure & (3..=79).contains(&halvings);
 
     let mut units = hundreds.wrapping_mul(100).wrapping_add(select_unpredictable(has_zero, tens * 10, nearest)) as u64;

@@ -29,7 +29,7 @@ impl Term {
         Self { units, counts: 1 << (16 * fewer) }
     }
 
-    /// Whether numbers at `scale` can be terms, if the bits of their sizes are among these.
+    /// Whether numbers at `scale` can be terms. `sizes` is the bitwise or of their absolute units.
     pub(crate) fn fits(sizes: u64, scale: i32) -> bool {
         sizes < Self::LIMIT && (0..=18).contains(&scale)
     }

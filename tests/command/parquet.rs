@@ -7,7 +7,7 @@ use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field};
 use fastrand::Rng;
 use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::WriterProperties;
 
 use crate::common::{Dir, Engine, pick, seeds};
@@ -209,6 +209,7 @@ fn a_wide_table_is_read_back_in_the_budget_that_wrote_it() {
     dir.write("in.csv", (1..600).map(line).collect::<String>());
     within(&dir, 64, "millrace select in.csv --to parquet @; mv out own.parquet");
     within(&dir, 64, "millrace select own.parquet --to csv @; cmp out in.csv");
+    within(&dir, 128, "millrace sort --by v1 own.parquet --to parquet @ --parallel 16");
 }
 
 /// Integers are looked up as words, and in a bitmap if they lie close together.
@@ -224,5 +225,98 @@ fn equal_numbers_join_whatever_their_types_and_distances() {
             let kept = printed(&dir, &format!("millrace join --kind semi --by {keys} left.csv right.parquet"));
             assert_eq!(kept, format!("k,j\n5.0,1\n7.{zeros},1\n2e3,1\n-3,1\n{found}"), "{keys}");
         }
+    }
+}
+
+/// A file whose one column, `x`, is one page that has no dictionary.
+fn one_page(column: ArrayRef, compression: Compression, encoding: Encoding) -> Vec<u8> {
+    let table = RecordBatch::try_from_iter([("x", column)]).unwrap();
+    let page = WriterProperties::builder().set_data_page_size_limit(1 << 30).set_data_page_row_count_limit(1 << 30);
+    let page = page.set_compression(compression).set_dictionary_enabled(false).set_encoding(encoding);
+    let mut writer = ArrowWriter::try_new(Vec::new(), table.schema(), Some(page.build())).unwrap();
+    writer.write(&table).unwrap();
+    writer.into_inner().unwrap()
+}
+
+#[test]
+fn a_damaged_page_is_refused_whether_it_is_streamed_or_not() {
+    let (dir, rng, mut refused) = (Dir::new(), &mut Rng::with_seed(1), 0);
+    let column = Arc::new(Int64Array::from_iter_values((0..300_000).map(|_| rng.i64(0..3000))));
+    let file = one_page(column, Compression::SNAPPY, Encoding::PLAIN);
+    for _ in 0..30 {
+        let (mut damaged, at) = (file.clone(), rng.usize(1000..file.len() - 1000));
+        damaged[at] ^= 0x10;
+        dir.write("in.parquet", damaged);
+        let [streamed, whole] =
+            ["32M", "1G"].map(|budget| shell(&dir, &format!("millrace agg --max x in.parquet -S {budget}")));
+        assert_eq!(
+            (streamed.status.code(), text(&streamed.stdout)),
+            (whole.status.code(), text(&whole.stdout)),
+            "{at}"
+        );
+        refused += usize::from(!whole.status.success());
+    }
+    assert!(refused > 5);
+}
+
+#[test]
+fn a_large_page_of_split_bytes_keeps_the_budget() {
+    let (dir, rng) = (Dir::new(), &mut Rng::with_seed(1));
+    let values = (0..20_000).map(|_| (0..384).flat_map(|_| rng.u64(..).to_le_bytes()).collect::<Vec<_>>());
+    let column: ArrayRef = Arc::new(FixedSizeBinaryArray::try_from_iter(values).unwrap());
+    dir.write("in.parquet", one_page(column.clone(), Compression::UNCOMPRESSED, Encoding::BYTE_STREAM_SPLIT));
+    within(&dir, 32, "ulimit -n 64; millrace select in.parquet --to parquet @");
+    assert!(same_values(decoded(&dir.join("out")).column(0), &column));
+}
+
+#[test]
+fn a_later_frame_of_a_streamed_page_may_have_a_larger_window() {
+    let (dir, values) = (Dir::new(), (0..600_000).map(|row| row % 3000 * 7919 % 10_007).collect::<Vec<i64>>());
+    // A page of noise has room for the frames that take the place of its own, and for one that is skipped.
+    let level = Compression::ZSTD(parquet::basic::ZstdLevel::try_new(1).unwrap());
+    let noise = Int64Array::from_iter_values(std::iter::repeat_with(|| fastrand::i64(..)).take(values.len()));
+    let mut file = one_page(Arc::new(noise), level, Encoding::PLAIN);
+    let footer = parquet::file::metadata::ParquetMetaDataReader::new();
+    let footer = footer.parse_and_finish(&std::fs::File::open(dir.write("in.parquet", &file)).unwrap()).unwrap();
+    let (start, end) = (
+        file.windows(4).position(|own| own == [0x28, 0xb5, 0x2f, 0xfd]).unwrap(),
+        4 + footer.row_group(0).column(0).compressed_size() as usize,
+    );
+    let plain: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+    let mut frames = [&plain[..800], &plain[800..]].map(|own| zstd::bulk::compress(own, 3).unwrap()).concat();
+    let padding = (end - start - frames.len() - 8) as u32;
+    frames.extend([0x184d_2a50, padding].into_iter().flat_map(u32::to_le_bytes));
+    file[start..start + frames.len()].copy_from_slice(&frames);
+    dir.write("in.parquet", file);
+    let sum = printed(&dir, "millrace agg --sum x in.parquet -S 64M");
+    assert_eq!(sum, format!("sum_x\n{}\n", values.iter().sum::<i64>()));
+}
+
+#[test]
+fn a_key_that_the_other_side_s_type_cannot_hold_is_named() {
+    let dir = Dir::new();
+    dir.write("left.csv", "k\n1.0\n2.5\n");
+    dir.write("right.csv", "k\n1\n9007199254740993\n");
+    printed(&dir, "millrace select left.csv --types k:float -o l.parquet; millrace select right.csv -o r.parquet");
+    let joined = shell(&dir, "millrace join --by k --kind full l.parquet r.parquet --skip-bad");
+    assert!(!joined.status.success() && text(&joined.stderr).contains("9007199254740993"), "{}", text(&joined.stderr));
+}
+
+#[test]
+fn typed_keys_of_groups_come_back_from_their_encoding() {
+    let dir = Dir::new();
+    let rows = [
+        "-12.050,1969-12-31,1969-12-31T23:59:59.999999",
+        "0.000,0001-01-01,2026-03-01T09:15:00.250000",
+        "0.007,9999-12-31,",
+        "1200.000,,1900-01-01T00:00:00.000001",
+    ];
+    dir.write("in.csv", format!("n,d,t\n{0}\n{0}\n", rows.join("\n")));
+    printed(&dir, "millrace select in.csv -o in.parquet");
+    for keys in ["n,d,t", "n:desc,d:desc,t:desc", "t,n,d", "d:desc,t,n"] {
+        let columns = "--columns n,d,t --to csv";
+        let expected = printed(&dir, &format!("millrace dedup in.parquet then sort --by {keys} {columns}"));
+        assert_eq!(printed(&dir, &format!("millrace count --by {keys} in.parquet then select {columns}")), expected);
+        assert_eq!(expected.lines().count(), 5);
     }
 }

@@ -193,7 +193,7 @@ pub struct OutputOptions {
     /// Write a folder of N files of nearly equal size, which in order are the whole result
     #[arg(long, value_name = "N", requires = "output", value_parser = clap::value_parser!(u32).range(1..))]
     parts: Option<u32>,
-    /// Write a folder of as many files as it takes, each of up to SIZE before compression
+    /// Write a folder of as many files as it takes, each of up to SIZE; text is counted before compression
     #[arg(long, value_name = "SIZE", requires = "output", conflicts_with = "parts", value_parser = parse_size)]
     part_size: Option<u64>,
     /// Write a folder with a file for each value of these columns of the result, and a level for each column

@@ -16,7 +16,7 @@ pub struct Destination {
     pub path: Option<PathBuf>,
     /// Writes this many files, which in order are the whole result.
     pub parts: Option<usize>,
-    /// Writes as many such files as it takes, each of up to this many bytes before compression.
+    /// Writes as many such files as it takes, each of up to this many bytes. Text is counted before compression.
     pub part_size: Option<u64>,
     /// `COL[:PERIOD],...`: writes a file for each value of these columns of the result, with a folder level for each.
     pub partition_by: Option<String>,

@@ -71,13 +71,19 @@ impl RowGroup {
         io::Error::other(Error::io(action, &self.folder, cause))
     }
 
+    /// Moves the bytes in memory to the file.
+    fn spill(&mut self) -> io::Result<()> {
+        let file = self.file.take().map_or_else(|| tempfile::tempfile_in(&self.folder), Ok);
+        let written = file.and_then(|file| self.file.insert(file).write_all(&self.bytes));
+        written.map_err(|cause| self.failed("write to", cause))?;
+        self.spilled = self.end();
+        self.bytes.clear();
+        Ok(())
+    }
+
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.bytes[..].len() + bytes.len() > self.most {
-            let file = self.file.take().map_or_else(|| tempfile::tempfile_in(&self.folder), Ok);
-            let written = file.and_then(|file| self.file.insert(file).write_all(&self.bytes));
-            written.map_err(|cause| self.failed("write to", cause))?;
-            self.spilled = self.end();
-            self.bytes.clear();
+            self.spill()?;
         }
         crate::base::memory::reserve(&mut self.bytes, bytes.len());
         self.bytes.extend_from_slice(bytes);
@@ -220,7 +226,12 @@ impl Grouper {
 
     /// Gives its group, and goes on with the `next`, which is empty.
     pub(crate) fn swap(&mut self, next: RowGroup) -> io::Result<RowGroup> {
-        let last = std::mem::replace(&mut self.group, next);
+        let mut last = std::mem::replace(&mut self.group, next);
+        // A band of the file is a copy, which takes the place of this memory.
+        if last.file.is_some() {
+            last.spill()?;
+            last.bytes = Vec::new();
+        }
         if !self.head.is_empty() {
             let mut piece = Vec::new();
             for at in (std::mem::take(&mut self.start)..last.end()).step_by(1 << 18) {

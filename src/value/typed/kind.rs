@@ -171,7 +171,7 @@ impl Kind {
                 .ok_or_else(|| {
                     Error::usage(format!(
                         "'{word}' is no type; --types takes text, binary, bool, int, int8 to int64, uint8 to uint64, \
-                         float, float32, decimal, decimal(P,S), date, time, timestamp, timestamptz and uuid"
+                         float, float32, decimal, decimal(P,S) with P up to 38, date, time, timestamp, timestamptz and uuid"
                     ))
                 })?,
         }))

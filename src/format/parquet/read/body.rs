@@ -3,14 +3,13 @@
 //! A small page is in memory as a whole. A large one passes through a window, so the decoders need not know which they have.
 
 use std::io::{self, Read};
-use std::sync::Arc;
 
 use super::corrupt;
 use super::pool::Buffer;
 use crate::Config;
 use crate::base::memory::KIB;
 use crate::format::parquet::thrift::read_varint;
-use crate::io::store::Section;
+use crate::io::store::{ReadAt, Section};
 
 /// So many bytes can be read past any that [`Body::take`] gives, which lets a decoder load whole words.
 pub(super) const SLACK: usize = 16;
@@ -32,7 +31,7 @@ impl Body {
         Self { buffer, at: 0, end: len, rest: None }
     }
 
-    /// The first `len` bytes of `stream`.
+    /// The bytes of `stream`. It is an error, once they are read, unless they are exactly `len`.
     pub(super) fn streamed(stream: impl Read + 'static, len: u64) -> Self {
         Self { rest: Some((Box::new(stream) as Box<dyn Read>).take(len)), ..Self::default() }
     }
@@ -65,7 +64,10 @@ impl Body {
         self.buffer.copy_within(self.at..self.end, 0);
         self.buffer.resize(end + SLACK, 0);
         (self.at, self.end) = (0, end);
-        rest.read_exact(&mut self.buffer[kept..end])
+        let read = rest.read_exact(&mut self.buffer[kept..end]);
+        read.map_err(|cause| if cause.kind() == io::ErrorKind::UnexpectedEof { undecompressable() } else { cause })?;
+        // Only at its end does a decompressor test its checksum.
+        if rest.limit() == 0 && rest.get_mut().read(&mut [0])? > 0 { Err(undecompressable()) } else { Ok(()) }
     }
 
     /// The next `len` bytes, and [`SLACK`] more that mean nothing.
@@ -109,17 +111,25 @@ impl Body {
         self.copy_to(len, &mut io::sink())
     }
 
-    /// The next `len` bytes as a body that can be read beside the later ones. If they are many and this is streamed, they wait
-    /// in a temporary file.
-    pub(super) fn split_off(&mut self, len: u64, config: &Config) -> io::Result<Self> {
+    /// The next `len` bytes, to be read in any order. If they are many and this is streamed, they wait in a temporary file.
+    pub(super) fn set_aside(&mut self, len: u64, config: &Config) -> io::Result<Box<dyn ReadAt>> {
         if self.rest.is_some() && len > WINDOW as u64 {
             let file = super::Temporary::new(config)?;
             self.copy_to(len, &mut &file)?;
-            return Ok(Self::streamed(Section::from(Arc::new(file), 0), len));
+            return Ok(Box::new(file));
         }
         let len = usize::try_from(len).map_err(|_| ends_early())?;
-        Ok(Self::whole(self.take(len)?.to_vec().into(), len))
+        Ok(Box::new(self.take(len)?[..len].to_vec()))
     }
+
+    /// The next `len` bytes as a body that can be read beside the later ones.
+    pub(super) fn split_off(&mut self, len: u64, config: &Config) -> io::Result<Self> {
+        Ok(Self::streamed(Section::from(self.set_aside(len, config)?, 0), len))
+    }
+}
+
+pub(super) fn undecompressable() -> io::Error {
+    corrupt("a page cannot be decompressed")
 }
 
 pub(super) fn ends_early() -> io::Error {

@@ -57,7 +57,7 @@ struct Column {
 }
 
 enum Decoder {
-    /// It is not nested, and a page of it is no burden even if one batch has all its bytes.
+    /// It is not nested, and its pages are so small that a batch may have all of one.
     Flat(Box<Chunk>),
     /// Each leaf comes with whether its rows are measured before a batch is cut.
     Assembled(FieldRef, Vec<(LeafReader, bool)>),

@@ -4,8 +4,7 @@
 
 use std::io::{self, Read};
 
-use super::body::Body;
-use super::corrupt;
+use super::body::{Body, undecompressable};
 use super::snappy::{self, OVERRUN};
 use crate::base::memory::KIB;
 
@@ -79,7 +78,7 @@ impl Lz77 {
     fn start_again(&mut self) -> io::Result<()> {
         let Self { dropped, given, state: State { offset, end, .. }, .. } = *self;
         if offset == 0 || offset as u64 > dropped + end as u64 {
-            return Err(corrupt("a page cannot be decompressed"));
+            return Err(undecompressable());
         } else if offset > self.longest_history {
             return Err(super::too_large("a page needs a window of", offset as u64));
         }
@@ -171,7 +170,7 @@ mod tests {
     }
 
     #[test]
-    fn it_gives_what_the_libraries_have_compressed_and_survives_damage() {
+    fn it_gives_what_the_libraries_do_also_of_damaged_blocks() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..12 {
             let (mut plain, len) = (vec![0], rng.usize(..900_000));
@@ -181,12 +180,17 @@ mod tests {
                 (0..rng.usize(..count))
                     .for_each(|_| plain.push(if is_copy { plain[plain.len() - back] } else { rng.u8(..) }));
             }
-            let snappy = snap::raw::Encoder::new().compress_vec(&plain).unwrap();
+            let (snappy, len) = (snap::raw::Encoder::new().compress_vec(&plain).unwrap(), plain.len());
             for (mut block, is_snappy) in [(snappy, true), (lz4_flex::block::compress(&plain), false)] {
                 assert!(streamed(block.clone(), is_snappy).unwrap() == plain);
-                let at = rng.usize(..block.len());
+                let at = rng.usize(8.min(block.len() - 1)..block.len());
                 block[at] = !block[at];
-                _ = streamed(block, is_snappy);
+                let expected = match is_snappy {
+                    true => snap::raw::Decoder::new().decompress_vec(&block).ok(),
+                    false => lz4_flex::block::decompress(&block, len).ok(),
+                };
+                let is_whole = |own: &Vec<u8>| own.len() == len;
+                assert!(streamed(block, is_snappy).ok().filter(is_whole) == expected.filter(is_whole));
             }
         }
     }

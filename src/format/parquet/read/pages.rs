@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parquet::basic::CompressionCodec as Codec;
 
-use super::body::{Body, SLACK, WINDOW};
+use super::body::{Body, SLACK, WINDOW, undecompressable};
 use super::corrupt;
 use super::lz77::{Lz77, decompress_snappy};
 use super::pool::Pool;
@@ -91,7 +91,7 @@ impl Pages {
 
     /// The bytes at `place` as they are.
     pub(super) fn stored(self: &Arc<Self>, place: Range<u64>) -> Body {
-        Body::streamed(Section::from(self.clone(), place.start), place.end - place.start)
+        Body::streamed(Section { file: self.clone(), at: place.start, end: place.end }, place.end - place.start)
     }
 
     /// The `len` bytes that those at `place` decompress to, all in memory.
@@ -107,7 +107,7 @@ impl Pages {
             Codec::SNAPPY => decompress_snappy(Body::whole(stored, stored_len), &mut buffer, len),
             _ => decompress(codec, &stored[..stored_len], &mut buffer[..len]) == Some(len),
         };
-        if is_whole { Ok(Body::whole(buffer, len)) } else { Err(corrupt("a page cannot be decompressed")) }
+        if is_whole { Ok(Body::whole(buffer, len)) } else { Err(undecompressable()) }
     }
 
     /// The same as a stream, for a codec that has a [`stream_memory`](Self::stream_memory).
@@ -118,7 +118,7 @@ impl Pages {
             Codec::GZIP => Body::streamed(flate2::bufread::MultiGzDecoder::new(stored), len),
             Codec::ZSTD => {
                 let mut decoder = zstd::Decoder::with_buffer(stored)?;
-                decoder.window_log_max(self.zstd_window(place)?.next_power_of_two().ilog2().clamp(10, 31))?;
+                decoder.window_log_max(self.zstd_window(place, len)?.next_power_of_two().ilog2().clamp(10, 31))?;
                 Body::streamed(decoder, len)
             }
             _ => {
@@ -128,22 +128,26 @@ impl Pages {
         })
     }
 
-    /// What it takes to read the bytes at `place` as a stream, if that can be done.
-    pub(super) fn stream_memory(&self, place: Range<u64>, codec: Codec) -> io::Result<Option<u64>> {
+    /// What it takes to read the `len` bytes that those at `place` decompress to as a stream, if that can be done.
+    pub(super) fn stream_memory(&self, place: Range<u64>, codec: Codec, len: u64) -> io::Result<Option<u64>> {
         let own = match codec {
             Codec::LZ4 => return Ok(None),
-            Codec::ZSTD => self.zstd_window(place)?.saturating_add(512 * KIB as u64),
+            Codec::ZSTD => self.zstd_window(place, len)?.saturating_add(512 * KIB as u64),
             Codec::SNAPPY | Codec::LZ4_RAW => super::lz77::MEMORY as u64,
             _ => WINDOW as u64,
         };
         Ok(Some(own.saturating_add(4 * WINDOW as u64)))
     }
 
-    fn zstd_window(&self, place: Range<u64>) -> io::Result<u64> {
+    /// The window for a page of `len` bytes. Where its first frame is not all of it, the others may have zstd's usual limit.
+    fn zstd_window(&self, place: Range<u64>, len: u64) -> io::Result<u64> {
         use zstd::zstd_safe::{FrameHeaderStatus, get_frame_header};
 
         Ok(match get_frame_header(&self.fetch(place.start..place.end.min(place.start + 18))?) {
-            Ok(FrameHeaderStatus::Complete(header)) => header.windowSize.min(1 << 40),
+            Ok(FrameHeaderStatus::Complete(header)) => {
+                let others = if header.frameContentSize < len { len.min(8 * MIB as u64) } else { 0 };
+                header.windowSize.clamp(others, 1 << 40)
+            }
             _ => 0,
         })
     }

@@ -64,7 +64,7 @@ impl Steps {
 /// Appends to `out[..end]` until that is `full`, or up to an element that is rare, wrong or near the end of the `input`. It gives the
 /// bytes that it has read, and the new end. `out` has [`OVERRUN`] more bytes than are wanted.
 pub(super) fn run(input: &[u8], out: &mut [u8], mut end: usize, full: usize) -> (usize, usize) {
-    /// A word of this from the right place on has ones in so many of its first bytes.
+    /// The word that starts `n` bytes before the middle of this is a mask of `n` bytes.
     const ONES_FIRST: [[u8; WORD]; 2] = [[u8::MAX; WORD], [0; WORD]];
     if input.len() < SPAN + OVERRUN {
         return (0, end);

@@ -76,9 +76,10 @@ impl Survey {
                 survey.shares_prefixes |= header.encoding == Encoding::DeltaPrefixes;
             }
             if len > SMALL_PAGE {
-                let compressed = place.start + header.level_bytes.iter().sum::<u64>()..place.end;
+                let levels = header.level_bytes.iter().sum::<u64>();
                 let codec = if header.is_compressed { chunk.compression_codec() } else { Codec::UNCOMPRESSED };
-                survey.stream = survey.stream.max(pages.stream_memory(compressed, codec)?.unwrap_or(2 * len));
+                let memory = pages.stream_memory(place.start + levels..place.end, codec, header.decoded - levels)?;
+                survey.stream = survey.stream.max(memory.unwrap_or(2 * len));
             }
             rest.start = place.end;
         }
@@ -96,8 +97,9 @@ impl Survey {
 
     /// What its reader holds, if it has these `limits` for a whole dictionary and a whole page.
     pub(super) fn memory(&self, [dictionary, page]: [u64; 2]) -> u64 {
-        let notes = if self.entries as usize <= Entries::MOST { 24 * self.entries } else { 0 };
-        let dictionary = if self.holds_dictionary(dictionary) { self.dictionary + 8 * self.entries + notes } else { 0 };
+        // A frame keeps other forms of the entries of a small dictionary, and what tests have given for them.
+        let views = if self.entries as usize <= Entries::MOST { 24 * self.entries } else { 0 };
+        let dictionary = if self.holds_dictionary(dictionary) { self.dictionary + 8 * self.entries + views } else { 0 };
         let held = self.largest.min(self.longest_held(page));
         let held = if dictionary == 0 && self.dictionary > 0 { held.max(self.stream) } else { held };
         dictionary + held + held / 4 + self.lengths + 2 * KIB as u64

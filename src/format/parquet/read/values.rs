@@ -1,6 +1,6 @@
 //! Decodes the values of a page that are not null, as their physical type has them.
 
-use std::io;
+use std::io::{self, Read};
 
 use parquet::basic::Type as Physical;
 
@@ -9,14 +9,19 @@ use super::integers::{Deltas, Hybrid};
 use super::physical::LeafType;
 use super::{corrupt, too_large};
 use crate::format::parquet::thrift::Encoding;
+use crate::io::store::{ReadAt, Section};
 use crate::value::typed::Stored;
 use crate::{Cells, Config};
 
 pub(super) enum Values {
     /// Each takes the same number of bytes.
     Fixed(Body),
-    /// The same, with a stream for each of those bytes.
-    Split(Vec<Body>),
+    /// The same, with the first bytes of all `len` values together, then the second bytes, and so on.
+    Split {
+        bytes: Box<dyn ReadAt>,
+        len: u64,
+        next: u64,
+    },
     /// Each follows its length.
     Measured(Body),
     Booleans(Hybrid<u8>),
@@ -62,7 +67,7 @@ impl Values {
             (Encoding::Plain, BOOLEAN) => Self::Booleans(Hybrid::packed(body, 1)),
             (Encoding::Plain, BYTE_ARRAY) => Self::Measured(body),
             (Encoding::Plain, _) => Self::Fixed(body),
-            _ if body.left() == 0 => Self::Booleans(Hybrid::default()),
+            _ if body.left() == 0 => Self::Measured(body),
             (Encoding::Rle, BOOLEAN) => body.skip(4).and_then(|()| Hybrid::new(body, 1)).map(Self::Booleans)?,
             (Encoding::Deltas, INT32 | INT64) => Self::Deltas(Deltas::new(body)?),
             (Encoding::DeltaLengths, BYTE_ARRAY) => {
@@ -76,7 +81,7 @@ impl Values {
             }
             (Encoding::ByteStreamSplit, _) if leaf.width > 0 && body.left().is_multiple_of(leaf.width as u64) => {
                 let len = body.left() / leaf.width as u64;
-                Self::Split((0..leaf.width).map(|_| body.split_off(len, config)).collect::<io::Result<_>>()?)
+                Self::Split { bytes: body.set_aside(body.left(), config)?, len, next: 0 }
             }
             _ => return Err(corrupt("a page has an encoding that its type cannot have")),
         })
@@ -88,12 +93,14 @@ impl Values {
         Ok(match self {
             _ if count == 0 => leaf.of_fixed(&[], 0),
             Self::Fixed(body) => leaf.of_fixed(body.take(leaf.admit(fitting * width, width)?)?, fitting),
-            Self::Split(streams) => {
-                let mut bytes = vec![0; leaf.admit(fitting * width, width)?];
-                for (index, stream) in streams.iter_mut().enumerate() {
-                    let values = bytes.chunks_exact_mut(width).zip(stream.take(fitting)?);
-                    values.for_each(|(value, &byte)| value[index] = byte);
+            Self::Split { len, next, .. } if fitting as u64 > *len - *next => return Err(ends_early()),
+            Self::Split { bytes: all, len, next } => {
+                let (mut bytes, mut stream) = (vec![0; leaf.admit(fitting * width, width)?], vec![0; fitting]);
+                for index in 0..width {
+                    Section::from(&**all, index as u64 * *len + *next).read_exact(&mut stream)?;
+                    bytes.chunks_exact_mut(width).zip(&stream).for_each(|(value, &byte)| value[index] = byte);
                 }
+                *next += fitting as u64;
                 leaf.of_fixed(&bytes, fitting)
             }
             Self::Measured(body) => Stored::Bytes(measured(body, count, limit, leaf)?),

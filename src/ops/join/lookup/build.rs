@@ -97,6 +97,13 @@ fn too_large() -> Error {
     Error::data("the side of a join does not fit in memory")
 }
 
+/// What a finished lookup has for each row beside its bytes, which is its place in `order` and its code.
+const ROW_BYTES: usize = 12;
+/// The same for each key, which is its entry in `firsts` and its flag.
+const KEY_BYTES: usize = 5;
+/// About what a dictionary takes for each short key.
+const ENTRY_BYTES: usize = 24;
+
 /// Fills a [`Lookup`]. Its methods give `None` once that would take more than the `limit`.
 struct Builder<'l> {
     /// Until it is finished, its `firsts` has the number of rows of each key, or nothing if those are all one.
@@ -121,9 +128,10 @@ impl Builder<'_> {
     /// The bytes that it will take beside the dictionary of keys, if it gets no more rows.
     fn other_memory(&self) -> usize {
         let Self { lookup, integers, codes, .. } = self;
-        // Each row may yet take its place in `order`, and each key its entry in `firsts` and its flag.
-        let waiting = integers.as_ref().map_or(0, |own| memory::footprint(&own.all) + 17 * own.all.len());
-        lookup.memory() - lookup.keys.memory() + 12 * codes.len() + (5 + Bloom::BYTES) * lookup.keys.len() + waiting
+        let waiting =
+            integers.as_ref().map_or(0, |own| memory::footprint(&own.all) + (ROW_BYTES + KEY_BYTES) * own.all.len());
+        let later = ROW_BYTES * codes.len() + (KEY_BYTES + Bloom::BYTES) * lookup.keys.len();
+        lookup.memory() - lookup.keys.memory() + later + waiting
     }
 
     /// Adds a `block` of entries.
@@ -150,7 +158,7 @@ impl Builder<'_> {
 
     /// Adds `tokens` to the integers, and tells whether it could. Their rows have so many `bytes`.
     fn add_integers(&mut self, tokens: &Cells<'_>, bytes: usize) -> bool {
-        let (memory, limit) = (self.other_memory() + bytes + 32 * tokens.len(), self.limit);
+        let (memory, limit) = (self.other_memory() + bytes + (ROW_BYTES + ENTRY_BYTES) * tokens.len(), self.limit);
         let Some(Integers { all, ends }) = &mut self.integers else { return false };
         let Some(more) = tokens.iter().map(Keys::integer_in).collect::<Option<Vec<_>>>() else { return false };
         let wider = more.iter().fold(*ends, |[least, most], &own| [least.min(own), most.max(own)]);
@@ -172,7 +180,7 @@ impl Builder<'_> {
 
     /// Gives the next rows the codes of their `tokens` in the dictionary, which has to leave `spare` bytes.
     fn hash(&mut self, tokens: &Cells<'_>, spare: usize) -> Option<()> {
-        let more = spare + tokens.iter().map(|token| token.len() + 32).sum::<usize>();
+        let more = spare + tokens.iter().map(|token| token.len() + ROW_BYTES + ENTRY_BYTES).sum::<usize>();
         let known = self.lookup.keys.len();
         self.lookup.keys.has_room(self.limit.saturating_sub(self.other_memory() + more)).then(|| {
             let codes = self.lookup.keys.encode(tokens);
@@ -182,6 +190,7 @@ impl Builder<'_> {
                 memory::grow(&mut self.lookup.firsts, known, 1);
                 memory::grow(&mut self.lookup.firsts, len, 0);
             }
+            // A dictionary numbers keys as they come, so only a repeat parts a row from its own number.
             self.note(&codes, repeats);
         })
     }
@@ -202,7 +211,7 @@ impl Builder<'_> {
 
     fn finish(mut self) -> Option<()> {
         // Beyond the cache, a bitmap must not be larger than a dictionary would be.
-        let is_dense = |own: &mut Integers| Bitmap::memory_for(own.ends) <= 24 * own.all.len() + 2 * MIB;
+        let is_dense = |own: &mut Integers| Bitmap::memory_for(own.ends) <= ENTRY_BYTES * own.all.len() + 2 * MIB;
         let len = if let Some(Integers { all, ends }) = self.integers.take_if(is_dense) {
             let bitmap = Bitmap::new(&all, ends);
             let (len, out_of_order) = (bitmap.len(), !all.is_sorted_by(|one, next| one < next));
