@@ -57,6 +57,11 @@ impl RowGroup {
         Self { bytes: Vec::new(), most, folder, file: None, spilled: 0, parts: Vec::new(), rows: 0, weight: 0 }
     }
 
+    /// Makes room for all its bytes at once, on huge pages. That spares page faults, and takes up to 2 MiB more.
+    pub(crate) fn reserve(&mut self) {
+        crate::base::memory::reserve(&mut self.bytes, self.most);
+    }
+
     pub(crate) fn clear(&mut self) {
         self.bytes.clear();
         self.parts.clear();
@@ -85,7 +90,6 @@ impl RowGroup {
         if self.bytes[..].len() + bytes.len() > self.most {
             self.spill()?;
         }
-        crate::base::memory::reserve(&mut self.bytes, bytes.len());
         self.bytes.extend_from_slice(bytes);
         Ok(())
     }

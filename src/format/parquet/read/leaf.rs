@@ -86,7 +86,8 @@ impl LeafReader {
                     };
                     chunk.levels(entries, &mut ahead.repetitions, &mut ahead.definitions)?;
                 }
-                (chunk.values(count_of(&ahead.definitions[self.complete..], defined), self.share)?, is_flat)
+                let room = self.share.saturating_sub(self.bytes).max(self.share / 4);
+                (chunk.values(count_of(&ahead.definitions[self.complete..], defined), room)?, is_flat)
             }
             Source::Staged(_, rest) if rest.is_empty() => return Err(too_few_rows()),
             Source::Staged(file, rest) => (read_staged(file, rest, &self.leaf, ahead)?, true),

@@ -50,7 +50,7 @@ impl Compressor {
     fn write(&mut self, encoding: Option<Encoding>, values: usize, out: &mut Vec<u8>) -> std::io::Result<usize> {
         let len = self.page.len();
         let room = snap::raw::max_compress_len(len).max(zstd::compress_bound(len));
-        crate::base::memory::grow(&mut self.compressed, room, 0);
+        self.compressed.resize(room.max(self.compressed.len()), 0);
         let compressed = match self.codec {
             Compression::SNAPPY => snap::raw::Encoder::new().compress(&self.page, &mut self.compressed)?,
             _ => self.zstd.compress_to_buffer(&self.page, &mut self.compressed[..])?,

@@ -125,6 +125,7 @@ impl Encoder<'_> {
         let Some(mut slot) = (if is_spare { Some(self.encoding.slot()?) } else { self.take_oldest()? }) else {
             return self.encode_here();
         };
+        slot.group.reserve();
         slot.group = self.grouper.swap(slot.group)?;
         self.pipeline.push(move |done| _ = done.send((slot.encode(0..slot.group.rows, &plan), slot), 0));
         Ok(())
