@@ -14,8 +14,7 @@ use super::open::{OpenFile, Opener};
 use super::origin::{Origin, count_lines};
 use super::{InputFormat, Split};
 use crate::base::error::{BoxError, Error, ErrorKind, Place, Result, TaskResult};
-use crate::base::memory::Turn;
-use crate::base::memory::{Gate, KIB};
+use crate::base::memory::{Gate, KIB, Turn};
 use crate::base::sync::Locked;
 use crate::io::store::{Chunks, Piece};
 

@@ -183,14 +183,16 @@ mod tests {
             let (snappy, len) = (snap::raw::Encoder::new().compress_vec(&plain).unwrap(), plain.len());
             for (mut block, is_snappy) in [(snappy, true), (lz4_flex::block::compress(&plain), false)] {
                 assert!(streamed(block.clone(), is_snappy).unwrap() == plain);
-                let at = rng.usize(8.min(block.len() - 1)..block.len());
+                let at = rng.usize(..block.len());
                 block[at] = !block[at];
                 let expected = match is_snappy {
                     true => snap::raw::Decoder::new().decompress_vec(&block).ok(),
                     false => lz4_flex::block::decompress(&block, len).ok(),
                 };
                 let is_whole = |own: &Vec<u8>| own.len() == len;
-                assert!(streamed(block, is_snappy).ok().filter(is_whole) == expected.filter(is_whole));
+                let found = streamed(block, is_snappy).ok().filter(is_whole);
+                // A stream does not use the length that snappy's first three bytes declare.
+                assert!(found == expected.filter(is_whole) || (is_snappy && at < 3));
             }
         }
     }

@@ -75,7 +75,7 @@ impl Lookup {
             })
         });
 
-        let lookup = &mut Self::default();
+        let mut lookup = Self::default();
         (lookup.side, lookup.starts, lookup.has_incomplete) = (side, vec![0], keeps_all);
         let integers = keys[side].number().map(|_| Integers { all: Vec::new(), ends: [i64::MAX, i64::MIN] });
         let (mut builder, mut is_full) =
@@ -88,7 +88,7 @@ impl Lookup {
             return Ok(None);
         }
         let report = report?;
-        Ok(builder.finish().map(|()| (std::mem::take(lookup), report)))
+        Ok(builder.finish().map(|lookup| (lookup, report)))
     }
 }
 
@@ -105,9 +105,9 @@ const KEY_BYTES: usize = 5;
 const ENTRY_BYTES: usize = 24;
 
 /// Fills a [`Lookup`]. Its methods give `None` once that would take more than the `limit`.
-struct Builder<'l> {
+struct Builder {
     /// Until it is finished, its `firsts` has the number of rows of each key, or nothing if those are all one.
-    lookup: &'l mut Lookup,
+    lookup: Lookup,
     has_rows: bool,
     limit: usize,
     /// The keys so far, while they may yet make a bitmap and so need no hashing.
@@ -124,7 +124,7 @@ struct Integers {
     ends: [i64; 2],
 }
 
-impl Builder<'_> {
+impl Builder {
     /// The bytes that it will take beside the dictionary of keys, if it gets no more rows.
     fn other_memory(&self) -> usize {
         let Self { lookup, integers, codes, .. } = self;
@@ -144,7 +144,7 @@ impl Builder<'_> {
                 self.hash(&tokens, bytes)?;
             }
             if self.has_rows {
-                let Lookup { starts, rows: all, .. } = self.lookup;
+                let Lookup { starts, rows: all, .. } = &mut self.lookup;
                 memory::reserve(starts, rows.len());
                 memory::reserve(all, bytes);
                 for &row in &*rows {
@@ -209,7 +209,7 @@ impl Builder<'_> {
         self.coded += codes.len();
     }
 
-    fn finish(mut self) -> Option<()> {
+    fn finish(mut self) -> Option<Lookup> {
         // Beyond the cache, a bitmap must not be larger than a dictionary would be.
         let is_dense = |own: &mut Integers| Bitmap::memory_for(own.ends) <= ENTRY_BYTES * own.all.len() + 2 * MIB;
         let len = if let Some(Integers { all, ends }) = self.integers.take_if(is_dense) {
@@ -228,12 +228,12 @@ impl Builder<'_> {
         };
         self.lookup.matched = (0..len).map(|_| AtomicBool::new(false)).collect();
         self.sort_rows();
-        Some(())
+        Some(self.lookup)
     }
 
     /// Puts the rows in the order of their codes.
     fn sort_rows(&mut self) {
-        let (Lookup { firsts, order, starts, .. }, codes) = (&mut *self.lookup, &self.codes);
+        let (Lookup { firsts, order, starts, .. }, codes) = (&mut self.lookup, &self.codes);
         // Each key is given its end, and goes back to its start as its rows are placed.
         let mut total = 0_u32;
         for count in &mut *firsts {
