@@ -31,6 +31,8 @@ enum Part<'f> {
     Version(&'f Cells<'f>),
     /// The values, and how JSON spells them if they are of JSON.
     Json(&'f Cells<'f>, Option<&'f Cells<'f>>),
+    /// The words, and which are null.
+    Word(&'f [i64], &'f [bool]),
     Num(&'f Numbers),
     Time(&'f Times),
     /// The start of each period.
@@ -76,11 +78,15 @@ pub(crate) struct KeyEncoder<'f> {
 
 impl Keys {
     pub(crate) fn encoder<'f>(&self, frame: &'f Frame<'_>) -> KeyEncoder<'f> {
-        let part = |key: &Key| match self.is_whole {
-            true if key.kind == Type::Text => Part::Text(Cow::Borrowed(&frame.text(key.column).values)),
+        let part = |index: usize, key: &Key| match key.kind {
+            Type::Text if self.is_whole => Part::Text(Cow::Borrowed(&frame.text(key.column).values)),
+            _ if self.words.binary_search(&index).is_ok() => {
+                let (words, nulls) = frame.words(key.column).expect("a column of such a type is held in words");
+                Part::Word(words, nulls)
+            }
             _ => Part::of(key, frame),
         };
-        let mut parts: Vec<_> = self.parts.iter().map(|key| (part(key), key.descending)).collect();
+        let mut parts: Vec<_> = (0..).zip(&self.parts).map(|(index, key)| (part(index, key), key.descending)).collect();
         if let Some((part @ Part::Text(_), false)) = parts.last_mut()
             && let Part::Text(cells) = part
         {
@@ -132,6 +138,9 @@ impl<'f> KeyEncoder<'f> {
                     is_complete &= encode_plain(cells.get(row), *descending, out);
                     continue;
                 }
+                Part::Word(words, nulls) => {
+                    (nulls.get(row) != Some(&true)).then(|| encode_word(words[row], *descending, out)).is_some()
+                }
                 Part::Num(numbers) => numbers.encode(row, *descending, out),
                 Part::Time(times) => {
                     times[row].map(|time| encode_time(time.seconds, time.nanos, 10, *descending, out)).is_some()
@@ -167,6 +176,7 @@ impl<'f> KeyEncoder<'f> {
                 }
                 Part::Json(cells, _) => !cells.get(row).is_empty(),
                 Part::Version(cells) => !cells.get(row).trim_ascii().is_empty(),
+                Part::Word(_, nulls) => nulls.get(row) != Some(&true),
                 Part::Num(numbers) => !numbers.is_missing(row),
                 Part::Time(times) => times[row].is_some(),
                 Part::Period(starts) => starts[row].is_some(),
@@ -284,6 +294,24 @@ fn encode_time(seconds: i64, nanos: u32, len: usize, descending: bool, out: &mut
     out.prefix((if descending { key ^ u128::MAX >> 8 } else { key }).to_be_bytes(), len);
 }
 
+/// Writes a byte that tells the sign and the length of a word, and then the word without the bytes that only repeat its sign.
+#[inline(always)]
+fn encode_word(word: i64, descending: bool, out: &mut Encoder<'_>) {
+    let word = if descending { !word } else { word };
+    let sign = word >> 63;
+    let len = 8 - ((word ^ sign) | 1).leading_zeros() / 8;
+    out.byte((PLAIN_BIAS + len as u8) ^ sign as u8);
+    out.prefix((word << (64 - 8 * len)).to_be_bytes(), len as usize);
+}
+
+/// Reads an ascending key of a word.
+#[inline]
+pub(super) fn decode_word(input: &mut Decoder<'_>) -> Result<i64> {
+    let first = input.byte()?;
+    let sign = -i64::from(first < PLAIN_BIAS);
+    (0..(first ^ sign as u8) - PLAIN_BIAS).try_fold(sign, |word, _| Ok(word << 8 | i64::from(input.byte()?)))
+}
+
 /// Writes text as the last part of a key, and tells whether it is not missing.
 #[inline(always)]
 pub(crate) fn encode_bare(text: &[u8], out: &mut Encoder<'_>) -> bool {
@@ -292,7 +320,7 @@ pub(crate) fn encode_bare(text: &[u8], out: &mut Encoder<'_>) -> bool {
     !text.is_empty()
 }
 
-/// The first byte of the key of a [plain](Type::Plain) value is this, plus its length. All the key of a negative one is inverted.
+/// The first byte of the key of a word or a [plain](Type::Plain) value is this, plus its length. That of a negative one is inverted.
 const PLAIN_BIAS: u8 = 0x80;
 
 /// Writes a [plain](Type::Plain) value, and tells whether it is not missing.

@@ -3,13 +3,10 @@
 use jiff::tz::TimeZone;
 
 use super::column::{ColumnId, Columns, Form, Node};
-use super::encoder::{KeyEncoder, MISSING, SECONDS_BIAS, decode_plain};
+use super::encoder::{KeyEncoder, MISSING, SECONDS_BIAS, decode_plain, decode_word};
 use super::{Frame, Named};
 use crate::format::text::escapes::split_unescaped;
-use crate::value::number::read_units;
 use crate::value::period::Period;
-use crate::value::small::POWERS;
-use crate::value::time::DAY;
 use crate::value::typed::packed::{self, Cell};
 use crate::value::typed::{Class, Kind};
 use crate::{Cells, Decoder, Error, Result};
@@ -97,6 +94,18 @@ impl Key {
         Self { kind: if let Type::Period(_) = self.kind { Type::Time } else { self.kind }, ..self.clone() }
     }
 
+    /// If its column is held in integers that are in the order of the key: a type that stands for their unit.
+    fn word_unit(&self, columns: &Columns) -> Option<Kind> {
+        let column = &columns[self.column];
+        match (self.kind, column.kind().filter(|own| own.is_word())?, &column.conventions.zone) {
+            (Type::Num, Kind::Int { bits: 64, is_signed: false }, _) => None,
+            (Type::Num, Kind::Int { .. }, _) => Some(Kind::Decimal { precision: 0, scale: 0 }),
+            (Type::Num, &Kind::Decimal { scale, .. }, _) => Some(Kind::Decimal { precision: 0, scale }),
+            (Type::Time, kind @ (Kind::Date | Kind::Timestamp { .. }), None) => Some(kind.clone()),
+            _ => None,
+        }
+    }
+
     /// The column of the input that it reads, under conventions of its own or not.
     pub(crate) fn origin(&self, columns: &Columns) -> ColumnId {
         if let Node::Same = columns[self.column].node { columns[self.column].operands[0] } else { self.column }
@@ -167,16 +176,35 @@ pub(crate) struct Keys {
     pub(crate) parts: Vec<Key>,
     /// Whether they stand for a whole row, which has no missing part even if it is empty.
     pub(crate) is_whole: bool,
+    /// The indexes of the parts that are [encoded as words](Self::prefer_words).
+    pub(super) words: Vec<usize>,
 }
 
 impl Keys {
     pub(crate) fn new(parts: Vec<Key>) -> Self {
-        Self { parts, is_whole: false }
+        Self { parts, ..Self::default() }
     }
 
     /// The key of a whole row that is the text of `columns`.
     pub(crate) fn whole(columns: impl IntoIterator<Item = ColumnId>) -> Self {
-        Self { parts: columns.into_iter().map(|column| Key::of(column, Type::Text)).collect(), is_whole: true }
+        Self { is_whole: true, ..Self::new(columns.into_iter().map(|column| Key::of(column, Type::Text)).collect()) }
+    }
+
+    /// Has each part encoded as the integers that its column is held in, if those have the same unit on all the `sides`. That is faster
+    /// than an encoding of the value, but such a key can be compared only with those of the other sides.
+    pub(crate) fn prefer_words(sides: &mut [Self], columns: &Columns) {
+        let is_word = |&index: &usize| {
+            let unit = |side: &Self| side.parts[index].word_unit(columns);
+            sides.iter().all(|side| unit(side).is_some() && unit(side) == unit(&sides[0]))
+        };
+        let words: Vec<_> = (0..sides[0].parts.len()).filter(is_word).collect();
+        sides.iter_mut().for_each(|side| side.words.clone_from(&words));
+    }
+
+    /// The same for keys that are compared only with each other.
+    pub(crate) fn preferring_words(mut self, columns: &Columns) -> Self {
+        Self::prefer_words(std::slice::from_mut(&mut self), columns);
+        self
     }
 
     pub(crate) fn columns(&self) -> impl Iterator<Item = ColumnId> {
@@ -190,11 +218,7 @@ enum Decoding {
     Text {
         is_padded: bool,
     },
-    /// A typed integer or decimal, with its scale.
-    Units(u8),
-    Date,
-    /// With the digits of its fractions of a second.
-    Timestamp(u8),
+    Word,
     Plain,
     Period(Period, Option<TimeZone>),
 }
@@ -205,24 +229,19 @@ pub(crate) struct KeyDecoder(Vec<(Decoding, bool)>);
 impl KeyDecoder {
     /// `None` if equal keys can be spelt in several ways.
     pub(crate) fn of(keys: &Keys, columns: &Columns) -> Option<Self> {
-        let part = |key: &Key| {
+        let part = |(index, key): (usize, &Key)| {
             let column = &columns[key.column];
             let decoding = match (key.kind, column.form) {
                 (Type::Text, Form::Text | Form::Written) => Decoding::Text { is_padded: false },
                 (Type::Plain, form) if form == Form::Text || column.class() == Class::Number => Decoding::Plain,
                 (Type::Text, Form::Typed) if column.kind() != Some(&Kind::Json) => Decoding::Text { is_padded: true },
                 (Type::Period(period), _) => Decoding::Period(period, column.conventions.zone.clone()),
-                (kind, _) => match (kind, column.kind().filter(|own| own.is_word())?, &column.conventions.zone) {
-                    (Type::Num, Kind::Int { .. }, _) => Decoding::Units(0),
-                    (Type::Num, &Kind::Decimal { scale, .. }, _) => Decoding::Units(scale),
-                    (Type::Time, Kind::Date, None) => Decoding::Date,
-                    (Type::Time, &Kind::Timestamp { digits, .. }, None) => Decoding::Timestamp(digits),
-                    _ => return None,
-                },
+                _ if keys.words.binary_search(&index).is_ok() => Decoding::Word,
+                _ => return None,
             };
             Some((decoding, key.descending))
         };
-        keys.parts.iter().map(part).collect::<Option<_>>().map(Self)
+        keys.parts.iter().enumerate().map(part).collect::<Option<_>>().map(Self)
     }
 
     /// Adds the packed cells of `key` to `out`. `text` is scratch space.
@@ -237,16 +256,11 @@ impl KeyDecoder {
                 out.push(packed::NULL);
                 continue;
             }
-            if !matches!(decoding, Decoding::Units(_) | Decoding::Plain) {
+            if !matches!(decoding, Decoding::Word | Decoding::Plain) {
                 input.byte()?;
             }
             let mut read = |input: &mut Decoder<'_>| match *decoding {
-                Decoding::Units(scale) => read_units(input, scale).map(|word| Cell::Word(word).push(out)),
-                Decoding::Date => read_time(input).map(|(seconds, _)| Cell::Word(seconds / DAY).push(out)),
-                Decoding::Timestamp(digits) => read_time(input).map(|(seconds, nanos)| {
-                    let [unit, nanos_in_unit] = [digits, 9 - digits].map(|power| POWERS[usize::from(power)]);
-                    Cell::Word(seconds.wrapping_mul(unit).wrapping_add(nanos / nanos_in_unit)).push(out);
-                }),
+                Decoding::Word => decode_word(input).map(|word| Cell::Word(word).push(out)),
                 Decoding::Plain => decode_plain(input, text).map(|()| Cell::Text(text).push(out)),
                 Decoding::Text { is_padded } if index + 1 == self.0.len() && !descending => {
                     cell(input.rest(), is_padded, out);
@@ -268,9 +282,4 @@ impl KeyDecoder {
 
 fn read_seconds(input: &mut Decoder<'_>) -> Result<i64> {
     Ok(input.array::<5>()?.iter().fold(0, |sum, &byte| sum << 8 | i64::from(byte)) - SECONDS_BIAS)
-}
-
-/// The seconds since 1970 of the key of a time, and its nanoseconds.
-fn read_time(input: &mut Decoder<'_>) -> Result<(i64, i64)> {
-    Ok((read_seconds(input)?, u32::from_be_bytes(input.array()?).into()))
 }

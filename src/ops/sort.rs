@@ -128,7 +128,8 @@ pub(super) struct Sort {
 }
 
 impl Sort {
-    pub(super) fn after(self, mut input: Bound, binder: &mut Binder<'_>) -> Bound {
+    pub(super) fn after(mut self, mut input: Bound, binder: &mut Binder<'_>) -> Bound {
+        [self.per, self.keys] = [self.per, self.keys].map(|keys| keys.preferring_words(&binder.columns));
         input.relation.order =
             self.per.parts.iter().chain(self.keys.parts.iter().filter(|_| !self.keys.is_whole)).cloned().collect();
         binder.then(input, self)

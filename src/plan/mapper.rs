@@ -1,8 +1,17 @@
 //! What the mappers of frames have in common.
 
+use crate::base::memory::{KIB, MIB};
 use crate::base::scan;
 use crate::frame::Frame;
-use crate::{BoxError, Emitter, Encode, Encoder, Error, ErrorKind, TaskResult};
+use crate::{BoxError, Emitter, Encode, Encoder, Error, ErrorKind, Task, TaskResult};
+
+/// A mapper that combines keeps nothing of a frame with a longer record than this.
+pub(crate) const LONGEST_KEPT: usize = 256 * KIB;
+
+/// The bytes that the table of such a mapper may take. After a reducer it has none for combining, and its task's are the reducer's.
+pub(crate) fn table_memory(task: &Task) -> usize {
+    if task.memory() > task.config().task_memory { task.memory().min(1024 * MIB) } else { MIB / 2 }
+}
 
 /// Calls `each` with the number of every row, and blames that row for its error.
 #[inline(always)]

@@ -31,7 +31,7 @@ mod write;
 pub(crate) use self::attempt::attempt;
 pub(crate) use self::bind::{Binder, Bound, Context, Input, Request};
 pub(crate) use self::ledger::Ledger;
-pub(crate) use self::mapper::{EncodeWith, FrameMapper, PerTask, each_row};
+pub(crate) use self::mapper::{EncodeWith, FrameMapper, LONGEST_KEPT, PerTask, each_row, table_memory};
 pub(crate) use self::pipeline::{BATCH_BYTES, BATCH_ROWS, FileReader, Next, Pipeline};
 pub(crate) use self::reducer::{Records, RowReducer, RowSink, reduce_to_lines};
 pub(crate) use self::reread::Rereadable;

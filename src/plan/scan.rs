@@ -6,13 +6,12 @@ use super::pipeline::{Head, Next, Pipeline};
 use super::replay::Tapes;
 use super::step::{Call, Estimate, InputFiles, Needs, Operator};
 use super::tables::Tables;
-use crate::base::memory::{KIB, MIB};
 use crate::base::sync::Locked;
 #[cfg(feature = "parquet")]
 use crate::format::arrow::{ArrowInput, StreamBatches};
 #[cfg(feature = "parquet")]
 use crate::format::parquet::{Dataset, RowGroups};
-use crate::frame::{ColumnId, Frame, Layout};
+use crate::frame::{ColumnId, Frame, Layout, count_chosen};
 use crate::{Batches, Config, Error, Files, Input, InputSize, Result, Table};
 
 pub(super) struct Text {
@@ -103,20 +102,14 @@ impl Scan {
 
     /// The share of the first rows of large files that pass the tests of later steps.
     fn sample(&self, call: &Call<'_>) -> f64 {
-        let (conditions, mut call) = (&call.wanted.conditions, call.clone());
-        let [mut tested, mut passed] = [1, 1];
-        let mut count = |frame: &Frame<'_>| {
-            passed += frame.passing(conditions.iter().map(|own| own.0)).values.iter().filter(|&&passes| passes).count();
-            tested += frame.len();
-            if tested < 2000 { Ok(()) } else { Err(Error::cancelled().into()) }
-        };
-        if !conditions.is_empty() && self.size().is_some_and(|bytes| bytes >= MIB as u64) {
-            call = call.with_columns(&conditions.iter().flat_map(|own| own.0.columns.clone()).collect::<Vec<_>>());
-            call.wanted.is_repeated = true;
-            // An error here is met again when the files are read.
-            _ = self.start(&call).map(|pipeline| pipeline.sample(256 * KIB, &call.run.config, &mut count));
+        let conditions = || call.wanted.conditions.iter().map(|own| own.0);
+        if conditions().next().is_none() {
+            return 1.0;
         }
-        passed as f64 / tested as f64
+        let (columns, mut passed) = (conditions().flat_map(|own| own.columns.clone()).collect::<Vec<_>>(), 0);
+        let tested =
+            call.sample(&columns, 2000, &mut |frame| passed += count_chosen(&frame.passing(conditions()).values));
+        (1 + passed) as f64 / (1 + tested) as f64
     }
 }
 

@@ -3,8 +3,8 @@
 use super::pipeline::Pipeline;
 use super::reducer::Records;
 use super::run::Run;
-use crate::frame::{ColumnId, Columns, Condition, Layout, StepId};
-use crate::{Balance, Config, Data, Job, Result};
+use crate::frame::{ColumnId, Columns, Condition, Frame, Layout, StepId};
+use crate::{Balance, Config, Data, Error, Job, Result};
 
 pub(crate) struct Step {
     pub(crate) id: StepId,
@@ -202,6 +202,23 @@ impl<'p> Call<'p> {
 
     pub(crate) fn estimate(&self) -> Option<Estimate> {
         self.step.operator.estimate(self)
+    }
+
+    /// If it gives the rows of large files: shows `each` these `columns` of about the `most` first ones, and counts them.
+    pub(crate) fn sample(&self, columns: &[ColumnId], most: usize, each: &mut dyn FnMut(&Frame<'_>)) -> usize {
+        let (mut call, mut rows) = (self.clone().with_columns(columns), 0);
+        call.wanted.is_repeated = true;
+        let mut count = |frame: &Frame<'_>| {
+            each(frame);
+            rows += frame.len();
+            if rows < most { Ok(()) } else { Err(Error::cancelled().into()) }
+        };
+        if self.files().and_then(InputFiles::size).is_some_and(|bytes| bytes >= 512 * most as u64) {
+            // An error here is met again when the files are read.
+            let pipeline = call.step.operator.start(&call);
+            _ = pipeline.map(|pipeline| pipeline.sample(128 * most, &call.run.config, &mut count));
+        }
+        rows
     }
 
     /// The files whose rows it gives, if it does no more than filter those.

@@ -23,6 +23,8 @@ pub(crate) mod number;
 #[cfg(feature = "ops")]
 pub(crate) mod period;
 #[cfg(feature = "ops")]
+pub(crate) mod recent;
+#[cfg(feature = "ops")]
 pub(crate) mod shortest;
 #[cfg(feature = "ops")]
 pub(crate) mod small;

@@ -196,23 +196,6 @@ fn is_grouped(whole: &[u8], decimal: u8) -> bool {
     matches!(first, [b'1'..=b'9', ..]) && first.len() <= inner && matches!(inner, 2 | 3) && last == 3 && rest.is_empty()
 }
 
-/// Reads the key of a number whose units at `scale` fit 64 bits, with or without a sign, and gives those bits.
-#[inline]
-pub(crate) fn read_units(input: &mut crate::Decoder<'_>, scale: u8) -> crate::Result<i64> {
-    let (first, mut size) = (input.byte()?, 0_i64);
-    let flip = if first < ZERO { u8::MAX } else { 0 };
-    let (mut digits, mut goes_on) = ((first ^ flip).wrapping_sub(EXPONENT_BIAS).wrapping_add(scale), first != ZERO);
-    while goes_on {
-        let pair = input.byte()? ^ flip;
-        for nibble in [pair >> 4, pair & 15].into_iter().filter(|&nibble| nibble > 0) {
-            (size, digits) = (size.wrapping_mul(10).wrapping_add((nibble - 1).into()), digits.wrapping_sub(1));
-        }
-        goes_on = pair & 15 > 0;
-    }
-    let size = size.wrapping_mul(10_i64.wrapping_pow(digits.into()));
-    Ok(if first < ZERO { size.wrapping_neg() } else { size })
-}
-
 /// The sign, digits and scale of the number that `key` encodes.
 pub(super) fn decode(key: &[u8]) -> (bool, impl Iterator<Item = u8> + Clone, i64) {
     let negative = key.first().is_some_and(|&first| first < ZERO);

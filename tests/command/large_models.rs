@@ -230,3 +230,50 @@ fn records_with_long_keys_come_out_whole() {
     }
     case.gives("sort --by k:desc a.csv", format!("n,k,z\r\n{reversed}"));
 }
+
+/// The file is large enough to be sampled. Its first rows have few groups, and its last ones many.
+#[test]
+fn distinct_counts_of_few_groups() {
+    let (dir, mut rng) = (Dir::new(), Rng::with_seed(1));
+    let mut groups = BTreeMap::<_, (usize, BTreeSet<_>, BTreeSet<_>)>::new();
+    let row = |number: usize| {
+        // One key is the start of another, and the byte after it is the number of a shard.
+        let key = if number < 300_000 { pick(&mut rng, &["a", "a0", "a1"]).into() } else { format!("b{}", number / 2) };
+        let (id, name) =
+            (rng.u32(..90_000), (number % 7 > 0).then(|| format!("the name of client {}", rng.u32(..500))));
+        let (count, ids, names) = groups.entry(key.clone()).or_default();
+        *count += 1;
+        ids.insert(id);
+        names.extend(name.clone());
+        vec![key, id.to_string(), name.unwrap_or_default()]
+    };
+    let input = table("csv", &["k", "id", "kind"], (0..310_000).map(row));
+    assert!(input.len() > 512 * 16_000);
+    dir.write("a.csv", input);
+    let rows = groups.into_iter().map(|(key, (count, ids, names))| {
+        [key].into_iter().chain([count, ids.len(), names.len()].map(|count| count.to_string())).collect()
+    });
+    let expected = table("csv", &["k", "count", "count_distinct_id", "count_distinct_kind"], rows);
+    for engine in ["-S32M --parallel=1", "-S1G --parallel=5", "--always-spill"] {
+        let command = format!("millrace agg a.csv --by k --count --count-distinct id --count-distinct kind {engine}");
+        assert!(printed(&dir, &command) == expected, "{engine}");
+    }
+}
+
+/// Keys of a typed table are encoded by their sign and their length in bytes.
+#[cfg(feature = "parquet")]
+#[test]
+fn typed_integers_of_every_length_keep_their_order() {
+    let edges = (0..63).flat_map(|bits| [-1, 0, 1].map(|step| (1_i64 << bits) + step)).flat_map(|edge| [edge, -edge]);
+    let numbers: BTreeSet<_> = edges.chain([i64::MIN, i64::MAX]).collect();
+    let lines = |numbers: &mut dyn Iterator<Item = &i64>, rest: &str| -> String {
+        numbers.map(|number| format!("{number},{rest}\n")).collect()
+    };
+    let case = crate::run::given("a.csv", format!("n,x\n,1\n{0}{0}", lines(&mut numbers.iter().rev(), "1")));
+    let (rising, falling) = (lines(&mut numbers.iter(), "2"), lines(&mut numbers.iter().rev(), "2"));
+    case.0.write("b.csv", "n,y\n256.0,5\n-1.0,6\n0.5,7\n");
+    printed(&case.0, "for name in a b; do millrace select $name.csv -o $name.parquet; done");
+    case.gives("count a.parquet --by n --to csv", format!("n,count\n{rising},1\n"))
+        .gives("count a.parquet --by n:desc --to csv", format!("n,count\n{falling},1\n"))
+        .gives("dedup a.parquet --by n then join b.parquet --by n --columns y --to csv", "y\n6\n5\n");
+}

@@ -37,7 +37,7 @@ impl Importer {
 
     fn plain(&self, array: &ArrayRef) -> Result<Series<'static>, ArrowError> {
         let cells = match array.data_type() {
-            _ if array.null_count() > 0 => None,
+            _ if array.null_count() > 0 || !matches!(self.field.kind, Kind::Text | Kind::Json) => None,
             DataType::Utf8 => Some(of_offsets(array.as_string::<i32>())),
             DataType::LargeUtf8 => Some(of_offsets(array.as_string::<i64>())),
             _ => None,

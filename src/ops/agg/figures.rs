@@ -160,6 +160,7 @@ impl Figures {
             items.push(Item::Column(Named::new(name, column)));
         }
         let is_decoded = figures.keys.columns().eq(shown.iter().copied()) || !figures.keys.is_whole;
+        figures.keys = figures.keys.preferring_words(columns);
         figures.decoder = KeyDecoder::of(&figures.keys, columns).filter(|_| is_decoded);
         figures.picks.extend(figures.decoder.is_none().then_some(Pick::Spelling(shown)));
         Ok((figures, scope.relation.with(items)))
@@ -255,7 +256,8 @@ impl Figures {
 
     /// The columns of its input that it looks at.
     pub(super) fn operands(&self) -> Vec<ColumnId> {
-        let (sums, lists) = (self.sums.iter().map(|sum| sum.column), self.lists.iter().map(|list| list.key.column));
+        let (sums, lists) =
+            (self.sums.iter().map(|sum| sum.column), self.lists.iter().flat_map(|list| list.keys.columns()));
         self.keys.columns().chain(sums).chain(lists).chain(self.picks.iter().flat_map(Pick::columns)).collect()
     }
 
@@ -305,14 +307,18 @@ impl Figures {
         let word = share.as_ref().map_or(word.into(), |share| format!("{word}_{share}"));
         // A period is shown as the cell that lies in it.
         let shown = scope.shown(columns, &key.without_period())?;
-        let is_one_group = self.is_one_group();
+        let has_groups = !self.is_one_group();
         let mut sum =
             |is_squared: bool| index_of(&mut self.sums, Summed { column: key.column, is_squared }, Summed::eq);
         let mut pick = |pick: Pick| Formula::Pick(index_of(&mut self.picks, pick, |_, _| false));
         let mut list = |is_distinct: bool| {
-            let list = List { key: key.clone(), is_distinct, is_sharded: is_one_group, quantiles: Vec::new() };
+            let keys = Keys::new(vec![key.clone()]);
+            let keys = if is_distinct { keys.preferring_words(columns) } else { keys };
+            let list = List { keys, is_distinct, has_groups, quantiles: Vec::new() };
             let same = |one: &List, two: &List| {
-                (one.key.column, one.key.kind, one.is_distinct) == (two.key.column, two.key.kind, two.is_distinct)
+                let [one, two] =
+                    [one, two].map(|own| (own.keys.parts[0].column, own.keys.parts[0].kind, own.is_distinct));
+                one == two
             };
             index_of(&mut self.lists, list, same)
         };

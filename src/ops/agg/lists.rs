@@ -3,19 +3,22 @@
 //! A value is an encoded key after its length: one byte, or 255 and four more. A group's values lie in a chain of
 //! chunks, in no set order.
 
+use std::borrow::Cow;
+
 use twox_hash::XxHash3_64;
 
 use crate::Cells;
 use crate::base::memory;
-use crate::frame::{Frame, Key, Keys, MISSING};
+use crate::frame::{Frame, Keys, MISSING};
 use crate::value::decimal::Decimal;
-use crate::value::dictionary::Dictionary;
+use crate::value::recent::Recent;
 use crate::value::text::slice;
+use crate::value::typed::gather;
 
-/// A distinct count with no groups divides its values by their hash into this many, which are counted side by side.
-pub(super) const SHARDS: usize = 64;
-/// The values of a quantile with no groups go in this further shard.
-pub(super) const QUANTILE_SHARD: usize = SHARDS;
+/// Where groups are few, a distinct count divides the values of each by their hash into shards, which are counted side by side. They
+/// are numbered from 1. Shard 0 has the group's other states, and the last one has the values of its quantiles.
+pub(super) const QUANTILE_SHARD: usize = 65;
+pub(super) const SHARDS: usize = QUANTILE_SHARD + 1;
 const LEAST_CHUNK: usize = 32;
 const MOST_CHUNK: usize = 4096;
 /// A chunk starts with where the values of the one before it start and end.
@@ -24,11 +27,11 @@ const LONG: u8 = u8::MAX;
 
 /// A column whose values are gathered.
 pub(super) struct List {
-    pub(super) key: Key,
+    /// It has one part.
+    pub(super) keys: Keys,
     /// Whether they are counted, so that a value need be there only once.
     pub(super) is_distinct: bool,
-    /// Whether there are no groups, so that its values are kept by shard.
-    pub(super) is_sharded: bool,
+    pub(super) has_groups: bool,
     pub(super) quantiles: Vec<Decimal>,
 }
 
@@ -46,11 +49,8 @@ pub(super) struct Lists {
     chunks: Vec<u8>,
     /// The most memory that the chunks have taken before.
     most: usize,
-    /// Recent pairs of a group and a value, which need not be listed again, and how many rows they were found in.
-    recent: Dictionary,
-    recent_rows: usize,
-    /// How many more rows are listed without a look at those, because they have been of little use.
-    unsifted: usize,
+    /// Pairs of a group and a value that need not be listed again.
+    recent: Recent,
 }
 
 /// The values in a chunk, or in several end to end.
@@ -81,6 +81,20 @@ pub(super) fn prefix(len: usize) -> ([u8; 5], usize) {
     if len < LONG.into() { ([a, 0, 0, 0, 0], 1) } else { ([LONG, a, b, c, d], 5) }
 }
 
+/// Each of `values` after the number of its group, which three bytes hold.
+fn pairs(groups: &[u32], values: &Cells<'_>) -> Cells<'static> {
+    Cells::written(groups.len(), |row, out| {
+        let ([start, end], len) = (values.spans[row], out.len());
+        out.extend_from_slice(&groups[row].to_le_bytes());
+        out.pop();
+        match values.bytes[start as usize..].first_chunk::<32>().filter(|_| end - start <= 32) {
+            Some(wide) => out.extend_from_slice(wide),
+            None => out.extend_from_slice(values.get(row)),
+        }
+        out.truncate(len + 3 + (end - start) as usize);
+    })
+}
+
 impl Lists {
     pub(super) fn memory(&self) -> usize {
         memory::footprint(&self.chains) + memory::footprint(&self.chunks).max(self.most) + self.recent.memory()
@@ -98,67 +112,39 @@ impl Lists {
     }
 
     /// Lists each row's value for its group, of which there are `count`. Repeats are looked for in `sieve` bytes.
-    pub(super) fn update(&mut self, list: &List, frame: &Frame<'_>, groups: &[u32], count: usize, sieve: usize) {
-        memory::grow(&mut self.chains, if list.is_sharded { SHARDS + 1 } else { count }, Chain::default());
-        let encoder = Keys::new(vec![list.key.clone()]).encoder(frame);
+    pub(super) fn update(
+        &mut self,
+        (list, is_sharded): (&List, bool),
+        frame: &Frame<'_>,
+        groups: &[u32],
+        count: usize,
+        sieve: usize,
+    ) {
+        memory::grow(&mut self.chains, if is_sharded { SHARDS * count } else { count }, Chain::default());
+        let encoder = list.keys.encoder(frame);
         let (values, is_text) = (encoder.identities(), encoder.as_text().is_some());
-        let codes =
-            (list.is_distinct && sieve > 0).then(|| self.sift(&values, groups, list.is_sharded, sieve)).flatten();
-        let (bytes, mut next_code) = (&*values.bytes, codes.as_ref().map_or(0, |(_, first)| *first));
-        for (row, (&[start, end], &group)) in values.spans.iter().zip(groups).enumerate() {
-            if let Some((codes, _)) = &codes {
-                if codes[row] != next_code {
-                    continue;
-                }
-                next_code += 1;
-            }
+        let pairs = || if list.has_groups { Cow::Owned(pairs(groups, &values)) } else { Cow::Borrowed(&*values) };
+        let rows = (list.is_distinct && sieve > 0).then(|| self.recent.new_rows(groups.len(), sieve, pairs)).flatten();
+        let (spans, groups) = match rows {
+            Some(rows) => (gather(&values.spans, &rows).into(), gather(groups, &rows).into()),
+            None => (Cow::Borrowed(&values.spans[..]), Cow::Borrowed(groups)),
+        };
+        let bytes = &*values.bytes;
+        for (row, (&[start, end], &group)) in spans.iter().zip(&*groups).enumerate() {
             if let Some(later) = groups.get(row + 12).and_then(|&later| self.chains.get(later as usize)) {
-                memory::prefetch_ahead(&self.chains, groups, row);
+                memory::prefetch_ahead(&self.chains, &groups, row);
                 memory::prefetch(&self.chunks, later.end as usize + 16);
             }
-            let value = &bytes[start as usize..end as usize];
+            let (value, group) = (&bytes[start as usize..end as usize], group as usize);
             if value.first().is_some_and(|&first| is_text || first != MISSING) {
-                let chain = match (list.is_sharded, list.is_distinct) {
-                    (true, true) => XxHash3_64::oneshot(value) as usize % SHARDS,
-                    (true, false) => QUANTILE_SHARD,
-                    (false, _) => group as usize,
+                let chain = match (is_sharded, list.is_distinct) {
+                    (true, true) => SHARDS * group + 1 + XxHash3_64::oneshot(value) as usize % (QUANTILE_SHARD - 1),
+                    (true, false) => SHARDS * group + QUANTILE_SHARD,
+                    (false, _) => group,
                 };
                 self.push(chain, &bytes[start as usize..], value.len());
             }
         }
-    }
-
-    /// The code of each pair of a group and a value, and the first that is new; `None` while that is not worth it.
-    fn sift(
-        &mut self,
-        values: &Cells<'_>,
-        groups: &[u32],
-        is_one_group: bool,
-        sieve: usize,
-    ) -> Option<(Vec<u32>, u32)> {
-        if !self.recent.has_room(sieve) {
-            self.unsifted = if 3 * self.recent.len() > 2 * self.recent_rows { 32 * self.recent_rows } else { 0 };
-            (self.recent, self.recent_rows) = (Dictionary::default(), 0);
-        }
-        if let Some(left) = self.unsifted.checked_sub(groups.len()) {
-            self.unsifted = left;
-            return None;
-        }
-        self.recent_rows += groups.len();
-        // Each value follows the number of its group, which three bytes hold.
-        let pair = |row: usize, out: &mut Vec<u8>| {
-            let ([start, end], len) = (values.spans[row], out.len());
-            out.extend_from_slice(&groups[row].to_le_bytes());
-            out.pop();
-            match values.bytes[start as usize..].first_chunk::<32>().filter(|_| end - start <= 32) {
-                Some(wide) => out.extend_from_slice(wide),
-                None => out.extend_from_slice(values.get(row)),
-            }
-            out.truncate(len + 3 + (end - start) as usize);
-        };
-        let first = self.recent.len() as u32;
-        let pairs = (!is_one_group).then(|| Cells::written(groups.len(), pair));
-        Some((self.recent.encode(pairs.as_ref().unwrap_or(values)), first))
     }
 
     /// Lists the first `len` of `bytes`.
@@ -193,7 +179,7 @@ impl Lists {
         chain.end += len as u32;
     }
 
-    /// Each [`bucket`] that values of the [`QUANTILE_SHARD`] start with, and how many do.
+    /// Each [`bucket`] that values of the first [`QUANTILE_SHARD`] start with, and how many do.
     pub(super) fn histogram(&self) -> Vec<[u32; 2]> {
         let mut counts = vec![0; 1 << 16];
         for chunk in self.chunks(QUANTILE_SHARD) {

@@ -7,13 +7,11 @@ use super::figures::Figures;
 use super::groups::Groups;
 use super::picks::Pick;
 use super::states::States;
-use crate::base::memory::{KIB, MIB};
+use crate::base::memory::MIB;
 use crate::frame::Frame;
-use crate::plan::{FrameMapper, PerTask, each_row};
+use crate::plan::{FrameMapper, LONGEST_KEPT, PerTask, each_row, table_memory};
 use crate::{Emitter, Error, TaskResult};
 
-/// A frame with a longer record than this is not kept in the table.
-const LONGEST_KEPT: usize = 256 * KIB;
 /// About so many groups fit the processor's cache.
 const CACHED_GROUPS: usize = 8192;
 
@@ -21,6 +19,7 @@ const CACHED_GROUPS: usize = 8192;
 pub(super) struct Grouper<'p> {
     figures: &'p Figures,
     is_unordered: bool,
+    is_sharded: bool,
     table: PerTask<GroupTable>,
 }
 
@@ -38,21 +37,19 @@ struct GroupTable {
 }
 
 impl<'p> Grouper<'p> {
-    pub(super) fn new(figures: &'p Figures, is_unordered: bool) -> Self {
-        Self { figures, is_unordered, table: PerTask::new() }
+    pub(super) fn new(figures: &'p Figures, is_unordered: bool, is_sharded: bool) -> Self {
+        Self { figures, is_unordered, is_sharded, table: PerTask::new() }
     }
 }
 
 impl GroupTable {
-    fn new(figures: &Figures, is_unordered: bool) -> Self {
-        let (states, singles) = (States::new(figures), States::new(figures));
+    fn new(figures: &Figures, is_unordered: bool, is_sharded: bool) -> Self {
+        let (states, singles) = (States::new(figures, is_sharded), States::new(figures, is_sharded));
         Self { is_unordered, groups: Groups::default(), states, singles, rows: 0, bypass: 0, backoff: 16 }
     }
 
     fn add(&mut self, figures: &Figures, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        // After a reducer it has no memory for combining, and that of its task is the reducer's.
-        let task = out.task();
-        let memory = if task.memory() > task.config().task_memory { task.memory().min(1024 * MIB) } else { MIB / 2 };
+        let memory = table_memory(out.task());
         let earlier = self.groups.len() as u32;
         let (groups, count) = if figures.is_one_group() {
             (vec![0; frame.len()], 1)
@@ -90,8 +87,7 @@ impl GroupTable {
     }
 
     fn flush(&mut self, figures: &Figures, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        let (groups, states) =
-            (std::mem::take(&mut self.groups), std::mem::replace(&mut self.states, States::new(figures)));
+        let (groups, states) = (std::mem::take(&mut self.groups), self.states.take(figures));
         let has_rows = std::mem::take(&mut self.rows) > 0;
         let count = if figures.is_one_group() { has_rows.into() } else { groups.len() };
         (0..count).try_for_each(|group| states.emit(figures, group, |key| groups.write_key(group, key), out))
@@ -113,7 +109,7 @@ impl GroupTable {
             )?;
         }
         if self.singles.memory() > MIB {
-            self.singles = States::new(figures);
+            self.singles.take(figures);
         }
         self.singles.reset(0);
         self.bypass = self.bypass.saturating_sub(frame.len());
@@ -128,7 +124,8 @@ impl FrameMapper<[u8], [u8]> for Grouper<'_> {
 
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
         let (figures, is_long) = (self.figures, frame.long_row() > LONGEST_KEPT);
-        let table = self.table.get_or_make(|| Ok::<_, Error>(GroupTable::new(figures, self.is_unordered)))?;
+        let table =
+            self.table.get_or_make(|| Ok::<_, Error>(GroupTable::new(figures, self.is_unordered, self.is_sharded)))?;
         if table.bypass > 0 || is_long { table.pass(figures, frame, out) } else { table.add(figures, frame, out) }
     }
 

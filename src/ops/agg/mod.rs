@@ -26,6 +26,7 @@ use crate::base::memory::MIB;
 use crate::frame::Layout;
 use crate::plan::{Binder, Bound, Call, Destination, Needs, Operator, Pipeline, Request, Step, Tables};
 use crate::value::decimal::DECIMALS;
+use crate::value::dictionary::Dictionary;
 use crate::{Balance, Config, Error, Report, Result};
 
 /// Figures for each key, sorted by key.
@@ -89,6 +90,21 @@ impl Aggregate {
     }
 }
 
+impl Figures {
+    /// Whether the first rows of a large `input` keep to a few groups. One reducer would then have to count much of it.
+    fn has_few_groups(&self, input: &Call<'_>) -> bool {
+        let (mut keys, mut counts) = (Dictionary::default(), Vec::new());
+        let rows = input.run.config.runs_at_once().then(|| {
+            input.sample(&self.keys.columns().collect::<Vec<_>>(), 16_000, &mut |frame| {
+                keys.encode(&self.keys.encoder(frame).identities());
+                counts.push(keys.len());
+            })
+        });
+        // A file that is sorted by its groups goes on to have new ones.
+        rows > Some(128 * keys.len()) && 2 * keys.len() <= 3 * counts[counts.len() / 3]
+    }
+}
+
 impl Operator for Figures {
     fn describe(&self, _: &Call<'_>) -> Vec<String> {
         vec![self.summary.clone()]
@@ -99,10 +115,13 @@ impl Operator for Figures {
     }
 
     fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
+        let counts_distinct = self.lists.iter().map(|list| list.is_distinct).collect::<Vec<_>>();
+        let is_sharded = !self.lists.is_empty()
+            && (self.is_one_group() || (!counts_distinct.contains(&false) && self.has_few_groups(&call.input(0))));
         let (pipeline, wanted) = (call.input(0).start()?, call.own_columns());
-        let grouper = Grouper::new(self, pipeline.is_unordered);
+        let grouper = Grouper::new(self, pipeline.is_unordered, is_sharded);
         let mut job = pipeline.job(grouper);
-        if self.lists.iter().any(|list| list.is_sharded && list.is_distinct) {
+        if is_sharded && counts_distinct.contains(&true) {
             job = job.reduce(ShardCounter::new(self));
         }
         let outputs: Vec<_> = self.outputs.iter().filter(|output| wanted.contains(&output.column)).collect();

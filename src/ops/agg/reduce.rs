@@ -80,7 +80,7 @@ impl ListTotals {
     }
 }
 
-/// With no groups: counts the distinct values of each shard, and passes all else on.
+/// Counts the distinct values of each shard, and passes all else on.
 #[derive(Clone)]
 pub(super) struct ShardCounter<'p> {
     figures: &'p Figures,
@@ -104,13 +104,15 @@ impl Reducer<[u8], [u8], [u8], [u8]> for ShardCounter<'_> {
 
     fn reduce(
         &mut self,
-        shard: &[u8],
+        key: &[u8],
         values: &mut Values<'_, [u8], [u8]>,
         out: &mut Emitter<'_, [u8], [u8]>,
     ) -> TaskResult {
-        if shard.is_empty() || shard == [QUANTILE_SHARD as u8] {
+        let (shard, group) = key.split_last().map_or((0, key), |(&shard, group)| (shard.into(), group));
+        if matches!(shard, 0 | QUANTILE_SHARD) {
+            // The values of quantiles have to come after their histograms.
             while let Some(value) = values.next()? {
-                out.emit(shard, value)?;
+                out.emit(if shard == 0 { group } else { key }, value)?;
             }
             return Ok(());
         }
@@ -126,7 +128,7 @@ impl Reducer<[u8], [u8], [u8], [u8]> for ShardCounter<'_> {
             }
             Ok(())
         };
-        out.emit(&shard[..0], EncodeWith(write))
+        out.emit(group, EncodeWith(write))
     }
 }
 
@@ -153,7 +155,7 @@ impl<'p> Merger<'p> {
 
 impl Totals {
     fn new(figures: &Figures, task: &Task) -> Result<Self> {
-        let mut states = States::new(figures);
+        let mut states = States::new(figures, false);
         states.reset(1);
         Ok(Self { states, lists: ListTotals::new(figures, task)?, text: Vec::new() })
     }

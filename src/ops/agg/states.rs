@@ -3,7 +3,7 @@
 //! A value is a series of sections, each after a tag: the states of a fixed size, or values of a list.
 
 use super::figures::Figures;
-use super::lists::{Lists, QUANTILE_SHARD};
+use super::lists::{Lists, SHARDS};
 use super::picks::Picks;
 use super::sums::Sums;
 use super::varint;
@@ -29,16 +29,24 @@ pub(super) struct States {
     pub(super) sums: Vec<Sums>,
     pub(super) picks: Vec<Picks>,
     lists: Vec<Lists>,
+    /// Whether the lists are kept in [shards](SHARDS). Each key then ends in the number of one.
+    is_sharded: bool,
 }
 
 impl States {
-    pub(super) fn new(figures: &Figures) -> Self {
+    pub(super) fn new(figures: &Figures, is_sharded: bool) -> Self {
         Self {
+            is_sharded,
             counts: Vec::new(),
             sums: figures.sums.iter().map(|_| Sums::default()).collect(),
             picks: figures.picks.iter().map(|_| Picks::default()).collect(),
             lists: figures.lists.iter().map(|_| Lists::default()).collect(),
         }
+    }
+
+    /// Gives its states, and starts anew.
+    pub(super) fn take(&mut self, figures: &Figures) -> Self {
+        std::mem::replace(self, Self::new(figures, self.is_sharded))
     }
 
     pub(super) fn memory(&self) -> usize {
@@ -86,7 +94,7 @@ impl States {
         self.lists
             .iter_mut()
             .zip(&figures.lists)
-            .for_each(|(lists, list)| lists.update(list, frame, groups, count, sieve));
+            .for_each(|(lists, list)| lists.update((list, self.is_sharded), frame, groups, count, sieve));
     }
 
     /// Emits a group's states under the key that `write_key` writes.
@@ -116,14 +124,14 @@ impl States {
         if self.lists.is_empty() {
             return out.emit_with(write_key, EncodeWith(write_fixed));
         }
-        self.emit_lists(figures, group, false, &write_key, Some(&write_fixed), out)?;
-        self.emit_shards(figures, out)
+        self.emit_lists(figures, group, &write_key, Some(&write_fixed), out)
     }
 
     /// Whether the lists are so long that emitting them costs little for each value. Their memory is then used again
     /// while it is in the cache.
     pub(super) fn has_long_lists(&self, groups: usize) -> bool {
-        self.lists.iter().map(Lists::len).sum::<usize>() > (2 * KIB * groups).max(512 * KIB)
+        let for_each_group = if self.is_sharded { 32 * KIB } else { 2 * KIB };
+        self.lists.iter().map(Lists::len).sum::<usize>() > (for_each_group * groups).max(512 * KIB)
     }
 
     /// Emits the values of the lists of `groups`, each under the key that `write_key` writes, and forgets them.
@@ -134,20 +142,31 @@ impl States {
         write_key: impl Fn(usize, &mut Encoder<'_>) -> Result<()>,
         out: &mut Emitter<'_, [u8], [u8]>,
     ) -> TaskResult {
-        (0..groups)
-            .try_for_each(|group| self.emit_lists(figures, group, false, &|key| write_key(group, key), None, out))?;
-        self.emit_shards(figures, out)?;
+        (0..groups).try_for_each(|group| self.emit_lists(figures, group, &|key| write_key(group, key), None, out))?;
         self.lists.iter_mut().for_each(Lists::reset);
         Ok(())
     }
 
-    fn emit_shards(&self, figures: &Figures, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        if !figures.is_one_group() {
-            return Ok(());
+    /// Emits the lists of a group, beside what `write_fixed` writes.
+    fn emit_lists(
+        &self,
+        figures: &Figures,
+        group: usize,
+        write_key: Write<'_>,
+        mut write_fixed: Option<Write<'_>>,
+        out: &mut Emitter<'_, [u8], [u8]>,
+    ) -> TaskResult {
+        if !self.is_sharded {
+            return self.emit_chain(group, write_key, write_fixed, out);
         }
-        for (lists, index) in
-            self.lists.iter().zip(0..).filter(|(_, index)| !figures.lists[usize::from(*index)].is_distinct)
-        {
+        let in_shard = |shard: usize| {
+            move |key: &mut Encoder<'_>| {
+                write_key(key)?;
+                key.byte(shard as u8);
+                Ok(())
+            }
+        };
+        for ((lists, _), index) in self.lists.iter().zip(&figures.lists).zip(0..).filter(|own| !own.0.1.is_distinct) {
             let histogram = lists.histogram();
             let write_histogram = |value: &mut Encoder<'_>| {
                 value.array([HISTOGRAM, index]);
@@ -155,30 +174,21 @@ impl States {
                 histogram.as_flattened().iter().for_each(|&number| varint::write(number.into(), value));
                 Ok(())
             };
-            out.emit(&[][..], EncodeWith(write_histogram))?;
+            out.emit_with(in_shard(0), EncodeWith(write_histogram))?;
         }
-        for shard in 0..=QUANTILE_SHARD {
-            let write_shard = |key: &mut Encoder<'_>| {
-                key.byte(shard as u8);
-                Ok(())
-            };
-            self.emit_lists(figures, shard, true, &write_shard, None, out)?;
-        }
-        Ok(())
+        (0..SHARDS)
+            .try_for_each(|shard| self.emit_chain(SHARDS * group + shard, &in_shard(shard), write_fixed.take(), out))
     }
 
-    /// Emits one chain of each list that `is_sharded`, or of each that is not, after what `write_first` writes.
-    fn emit_lists(
+    /// Emits one chain of each list, beside what `write_first` writes.
+    fn emit_chain(
         &self,
-        figures: &Figures,
         chain: usize,
-        is_sharded: bool,
         write_key: Write<'_>,
         mut write_first: Option<Write<'_>>,
         out: &mut Emitter<'_, [u8], [u8]>,
     ) -> TaskResult {
-        let lists =
-            self.lists.iter().zip(0..).filter(|(_, index)| figures.lists[usize::from(*index)].is_sharded == is_sharded);
+        let lists = self.lists.iter().zip(0..);
         let mut chunks =
             lists.flat_map(|(lists, index): (_, u8)| lists.chunks(chain).map(move |chunk| (index, chunk))).peekable();
         let mut sections = Vec::new();

@@ -1,14 +1,15 @@
 //! Finds the record to keep for each key.
 //!
 //! A long key travels as its fingerprint, and a record as its position. Where the input can be read only once, the
-//! records travel instead, so that the combiner drops most duplicates early.
+//! records travel instead, and most duplicates are dropped before the shuffle.
 
 use super::fingerprint::Fingerprinter;
 use super::keep::Keep;
 use super::second_pass::checksum;
 use crate::frame::{Frame, Keys, Layout, Rendered, encode_bare};
-use crate::plan::{EncodeWith, FrameMapper, Pipeline, each_row};
-use crate::{Combiner, Emitter, Encode, Encoder, Job, Reducer, TaskResult, Values};
+use crate::plan::{EncodeWith, FrameMapper, LONGEST_KEPT, PerTask, Pipeline, each_row, table_memory};
+use crate::value::recent::Recent;
+use crate::{Combiner, Emitter, Encode, Encoder, Error, Job, Reducer, TaskResult, Values};
 
 /// Up to here, a key costs less to shuffle than to fingerprint.
 const SHORT: usize = 32;
@@ -28,23 +29,21 @@ pub(super) struct Exact<'p> {
     pub(super) carried: Option<Layout>,
     /// Whether those are lines, and their text is their key.
     pub(super) is_by_text: bool,
+    /// The keys that a task has met, if the first row of each is kept.
+    pub(super) recent: PerTask<Recent>,
 }
 
 impl<'p> Exact<'p> {
     /// The job that emits what each winning claim of `pipeline` ends in, under its position.
     pub(super) fn winners(self, pipeline: Pipeline<'p>) -> Job<'p, u64, [u8]> {
         let winner = Winner { keep: self.keep, is_by_text: self.is_by_text, best: Vec::new(), count: 0 };
-        pipeline.job(self).combine(Least).reduce(winner)
+        if self.combines() { pipeline.job(self) } else { pipeline.job(self).combine(Least) }.reduce(winner)
     }
-}
 
-impl FrameMapper<[u8], [u8]> for Exact<'_> {
-    fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
+    fn emit_claims(&self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
         let (encoder, claims) = (self.keys.encoder(frame), self.keep.claims(frame));
         let (identities, is_complete) = (encoder.identities(), encoder.completeness());
         let rows = self.carried.as_ref().map(|layout| layout.pack(frame)).transpose()?;
-        // The reducer takes the winners off again.
-        out.task().count("dedup", "dropped", frame.len() as i64);
         each_row(
             frame,
             #[inline(always)]
@@ -80,6 +79,34 @@ impl FrameMapper<[u8], [u8]> for Exact<'_> {
                 out.emit_with(write_key, EncodeWith(|value: &mut Encoder<'_>| claims.write(row, value, write_end)))
             },
         )
+    }
+}
+
+impl FrameMapper<[u8], [u8]> for Exact<'_> {
+    /// A task gets its rows in input order, so none can win whose key it has met before.
+    fn combines(&self) -> bool {
+        matches!(self.keep, Keep::First)
+    }
+
+    fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
+        // The reducer takes the winners off again.
+        out.task().count("dedup", "dropped", frame.len() as i64);
+        if !self.combines() || frame.long_row() > LONGEST_KEPT {
+            return self.emit_claims(frame, out);
+        }
+        let (encoder, recent) =
+            (self.keys.encoder(frame), self.recent.get_or_make(|| Ok::<_, Error>(Recent::default()))?);
+        let Some(new) = recent.new_rows(frame.len(), table_memory(out.task()), || encoder.identities()) else {
+            return self.emit_claims(frame, out);
+        };
+        let mut contenders: Vec<_> = encoder.completeness().iter().map(|is_complete| !is_complete).collect();
+        new.into_iter().for_each(|row| contenders[row as usize] = true);
+        frame.with_rows(&contenders, |frame| self.emit_claims(frame, out))
+    }
+
+    fn cleanup(&mut self, _: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
+        self.recent.take();
+        Ok(())
     }
 }
 

@@ -21,7 +21,7 @@ use super::plan::{Plan, summary};
 use crate::frame::{ColumnId, Keys, Type};
 use crate::io::store;
 use crate::plan::{
-    Binder, Bound, Call, Destination, Listing, Needs, Operator, Pipeline, Request, Rereadable, Tables, Writer,
+    Binder, Bound, Call, Destination, Listing, Needs, Operator, PerTask, Pipeline, Request, Rereadable, Tables, Writer,
 };
 use crate::{Config, Error, Format, Report, Result};
 
@@ -82,6 +82,7 @@ impl Dedup {
             .map(|to| Writer::bind(&mut input, self.tables.table(&listing, &to)?.2, columns, &to))
             .transpose()?;
         input.scope.advice = None;
+        let keys = keys.preferring_words(columns);
         input.project(columns, to, false)?;
         let (rows, summary) = (binder.finish(input), summary("dedup", self.by.as_deref()));
         Ok(binder.then(rows, Distinct { summary, keys, keep, near: self.near, dropped, line }))
@@ -151,7 +152,14 @@ impl Operator for Distinct {
     fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
         let (input, run, is_local) = (call.input(0), call.run, is_local(&call.run.config));
         let fingerprinter = is_local.then(Fingerprinter::new).transpose()?;
-        let exact = Exact { keys: &self.keys, keep: &self.keep, fingerprinter, carried: None, is_by_text: false };
+        let exact = Exact {
+            keys: &self.keys,
+            keep: &self.keep,
+            fingerprinter,
+            carried: None,
+            is_by_text: false,
+            recent: PerTask::new(),
+        };
         let are_files = is_local && input.files().map_or(Ok(false), |files| files.pin(&run.config))?;
         if !are_files && self.near.is_none() && self.dropped.is_none() {
             let layout = call.layout(0);

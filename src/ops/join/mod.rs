@@ -102,6 +102,7 @@ impl Join {
             sides.whole_rows(kind, order, id, columns)
         };
 
+        Keys::prefer_words(&mut sides.keys, columns);
         let summary = summary(&format!("{kind:?} join").to_lowercase(), self.by.as_deref());
         let (matcher, [left, right]) = (
             Matcher { summary, kind, keys: sides.keys, input_order: self.input_order },
