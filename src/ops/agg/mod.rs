@@ -23,7 +23,7 @@ use self::reduce::{Merger, ShardCounter};
 use super::plan::Plan;
 use super::refinement::Refinement;
 use crate::base::memory::MIB;
-use crate::frame::Layout;
+use crate::frame::{Frame, Layout};
 use crate::plan::{Binder, Bound, Call, Destination, Needs, Operator, Pipeline, Request, Step, Tables};
 use crate::value::decimal::DECIMALS;
 use crate::value::dictionary::Dictionary;
@@ -91,17 +91,21 @@ impl Aggregate {
 }
 
 impl Figures {
-    /// Whether the first rows of a large `input` keep to a few groups. One reducer would then have to count much of it.
+    /// Whether the first rows of a large `input` keep to a few groups, of which one is too large for a core's share of the work.
     fn has_few_groups(&self, input: &Call<'_>) -> bool {
-        let (mut keys, mut counts) = (Dictionary::default(), Vec::new());
-        let rows = input.run.config.runs_at_once().then(|| {
-            input.sample(&self.keys.columns().collect::<Vec<_>>(), 16_000, &mut |frame| {
-                keys.encode(&self.keys.encoder(frame).identities());
-                counts.push(keys.len());
-            })
-        });
+        let (mut keys, mut sizes, mut counts) = (Dictionary::default(), Vec::new(), Vec::new());
+        let mut add = |frame: &Frame<'_>| {
+            let groups = keys.encode(&self.keys.encoder(frame).identities());
+            sizes.resize(keys.len(), 0);
+            groups.into_iter().for_each(|group| sizes[group as usize] += 1);
+            counts.push(keys.len());
+        };
+        let (config, columns) = (&input.run.config, self.keys.columns().collect::<Vec<_>>());
+        let rows = if config.runs_at_once() { input.sample(&columns, 16_000, &mut add) } else { 0 };
         // A file that is sorted by its groups goes on to have new ones.
-        rows > Some(128 * keys.len()) && 2 * keys.len() <= 3 * counts[counts.len() / 3]
+        rows > 128 * sizes.len()
+            && 2 * sizes.len() <= 3 * counts[counts.len() / 3]
+            && sizes.iter().any(|size| 4 * size * config.max_threads() > rows)
     }
 }
 

@@ -3,17 +3,21 @@
 //! A long key travels as its fingerprint, and a record as its position. Where the input can be read only once, the
 //! records travel instead, and most duplicates are dropped before the shuffle.
 
+use std::borrow::Cow;
+
 use super::fingerprint::Fingerprinter;
 use super::keep::Keep;
 use super::second_pass::checksum;
-use crate::frame::{Frame, Keys, Layout, Rendered, encode_bare};
+use crate::frame::{Frame, Keys, Layout, Rendered};
 use crate::plan::{EncodeWith, FrameMapper, LONGEST_KEPT, PerTask, Pipeline, each_row, table_memory};
 use crate::value::recent::Recent;
-use crate::{Combiner, Emitter, Encode, Encoder, Error, Job, Reducer, TaskResult, Values};
+use crate::value::typed::gather;
+use crate::{Cells, Combiner, Emitter, Encode, Encoder, Error, Job, Reducer, TaskResult, Values};
 
 /// Up to here, a key costs less to shuffle than to fingerprint.
 const SHORT: usize = 32;
-/// A key starts with one of these if it is not the row's own: a fingerprint, or a position, which no other row has.
+/// A key starts with one of these. The row's own key follows, or a fingerprint, or a position, which no other row has.
+const OWN: u8 = 0;
 const FINGERPRINT: u8 = 1;
 const UNIQUE: u8 = 2;
 /// No line ends in this. Before it is only the record's line end, because the key is its text.
@@ -40,43 +44,47 @@ impl<'p> Exact<'p> {
         if self.combines() { pipeline.job(self) } else { pipeline.job(self).combine(Least) }.reduce(winner)
     }
 
-    fn emit_claims(&self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        let (encoder, claims) = (self.keys.encoder(frame), self.keep.claims(frame));
+    /// The key under which each row's claim is shuffled.
+    fn keys(&self, frame: &Frame<'_>) -> Cells<'static> {
+        let encoder = self.keys.encoder(frame);
         let (identities, is_complete) = (encoder.identities(), encoder.completeness());
-        let rows = self.carried.as_ref().map(|layout| layout.pack(frame)).transpose()?;
+        Cells::written(frame.len(), |row, key| {
+            let ([start, end], len) = (identities.spans[row], key.len());
+            match (&self.fingerprinter, identities.bytes[start as usize..].first_chunk::<SHORT>()) {
+                _ if !is_complete[row] => key.extend([UNIQUE].into_iter().chain(frame.position(row).to_be_bytes())),
+                (_, Some(short)) if (end - start) as usize <= SHORT => {
+                    key.push(OWN);
+                    key.extend_from_slice(short);
+                    key.truncate(len + 1 + (end - start) as usize);
+                }
+                (Some(hasher), _) if (end - start) as usize > SHORT => {
+                    key.push(FINGERPRINT);
+                    key.extend_from_slice(&hasher.of(identities.get(row)));
+                }
+                _ => [&[OWN], identities.get(row)].into_iter().for_each(|part| key.extend_from_slice(part)),
+            }
+        })
+    }
+
+    fn emit_claims(&self, frame: &Frame<'_>, keys: &Cells<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
+        let (claims, rows) = (self.keep.claims(frame), self.carried.as_ref().map(|own| own.pack(frame)).transpose()?);
         each_row(
             frame,
             #[inline(always)]
             |row| {
-                let identity = identities.get(row);
-                let fingerprint =
-                    self.fingerprinter.as_ref().filter(|_| identity.len() > SHORT).map(|hasher| hasher.of(identity));
-                let write_key = |key: &mut Encoder<'_>| {
-                    match fingerprint {
-                        _ if !is_complete[row] => {
-                            key.byte(UNIQUE);
-                            key.array(frame.position(row).to_be_bytes());
-                        }
-                        Some(fingerprint) => {
-                            key.byte(FINGERPRINT);
-                            key.array(fingerprint);
-                        }
-                        None => _ = encode_bare(identity, key),
-                    }
-                    Ok(())
-                };
+                let key = keys.get(row);
                 let write_end = |value: &mut Encoder<'_>| {
-                    match &rows {
-                        None => value.array(checksum(frame, row)),
-                        Some(Rendered::Whole(lines)) if self.is_by_text && fingerprint.is_none() => {
-                            value.raw(&lines.get(row)[identity.len()..]);
+                    match (&rows, key) {
+                        (None, _) => value.array(checksum(frame, row)),
+                        (Some(Rendered::Whole(lines)), [OWN, text @ ..]) if self.is_by_text => {
+                            value.raw(&lines.get(row)[text.len()..]);
                             value.byte(IN_KEY);
                         }
-                        Some(rows) => rows.row(row).encode(value, true)?,
+                        (Some(rows), _) => rows.row(row).encode(value, true)?,
                     }
                     Ok(())
                 };
-                out.emit_with(write_key, EncodeWith(|value: &mut Encoder<'_>| claims.write(row, value, write_end)))
+                out.emit(key, EncodeWith(|value: &mut Encoder<'_>| claims.write(row, value, write_end)))
             },
         )
     }
@@ -91,17 +99,15 @@ impl FrameMapper<[u8], [u8]> for Exact<'_> {
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
         // The reducer takes the winners off again.
         out.task().count("dedup", "dropped", frame.len() as i64);
-        if !self.combines() || frame.long_row() > LONGEST_KEPT {
-            return self.emit_claims(frame, out);
+        let (keys, is_sifted) = (self.keys(frame), self.combines() && frame.long_row() <= LONGEST_KEPT);
+        let recent = self.recent.get_or_make(|| Ok::<_, Error>(Recent::default()))?;
+        match is_sifted.then(|| recent.new_rows(frame.len(), table_memory(out.task()), || Cow::Borrowed(&keys))) {
+            Some(Some(new)) if new.is_empty() => Ok(()),
+            Some(Some(new)) if new.len() < frame.len() => {
+                self.emit_claims(&frame.joined(&new, None), &Cells::within(&keys.bytes, gather(&keys.spans, &new)), out)
+            }
+            _ => self.emit_claims(frame, &keys, out),
         }
-        let (encoder, recent) =
-            (self.keys.encoder(frame), self.recent.get_or_make(|| Ok::<_, Error>(Recent::default()))?);
-        let Some(new) = recent.new_rows(frame.len(), table_memory(out.task()), || encoder.identities()) else {
-            return self.emit_claims(frame, out);
-        };
-        let mut contenders: Vec<_> = encoder.completeness().iter().map(|is_complete| !is_complete).collect();
-        new.into_iter().for_each(|row| contenders[row as usize] = true);
-        frame.with_rows(&contenders, |frame| self.emit_claims(frame, out))
     }
 
     fn cleanup(&mut self, _: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
