@@ -1,6 +1,7 @@
 """The types of the inputs, and of each function's keywords."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from os import PathLike
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
@@ -11,8 +12,14 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
+class LazyFrame(Protocol):
+    """A query of Polars. Its batches are read as they are computed."""
+
+    def collect_batches(self) -> object: ...
+
+
 Path: TypeAlias = str | PathLike[str]
-Input: TypeAlias = Path | Sequence[Path] | ArrowStream
+Input: TypeAlias = Path | Sequence[Path] | ArrowStream | LazyFrame
 Strings: TypeAlias = str | Sequence[str] | None
 Format: TypeAlias = Literal["lines", "csv", "tsv", "jsonl", "access-log", "parquet"]
 
@@ -28,7 +35,7 @@ class Options(TypedDict, total=False):
     skip_lines: int | None
     skip_footer: int | None
     no_hive: bool
-    let: Strings
+    let: Strings | Mapping[str, str]
     where: Strings
     skip_bad: bool
     null: Strings
@@ -43,11 +50,14 @@ class Options(TypedDict, total=False):
     part_size: int | str | None
     partition_by: Strings
     hive: bool
+    overwrite: bool
+    overwrite_partitions: bool
     parquet_v1: bool
 
     memory: int | str | None
     threads: int | None
     temp_dir: Path | Sequence[Path] | None
+    progress: bool
 
 
 class _Keyed(Options, total=False):
@@ -64,9 +74,15 @@ class _Refined(_Keyed, total=False):
     order_by: Strings
     top: int | None
     per: Strings
+    pivot: str | None
+
+
+class DescribeOptions(Options, total=False):
+    distinct: bool
 
 
 class SelectOptions(_Keyed, _Moving, total=False):
+    explode: str | None
     limit: int | None
     sample: float | None
     seed: int | None
@@ -97,7 +113,14 @@ class AggOptions(_Refined, total=False):
     count_distinct: Strings
     median: Strings
     quantile: Strings
+    list: Strings
     decimals: int | None
+
+
+class WindowOptions(_Keyed, _Moving, total=False):
+    per: Strings
+    input_order: bool
+    having: Strings
 
 
 class DedupOptions(_Keyed, _Moving, total=False):
@@ -116,6 +139,9 @@ class JoinOptions(DiffOptions, _Moving, total=False):
     right_by: Strings
     kind: Literal["inner", "left", "right", "full", "semi", "anti"] | None
     input_order: bool
+    as_of: str | None
+    right_as_of: str | None
+    within: str | float | timedelta | None
 
 
 class ShufOptions(_Moving, total=False):

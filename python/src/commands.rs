@@ -23,7 +23,10 @@ fn stream(input: &Bound<'_, PyAny>) -> PyResult<ArrowInput> {
     // out. That leaves a released one for the capsule to drop.
     #[expect(unsafe_code)]
     let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.cast().as_ptr()) };
-    let reader = RecordBatchStreamReader::try_new(stream);
+    if stream.release().is_none() {
+        return Err(Error::new_err("the Arrow stream has been read already"));
+    }
+    let reader = RecordBatchStreamReader::try_new(crate::nulls::repaired(stream));
     reader.and_then(without_index).map_err(|why| Error::new_err(format!("the Arrow stream is no table: {why}")))
 }
 
@@ -36,8 +39,8 @@ fn without_index(reader: RecordBatchStreamReader) -> Result<ArrowInput, ArrowErr
     Ok(ArrowInput::new(RecordBatchIterator::new(reader.map(move |batch| batch?.project(&kept)), schema)))
 }
 
-/// Adds `input` to `tables`. It has to be one path or stream if it is a `side` of two.
-fn add(input: &Bound<'_, PyAny>, is_side: bool, tables: &mut Tables) -> PyResult<()> {
+/// Adds `input` to `tables`.
+fn add(input: &Bound<'_, PyAny>, tables: &mut Tables) -> PyResult<()> {
     if input.hasattr("__arrow_c_stream__")? {
         tables.streams.push(stream(input)?);
         tables.paths.push("-".into());
@@ -46,10 +49,8 @@ fn add(input: &Bound<'_, PyAny>, is_side: bool, tables: &mut Tables) -> PyResult
     let paths = one_or_many::<PathBuf>(input).map_err(|_| {
         PyTypeError::new_err("an input is a path, a list of paths, or an object with __arrow_c_stream__")
     })?;
-    match paths.len() {
-        0 => return Err(Error::new_err("the list of inputs is empty")),
-        2.. if is_side => return Err(Error::new_err("each side is one file, folder or stream")),
-        _ => {}
+    if paths.is_empty() {
+        return Err(Error::new_err("the list of inputs is empty"));
     }
     // To the library, `-` is standard input or a stream.
     tables.paths.extend(paths.into_iter().map(|path| if path.as_os_str() == "-" { "./-".into() } else { path }));
@@ -79,6 +80,7 @@ fn figures(given: &mut Keywords<'_>) -> PyResult<Vec<Figure>> {
             "count_distinct" => Figure::CountDistinct,
             "median" => Figure::Median,
             "quantile" => Figure::Quantile,
+            "list" => Figure::List,
             _ => continue,
         };
         figures.extend(given.list(&name)?.into_iter().map(figure));
@@ -110,15 +112,31 @@ fn word_count(tables: Tables, by: Option<String>, given: &mut Keywords<'_>) -> P
 pub fn plan(
     command: &str,
     inputs: &[Bound<'_, PyAny>],
-    earlier: [Option<Plan>; 2],
+    mut earlier: [Option<Plan>; 2],
     given: &mut Keywords<'_>,
 ) -> PyResult<Plan> {
     let mut tables = given.tables()?;
-    for (input, _) in inputs.iter().zip(&earlier).filter(|(_, plan)| plan.is_none()) {
-        add(input, inputs.len() > 1, &mut tables)?;
+    let reading = Tables { lets: Vec::new(), filters: Vec::new(), ..tables.clone() };
+    for (side, (input, plan)) in inputs.iter().zip(&mut earlier).enumerate().filter(|(_, (_, plan))| plan.is_none()) {
+        if inputs.len() == 1 || input.extract::<Vec<PathBuf>>().map_or(true, |paths| paths.len() < 2) {
+            add(input, &mut tables)?;
+            continue;
+        }
+        // A side has one path, so several files are read by a step of their own.
+        let mut files = reading.clone();
+        if side == 1 {
+            files.format = given.format("right_format")?.or(files.format);
+            files.header = given.get("right_header")?.or(files.header);
+        }
+        add(input, &mut files)?;
+        *plan = Some(ops::Select { tables: files, ..Default::default() }.into());
+    }
+    if tables.paths.is_empty() && inputs.iter().any(|input| input.extract::<Vec<PathBuf>>().is_ok()) {
+        let Tables { lets, filters, skip_bad, nulls, decimal_mark, dates, zone, .. } = tables;
+        tables = Tables { lets, filters, skip_bad, nulls, decimal_mark, dates, zone, ..Tables::default() };
     }
     let mut plan = step(command, tables, given)?;
-    if matches!(command, "select" | "sort" | "dedup" | "join" | "shuf") {
+    if matches!(command, "select" | "sort" | "window" | "dedup" | "join" | "shuf") {
         plan = given.joined("columns")?.into_iter().fold(plan, Plan::columns);
         plan = given.joined("drop")?.into_iter().fold(plan, Plan::drop);
     }
@@ -127,12 +145,21 @@ pub fn plan(
 }
 
 fn step(command: &str, tables: Tables, given: &mut Keywords<'_>) -> PyResult<Plan> {
-    let by = if command == "shuf" { None } else { given.joined("by")? };
+    let by = if matches!(command, "shuf" | "describe") { None } else { given.joined("by")? };
     Ok(match command {
         "select" => {
             let seed = given.get("seed")?.unwrap_or_else(|| if by.is_some() { 0 } else { random_seed() });
-            Plan::from(ops::Select { tables, by, seed, limit: given.get("limit")?, sample: given.get("sample")? })
+            let (limit, sample, explode) = (given.get("limit")?, given.get("sample")?, given.get("explode")?);
+            Plan::from(ops::Select { tables, by, seed, limit, sample, explode })
         }
+        "describe" => Plan::from(ops::Describe { tables, distinct: given.flag("distinct")? }),
+        "window" => Plan::from(ops::Window {
+            tables,
+            by,
+            per: given.joined("per")?,
+            input_order: given.flag("input_order")?,
+            having: given.list("having")?,
+        }),
         "sort" => Plan::from(ops::TableSort {
             tables,
             by,
@@ -144,6 +171,7 @@ fn step(command: &str, tables: Tables, given: &mut Keywords<'_>) -> PyResult<Pla
         "count" => Plan::from(ops::Aggregate {
             top: given.get("top")?,
             refinement: refinement(given)?,
+            pivot: given.get("pivot")?,
             ..ops::Aggregate::count(tables, by)
         }),
         "agg" => {
@@ -154,6 +182,7 @@ fn step(command: &str, tables: Tables, given: &mut Keywords<'_>) -> PyResult<Pla
                 decimals: given.get("decimals")?.unwrap_or(counting.decimals),
                 top: given.get("top")?,
                 refinement: refinement(given)?,
+                pivot: given.get("pivot")?,
                 ..counting
             })
         }
@@ -177,6 +206,9 @@ fn step(command: &str, tables: Tables, given: &mut Keywords<'_>) -> PyResult<Pla
                 right_filters: given.list("right_where")?,
                 kind: given.choice("kind", &kinds)?.unwrap_or_default(),
                 input_order: given.flag("input_order")?,
+                as_of: given.get("as_of")?,
+                right_as_of: given.get("right_as_of")?,
+                within: given.distance("within")?,
             })
         }
         "diff" => Plan::from(ops::Diff {

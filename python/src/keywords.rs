@@ -8,14 +8,31 @@ use millrace::{Config, Format, Quotes};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyInt};
+use pyo3::types::{PyDict, PyInt, PyMapping};
 
 use crate::Error;
 
 pub struct Keywords<'py> {
     command: String,
     left: Bound<'py, PyDict>,
+    /// The names that the command has.
+    asked: Vec<String>,
 }
+
+/// What pandas and Polars call a keyword, and those that may be meant, the likeliest first.
+const OTHER_NAMES: [(&str, &[&str]); 11] = [
+    ("on left_on key keys subset group_by groupby index order_by", &["by"]),
+    ("right_on", &["right_by"]),
+    ("how", &["kind"]),
+    ("tolerance", &["within"]),
+    ("over partition", &["per", "partition_by"]),
+    ("n head n_rows nrows limit top", &["limit", "top"]),
+    ("filter query", &["where"]),
+    ("usecols select", &["columns"]),
+    ("sep delimiter", &["separator"]),
+    ("na_values null_values", &["null"]),
+    ("path out file", &["output"]),
+];
 
 /// One value, or a sequence of them.
 pub fn one_or_many<'py, T: FromPyObjectOwned<'py>>(value: &Bound<'py, PyAny>) -> PyResult<Vec<T>> {
@@ -46,7 +63,7 @@ pub fn respell(message: &str) -> String {
 
 impl<'py> Keywords<'py> {
     pub fn new(command: &str, given: Bound<'py, PyDict>) -> Self {
-        Self { command: command.into(), left: given }
+        Self { command: command.into(), left: given, asked: Vec::new() }
     }
 
     /// The names that have not been taken, in the order of the call.
@@ -56,6 +73,7 @@ impl<'py> Keywords<'py> {
 
     /// What `read` makes of a keyword, unless that is missing or `None`.
     fn take<T>(&mut self, name: &str, read: impl FnOnce(&Bound<'py, PyAny>) -> PyResult<T>) -> PyResult<Option<T>> {
+        self.asked.push(name.into());
         let Some(value) = self.left.get_item(name)? else { return Ok(None) };
         self.left.del_item(name)?;
         (!value.is_none()).then(|| read(&value)).transpose().map_err(|error| {
@@ -112,6 +130,29 @@ impl<'py> Keywords<'py> {
         })
     }
 
+    /// A number, text such as `1h`, or a `timedelta`.
+    pub fn distance(&mut self, name: &str) -> PyResult<Option<String>> {
+        self.take(name, |value| match value.hasattr("total_seconds")? {
+            true => Ok(format!("{}s", value.call_method0("total_seconds")?)),
+            false => Ok(value.to_string()),
+        })
+    }
+
+    /// The computed columns: each `NAME = EXPRESSION`, or a mapping from names to expressions.
+    fn lets(&mut self) -> PyResult<Vec<String>> {
+        // A dot is left as it is, since it leads to a member.
+        let escaped = |name: String| {
+            let needs_it = |c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '.';
+            name.chars().flat_map(|c| needs_it(c).then_some('\\').into_iter().chain([c])).collect::<String>()
+        };
+        let lets = self.take("let", |value| {
+            let Ok(mapping) = value.cast::<PyMapping>() else { return one_or_many(value) };
+            let pairs = mapping.items()?.extract::<Vec<(String, String)>>()?;
+            Ok(pairs.into_iter().map(|(name, expression)| format!("{} = {expression}", escaped(name))).collect())
+        });
+        lets.map(Option::unwrap_or_default)
+    }
+
     fn positive(&mut self, name: &str) -> PyResult<Option<usize>> {
         Ok(self.get::<std::num::NonZeroU16>(name)?.map(|count| count.get().into()))
     }
@@ -131,6 +172,8 @@ impl<'py> Keywords<'py> {
             part_size: self.size("part_size", parse_size)?,
             partition_by: self.joined("partition_by")?,
             hive: self.flag("hive")?,
+            overwrite: self.flag("overwrite")?,
+            overwrite_partitions: self.flag("overwrite_partitions")?,
             format: self.format("to")?,
             types: self.joined("types")?,
             parquet_v1: self.flag("parquet_v1")?,
@@ -164,7 +207,7 @@ impl<'py> Keywords<'py> {
             skip_lines: self.get("skip_lines")?,
             skip_footer: self.get("skip_footer")?,
             no_hive: self.flag("no_hive")?,
-            lets: self.list("let")?,
+            lets: self.lets()?,
             filters: self.list("where")?,
             skip_bad: self.flag("skip_bad")?,
             nulls: self.list("null")?,
@@ -176,7 +219,13 @@ impl<'py> Keywords<'py> {
     }
 
     pub fn finish(&self) -> PyResult<()> {
-        let unexpected = |name| format!("{}() got an unexpected keyword argument '{name}'", self.command);
-        self.names()?.first().map_or(Ok(()), |name| Err(PyTypeError::new_err(unexpected(name))))
+        let Some(name) = self.names()?.into_iter().next() else { return Ok(()) };
+        let meant = OTHER_NAMES
+            .iter()
+            .filter(|(names, _)| names.split(' ').any(|own| own == name))
+            .flat_map(|(_, meant)| *meant);
+        let hint = meant.copied().find(|meant| self.asked.iter().any(|own| own == meant));
+        let hint = hint.map(|meant| format!("; did you mean '{meant}'?")).unwrap_or_default();
+        Err(PyTypeError::new_err(format!("{}() got an unexpected keyword argument '{name}'{hint}", self.command)))
     }
 }

@@ -3,6 +3,7 @@
 
 mod commands;
 mod keywords;
+mod nulls;
 mod result;
 mod signals;
 
@@ -33,14 +34,19 @@ fn run(command: &str, inputs: Vec<Bound<'_, PyAny>>, options: Bound<'_, PyDict>)
     let config = keywords.config(unread.iter().flatten().next().map_or_else(Config::new, |job| job.config.clone()))?;
     let earlier = [0, 1].map(|side| Some(unread.get(side)?.as_ref()?.plan.clone()));
     let (to, plan) = (keywords.destination()?, commands::plan(command, &inputs, earlier, &mut keywords)?);
+    let shows_progress = keywords.get("progress")?.unwrap_or(true);
     keywords.finish()?;
+    let commands =
+        unread.first().into_iter().flatten().flat_map(|job| job.commands.clone()).chain([command.into()]).collect();
     for (input, _) in inputs.iter().zip(unread).filter(|(_, job)| job.is_some()) {
         input.cast::<JobResult>()?.get().hand_over(py)?;
     }
-    let job = Job { plan, to, config, is_diff: command == "diff" };
+    let job = Job { plan, to, config, commands, shows_progress };
     match job.to.path {
-        Some(_) => {
-            Ok(JobResult::written(signals::run(py, job.config.clone(), move |config| job.run(&job.to, config))?))
+        Some(ref path) => {
+            let (title, path) = (job.title(), path.clone());
+            let report = signals::run(py, job.config.clone(), move |config| job.run(&job.to, config))?;
+            Ok(JobResult::written(title, &path, report))
         }
         None => Ok(JobResult::pending(job)),
     }

@@ -4,6 +4,7 @@ pub(crate) mod config;
 pub(crate) mod error;
 pub(crate) mod memory;
 pub(crate) mod notice;
+pub(crate) mod percent;
 pub(crate) mod pipeline;
 pub(crate) mod scan;
 pub(crate) mod signature;

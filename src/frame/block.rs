@@ -1,6 +1,6 @@
 //! The rows of a frame as a [block](crate::value::typed::block) of a typed result.
 
-use super::{ColumnId, Frame};
+use super::{ColumnId, Form, Frame};
 use crate::Result;
 use crate::value::typed::block::{Indexed, renumbered, write_block};
 use crate::value::typed::{Field, Series, Stored};
@@ -12,19 +12,12 @@ impl Frame<'_> {
     /// Makes `out` the block that has `columns` as the types of `fields`.
     pub(crate) fn write_block(&self, columns: &[ColumnId], fields: &[Field], out: &mut Vec<u8>) -> Result<()> {
         columns.iter().try_for_each(|&column| self.check_written(column))?;
-        let texts: Vec<_> = columns.iter().map(|&column| self.result_text(column)).collect();
-        let indexed = columns.iter().zip(fields).zip(&texts).map(|((&column, field), text)| {
-            let own = match text {
-                Some(text) => {
-                    Series::parse(&field.kind, text).map_err(|why| field.blame(why).at(Default::default()))?.into()
-                }
-                None if !field.kind.is_word()
-                    && self.len() <= MOST_CODED_ROWS
-                    && let Some(coded) = self.used_entries(column) =>
-                {
-                    coded
-                }
-                None => self.series(column).map(|(series, _)| series.select(None)).unwrap_or_default().into(),
+        let indexed = columns.iter().zip(fields).map(|(&column, field)| {
+            let may_be_coded =
+                self.columns[column].form == Form::Typed && !field.kind.is_word() && self.len() <= MOST_CODED_ROWS;
+            let own = match may_be_coded.then(|| self.used_entries(column)).flatten() {
+                Some(coded) => coded,
+                None => self.result_series(column, field)?.into(),
             };
             Ok((own, &field.kind))
         });

@@ -54,7 +54,14 @@ pub(super) enum Node {
     Arithmetic(Arithmetic),
     Call(Function),
     Extract(Box<Pattern>),
+    Replace(Box<Pattern>),
     Period(Period),
+    /// Its first operand, which is a time, plus the seconds of its second; or minus those.
+    Shifted {
+        back: bool,
+    },
+    /// The [position](super::Frame::position) of each row of its step.
+    Position,
     Choice(Box<Choice>),
     /// `true` or `false`.
     Truth(Box<Test>),
@@ -118,6 +125,11 @@ impl Column {
         Self { field: Some(Arc::new(Field::new("", Kind::INT))), ..Self::made(name, step, Form::Number) }
     }
 
+    /// The same, with values of JSON.
+    pub(crate) fn json(name: &[u8], step: StepId) -> Self {
+        Self { profile: Profile::of_json(), ..Self::made(name, step, Form::Json) }
+    }
+
     /// The same, with the values of a typed table.
     pub(crate) fn typed(field: &Field, step: StepId) -> Self {
         let made = Self::made(field.name.as_bytes(), step, Form::Typed);
@@ -129,6 +141,18 @@ impl Column {
         let Self { name, form, field, profile, conventions, guesses, .. } = self.clone();
         let field = field.map(|field| Arc::new(Field::clone(&field).nullable()));
         Self { name, step, form, field, profile, conventions, guesses, ..Self::default() }
+    }
+
+    /// The field of a sum of its numbers, or of another figure of them, if its own type settles that.
+    pub(crate) fn field_of_figure(&self, is_sum: bool) -> Option<Arc<Field>> {
+        let kind = match self.field.as_ref()?.kind {
+            Kind::Float { .. } => Kind::FLOAT,
+            Kind::Decimal { precision, scale } if is_sum => {
+                Kind::Decimal { precision: precision.max(Kind::MOST_DIGITS), scale }
+            }
+            _ => return None,
+        };
+        Some(Field::new("", kind).into())
     }
 
     pub(crate) fn named(self, name: &[u8]) -> Self {
@@ -249,7 +273,22 @@ impl Columns {
         let profile = Profile { prints_comma: place.profile.prints_comma, ..profile };
         let branches = if let Node::Choice(choice) = &node { &choice.branches[..] } else { &[] };
         let guesses = branches.iter().flat_map(|&branch| self[branch].guesses.clone()).collect();
-        Ok(self.push(Column { node, operands, form, profile, guesses, depth, more_pieces: pieces - 1, ..place }))
+        let kind = if let Node::Call(function) = node { function.result().1 } else { None };
+        let field = kind.map(|kind| Field::new(place.name(), kind).into());
+        // The column of a window function comes from a later step.
+        let step = operands.iter().fold(place.step, |step, &operand| step.max(self[operand].step));
+        Ok(self.push(Column {
+            node,
+            operands,
+            step,
+            form,
+            field,
+            profile,
+            guesses,
+            depth,
+            more_pieces: pieces - 1,
+            ..place
+        }))
     }
 
     /// What the values of an expression are like.
@@ -260,24 +299,25 @@ impl Columns {
             Node::Constant(constant) if constant.is_numeric => number(None),
             Node::Arithmetic(arithmetic) if arithmetic.is_division() => number(Some(crate::value::decimal::DECIMALS)),
             Node::Arithmetic(_) | Node::Call(Function::Abs) => number(decimals(operands)),
-            Node::Call(function) if function.is_numeric() => number(None),
+            Node::Call(function) if function.result().0 == Form::Number => number(None),
+            Node::Call(function) if let (form, Some(kind)) = function.result() => (form, Profile::of_kind(&kind)),
+            Node::Shifted { .. } => (Form::Text, Profile::of_class(Class::Time)),
             Node::Period(_) => (Form::Text, Profile { key_type: Type::Text, ..Profile::of_class(Class::Time) }),
             Node::Truth(_) => (Form::Json, Profile { key_type: Type::Text, ..Profile::of_class(Class::Bool) }),
             Node::Choice(choice) => {
                 let [one, two] = choice.branches.map(|branch| &self[branch]);
                 let mut profile = one.profile.with(&two.profile);
+                let is_null = |own: &Column| matches!(&own.node, Node::Constant(constant) if constant.is_empty());
                 // Nothing tells what computed text is like.
                 let is_computed_text = |own: &Column| {
-                    own.class() == Class::Unknown
-                        && own.guesses.is_empty()
-                        && own.kind().is_none()
-                        && !matches!(&own.node, Node::Constant(constant) if constant.is_empty())
+                    own.class() == Class::Unknown && own.guesses.is_empty() && own.kind().is_none() && !is_null(own)
                 };
                 if (is_computed_text(one) || is_computed_text(two)) && profile.key_type != Type::Text {
                     profile.key_type = if profile.inferred.class == Class::Number { Type::Json } else { Type::Text };
                 }
                 let form = match [one.form, two.form] {
                     [Form::Number, Form::Number] => Form::Number,
+                    [Form::Number, _] | [_, Form::Number] if is_null(one) || is_null(two) => Form::Number,
                     [Form::Text, Form::Text] => Form::Text,
                     _ => Form::Json,
                 };
@@ -305,6 +345,11 @@ impl Columns {
         }
         column.guesses = [&one.guesses[..], &two.guesses].concat();
         self.push(Column { node: Node::Either, operands: vec![first, second], ..column })
+    }
+
+    /// Adds the column that has the position of each row of `step`.
+    pub(crate) fn positions(&mut self, step: StepId) -> ColumnId {
+        self.push(Column { node: Node::Position, ..Column::typed(&Field::new("position", Kind::INT), step) })
     }
 
     /// Adds a step that reads the rows of `inputs`. Each comes with whether the step can give a row that has none of its.

@@ -169,10 +169,10 @@ impl Frame<'_> {
             _ if is_comment => "if it is a leading comment, --comment '#' keeps it on top".into(),
             (_, Class::TimeOfDay) if cell.contains(':') => format!("to order durations, write {name}:version"),
             (_, Class::Time) if why == number::NOT_A_NUMBER => {
-                format!("times are not computed with; to compare or sort them, write {name}:time")
+                format!("times are only subtracted, or moved by seconds; to take it as a time, write {name}:time")
             }
             _ if time::parse_time_of_day(cell.as_bytes()).is_some() => {
-                "times of day are only compared and sorted".into()
+                "times of day are only compared, sorted and subtracted".into()
             }
             (_, Class::Text) if !own.is_inferred() => format!(
                 "a test or a key takes its column as text with {name}:text; --null names a mark of a missing value, and --skip-bad drops such records"

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::render::Rendered;
 use super::row::RowFormat;
-use super::{ColumnId, Columns, Form, Frame};
+use super::{Column, ColumnId, Columns, Form, Frame};
 use crate::value::text::Span;
 use crate::value::typed::{ColumnBatch, Series, packed};
 use crate::{Cells, Result};
@@ -18,6 +18,12 @@ pub(crate) struct Layout {
     format: Option<RowFormat>,
     /// Whether its batches are rows of a file, whose offsets an error can give.
     pub(super) is_of_file: bool,
+}
+
+impl PartialEq for Layout {
+    fn eq(&self, other: &Self) -> bool {
+        self.columns == other.columns && self.bare() == other.bare()
+    }
 }
 
 impl Layout {
@@ -59,10 +65,17 @@ impl Layout {
         if self.format.is_none() {
             return Ok(ColumnBatch::new(vec![Cells::within(bytes, rows).into()], len).at(offset, longest));
         }
-        let column = |&column: &ColumnId| match all[column].field.as_ref().filter(|_| all[column].form == Form::Typed) {
-            Some(field) => Series::take(&field.kind, bytes, &mut rows).map_err(|why| field.blame(why)),
-            None => Ok(packed::take_texts(bytes, &mut rows).into()),
-        };
+        let column = |&column: &ColumnId| all[column].unpack(bytes, &mut rows);
         Ok(ColumnBatch::new(self.columns.iter().map(column).collect::<Result<_>>()?, len).at(offset, longest))
+    }
+}
+
+impl Column {
+    /// Takes its values off the starts of the packed `rows` that lie in `bytes`.
+    pub(crate) fn unpack<'b>(&self, bytes: &'b [u8], rows: &mut [Span]) -> Result<Series<'b>> {
+        match self.field.as_ref().filter(|_| self.form == Form::Typed) {
+            Some(field) => Series::take(&field.kind, bytes, rows).map_err(|why| field.blame(why)),
+            None => Ok(packed::take_texts(bytes, rows).into()),
+        }
     }
 }

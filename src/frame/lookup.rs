@@ -7,7 +7,7 @@ use super::members::{MemberPath, is_named};
 use super::profile::Profile;
 use super::relation::{Item, Members, Named, Relation, SUFFIX};
 use crate::Error;
-use crate::format::text::escapes::{escape, find_unescaped, unescape};
+use crate::format::text::escapes::{dotted, escape, find_unescaped, unescape};
 use crate::format::text::{Need, find_field};
 use crate::value::typed::Kind;
 
@@ -57,7 +57,8 @@ impl Lookup<'_> {
         if let Some(found) = among_named(spelt, is_exact).ok().filter(|_| has_members) {
             return found;
         }
-        let (head, path) = head_and_path(spelt);
+        let steps = dotted(spelt);
+        let (head, path) = head_and_path(&steps);
         let is_nested = |own: &Column| {
             own.form == Form::Json || own.kind().is_some_and(|kind| kind.is_nested() || *kind == Kind::Json)
         };
@@ -99,7 +100,8 @@ impl Lookup<'_> {
 
     /// The member that `spelt` names, unless that is left out or has another name.
     fn member(&mut self, members: &Members, spelt: &str) -> Option<ColumnId> {
-        let (head, path) = head_and_path(spelt);
+        let steps = if members.known.contains(&unescape(spelt).into_bytes()) { spelt.into() } else { dotted(spelt) };
+        let (head, path) = head_and_path(&steps);
         let (mut name, renamed) = (unescape(head).into_bytes(), members.renamed.as_deref().unwrap_or_default());
         let mut spelt = spelt.to_owned();
         if let Some([old, _]) = renamed.iter().find(|[_, new]| *new == name) {

@@ -45,7 +45,7 @@ pub(crate) use self::coded::UNKNOWN;
 use self::column::Node;
 pub(crate) use self::column::{Column, ColumnId, Columns, Form, StepId};
 pub(crate) use self::encoder::{KeyEncoder, MISSING, encode_bare, encode_plain};
-pub(crate) use self::expression::Pattern;
+pub(crate) use self::expression::{Aggregation, Extent, Pattern, WindowCall, WindowFunction, Windows};
 pub(crate) use self::fault::{Fault, Vector};
 pub(crate) use self::guess::Reliance;
 pub(crate) use self::key::{Key, KeyDecoder, Keys, Type};
@@ -89,6 +89,8 @@ pub(crate) struct Frame<'a> {
     len: usize,
     /// What makes the offset of a row in its file a position in the whole input.
     base: u64,
+    /// The columns of numbers that a step has made for these rows, which no batch has.
+    made: Vec<(ColumnId, Numbers)>,
     views: Vec<OnceCell<Box<ViewGroup<'a>>>>,
 }
 
@@ -138,7 +140,7 @@ impl<'a> Frame<'a> {
 
     fn of_parts(columns: &'a Columns, parts: Vec<Part<'a>>, len: usize, base: u64) -> Self {
         let views = std::iter::repeat_with(OnceCell::new).take(columns.len().div_ceil(VIEWS)).collect();
-        Self { columns, parts, len, base, views }
+        Self { columns, parts, len, base, made: Vec::new(), views }
     }
 
     /// The rows that are to be kept.
@@ -168,7 +170,13 @@ impl<'a> Frame<'a> {
             Part { data: part.data, rows: Some(own) }
         };
         let parts = self.parts.iter().map(gathered).chain(other.map(|data| Part { data, rows: None }));
-        Frame::of_parts(self.columns, parts.collect(), rows.len(), self.base)
+        let made = self.made.iter().map(|(column, own)| (*column, own.gather(rows.iter().map(|&row| row as usize))));
+        Frame { made: made.collect(), ..Frame::of_parts(self.columns, parts.collect(), rows.len(), self.base) }
+    }
+
+    /// Gives it a `column` that its step makes, with a number for each row.
+    pub(crate) fn add_numbers(&mut self, column: ColumnId, numbers: Numbers) {
+        self.made.push((column, numbers));
     }
 
     #[inline(always)]

@@ -60,11 +60,11 @@ impl Value<'_> {
 }
 
 impl Numbers {
-    pub(super) fn missing(rows: usize) -> Self {
+    pub(crate) fn missing(rows: usize) -> Self {
         Self { small: vec![MISSING; rows], wide: Vec::new() }
     }
 
-    pub(super) fn of_small(small: Vec<Small>) -> Self {
+    pub(crate) fn of_small(small: Vec<Small>) -> Self {
         Self { small, wide: Vec::new() }
     }
 
@@ -121,13 +121,26 @@ impl Numbers {
         };
     }
 
-    pub(super) fn set_decimal(&mut self, row: usize, decimal: &Decimal) {
+    #[inline]
+    pub(crate) fn set_decimal(&mut self, row: usize, decimal: &Decimal) {
         match decimal.small() {
             Some(small) => self.small[row] = small,
-            None => Number::parse(decimal.to_string().as_bytes(), Marks::Given(b'.'))
-                .into_iter()
-                .for_each(|number| self.set(row, &Value::Wide(number))),
+            None => self.set_digits(row, decimal.to_string().as_bytes()),
         }
+    }
+
+    pub(super) fn set_digits(&mut self, row: usize, digits: &[u8]) {
+        Number::parse(digits, Marks::Given(b'.')).into_iter().for_each(|number| self.set(row, &Value::Wide(number)));
+    }
+
+    /// The numbers of some `rows`.
+    pub(crate) fn gather(&self, rows: impl Iterator<Item = usize>) -> Self {
+        let mut gathered = Self::of_small(rows.map(|row| self.small[row]).collect());
+        for number in gathered.small.iter_mut().filter(|number| number.scale == WIDE) {
+            gathered.wide.push(self.wide[number.units as usize].clone());
+            number.units = gathered.wide.len() as i64 - 1;
+        }
+        gathered
     }
 
     /// The rows whose numbers arithmetic does not take.

@@ -147,6 +147,12 @@ impl Relation {
         !self.items.iter().any(|item| matches!(item, Item::Unknown(_)))
     }
 
+    /// Whether a stable sort by `keys` is known to leave its rows as they are.
+    pub(crate) fn is_sorted_by(&self, keys: &Keys) -> bool {
+        let order = |key: &Key| (key.column, key.kind, key.descending);
+        self.order.iter().take(keys.parts.len()).map(order).eq(keys.parts.iter().map(order))
+    }
+
     /// Its columns that every row has.
     pub(crate) fn named(&self) -> impl Iterator<Item = &Named> {
         self.items.iter().filter_map(|item| if let Item::Column(named) = item { Some(named) } else { None })

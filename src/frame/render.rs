@@ -8,7 +8,7 @@ use super::row::{Extent, Piece, RowFormat, Target};
 use super::{Carried, Frame};
 use crate::format::text::{RowWriter, in_quotes};
 use crate::value::typed::packed::{self, Cell};
-use crate::value::typed::{Packable, pack};
+use crate::value::typed::{Field, Packable, Series, pack};
 use crate::{Cells, Encode, Encoder, Format, Quotes, Result};
 
 type Column<'f, 'a> = Cow<'f, Cells<'a>>;
@@ -224,6 +224,17 @@ impl<'a> Frame<'a> {
             Form::Text => Some(Cow::Borrowed(&self.text(column).values)),
             Form::Json | Form::Written => Some(Cow::Borrowed(&self.cells(column).values)),
         }
+    }
+
+    /// A column as the values that a result has for it, which are of the type of `field`.
+    pub(crate) fn result_series(&self, column: ColumnId, field: &Field) -> Result<Series<'_>> {
+        self.check_written(column)?;
+        let series = match self.result_text(column) {
+            None => Ok(self.series(column).map(|(series, _)| series.select(None)).unwrap_or_default()),
+            Some(Cow::Borrowed(text)) => Series::parse(&field.kind, text),
+            Some(Cow::Owned(text)) => Series::parse(&field.kind, &text).map(Series::into_owned),
+        };
+        series.map_err(|why| field.blame(why).at(Default::default()))
     }
 
     fn packed_rows(&self, pieces: &[&Piece], is_result: bool) -> Cells<'static> {

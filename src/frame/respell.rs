@@ -12,7 +12,7 @@ use crate::Cells;
 use crate::value::decimal::Decimal;
 use crate::value::number::{Marks, infinity};
 use crate::value::text::json;
-use crate::value::time::{self, DAY, Instant};
+use crate::value::time::{self, DAY};
 use crate::value::typed::packed::Cell;
 use crate::value::typed::{Class, Inference, Kind, parse, render};
 use crate::value::{Conventions, ValueError};
@@ -110,13 +110,6 @@ pub(crate) fn write(
     (class, zone): (Class, Option<&TimeZone>),
     out: &mut Vec<u8>,
 ) -> Result<bool, ValueError> {
-    let write_clock = |time: Instant, out: &mut Vec<u8>| {
-        render::text(
-            &Kind::Time { digits: 9 },
-            Cell::Word(time.seconds.rem_euclid(DAY) * 1_000_000_000 + i64::from(time.nanos)),
-            out,
-        );
-    };
     match class {
         Class::Number if infinity(cell).is_none() => {
             let marks = numbers::marks(column);
@@ -131,14 +124,12 @@ pub(crate) fn write(
             let is_date = time.is_local() && time.instant(None).seconds % DAY == 0 && !cell.contains(&b':');
             let zone = zone.filter(|_| !is_date);
             let instant = time.instant(zone);
-            render::text(&Kind::Date, Cell::Word(instant.seconds.div_euclid(DAY)), out);
-            if !is_date {
-                out.push(b'T');
-                write_clock(instant, out);
-                out.extend((zone.is_some() || !time.is_local()).then_some(b'Z'));
+            match is_date {
+                true => render::text(&Kind::Date, Cell::Word(instant.seconds.div_euclid(DAY)), out),
+                false => times::write(instant, zone.is_some() || !time.is_local(), out),
             }
         }
-        Class::TimeOfDay if let Some(time) = time::parse_time_of_day(cell) => write_clock(time, out),
+        Class::TimeOfDay if let Some(time) = time::parse_time_of_day(cell) => times::write_clock(time, out),
         Class::Bool if let Some(is_true) = parse::boolean(cell) => {
             render::text(&Kind::Bool, Cell::Word(is_true.into()), out)
         }

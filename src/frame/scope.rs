@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::column::{Column, ColumnId, Columns, Form, Node, StepId};
 use super::expected::Expectation;
-use super::expression::{Parser, Test};
+use super::expression::{Function, Parser, Test, Windows};
 use super::guess::Reliance;
 use super::key::{Key, Keys, Type};
 use super::lookup::{Lookup, head_and_path};
 use super::relation::{Item, Named, Relation};
 use crate::format::text::Need;
-use crate::format::text::escapes::{escape, split_unescaped, unescape};
+use crate::format::text::escapes::{dotted, escape, split_unescaped, unescape};
 use crate::value::Conventions;
-use crate::value::typed::{Class, Doubt, Kind};
+use crate::value::typed::{Class, Doubt, Inference, Kind};
 use crate::{Error, Format, Result};
 
 /// A part of `--where` that a row has to pass, whatever the others give.
@@ -83,12 +83,27 @@ pub(crate) struct Scope {
     pub(super) taken_as_text: Vec<ColumnId>,
     /// What each name has been found to be.
     found: Vec<(String, Need, Named)>,
+    /// The calls of window functions, if the step can have those.
+    pub(crate) windows: Option<Windows>,
 }
 
 impl Scope {
     pub(crate) fn new(step: StepId, relation: Relation, conventions: Arc<Conventions>, label: Option<String>) -> Self {
-        let (advice, lets, conditions, checks, used, taken_as_text, found) = Default::default();
-        Self { step, relation, conventions, label, advice, lets, conditions, checks, used, taken_as_text, found }
+        let (advice, lets, conditions, checks, used, taken_as_text, found, windows) = Default::default();
+        Self {
+            step,
+            relation,
+            conventions,
+            label,
+            advice,
+            lets,
+            conditions,
+            checks,
+            used,
+            taken_as_text,
+            found,
+            windows,
+        }
     }
 
     /// Adds `NAME = EXPRESSION`.
@@ -135,6 +150,15 @@ impl Scope {
         if let Some((.., found)) = self.found.iter().find(|(own, own_need, _)| own == spelt && *own_need == need) {
             return found.clone();
         }
+        let steps = dotted(spelt);
+        if let (head, Some(_)) = head_and_path(&steps)
+            && let Some(outer) = self.lets.iter().rfind(|own| own.name == unescape(head).trim().as_bytes())
+            && (columns[outer.column].form == Form::Json || columns[outer.column].kind().is_some_and(Kind::is_nested))
+            && self.relation.names().iter().all(|own| own != name.as_bytes())
+        {
+            let relation = &self.relation.with(vec![Item::Column(outer.clone())]);
+            return Lookup { columns, relation, step: self.step, need }.find(spelt);
+        }
         let is_inside =
             |own: &&Named| own.name.strip_prefix(name.trim().as_bytes()).is_some_and(|rest| rest.starts_with(b"."));
         let members: Vec<_> = self.lets.iter().filter(is_inside).cloned().collect();
@@ -171,6 +195,12 @@ impl Scope {
         let key = Key::parse(spec, kind)?;
         let Named { name, column } = self.find(columns, &key.spelt, Need::Required);
         self.require(columns, column)?;
+        self.typed(columns, Key { name, column, ..key })
+    }
+
+    /// `key`, with the type that its column gives it unless it has one.
+    pub(crate) fn typed(&mut self, columns: &mut Columns, key: Key) -> Result<Key> {
+        let column = key.column;
         if key.kind != Type::Text {
             columns.settle(column)?;
         }
@@ -189,7 +219,16 @@ impl Scope {
             (Type::Time, Class::TimeOfDay) => Type::TimeOfDay,
             (named, _) => named,
         };
-        Ok(Key { name, column, kind, ..key })
+        Ok(Key { kind, ..key })
+    }
+
+    /// The numbers that a sum or a mean takes `column` as. A boolean counts as 1 or 0.
+    pub(crate) fn summand(&self, columns: &mut Columns, column: ColumnId) -> Result<ColumnId> {
+        if columns[column].class() != Class::Bool {
+            return Ok(column);
+        }
+        let place = self.place(columns[column].name().as_bytes(), Form::Number);
+        columns.compute(place, Node::Call(Function::Indicator), vec![column])
     }
 
     /// The type in which the least and the greatest value of a column that is not typed are found.
@@ -210,6 +249,21 @@ impl Scope {
             Class::Bool => Ok(Type::Bool),
             Class::Text => Ok(Type::Text),
         }
+    }
+
+    /// The column that has the values of `column` as JSON would have them. A number in text is then a number, with no quotes.
+    pub(crate) fn with_json_types(&self, columns: &mut Columns, column: ColumnId) -> Result<ColumnId> {
+        if columns[column].form != Form::Text {
+            return Ok(column);
+        }
+        columns.profile(column);
+        columns.rely(column, Reliance::Class)?;
+        Ok(match columns[column].profile.inferred {
+            Inference { class: class @ (Class::Number | Class::Bool), doubt: None, .. } => {
+                columns.respelt(self.step, column, class, Form::Json)
+            }
+            _ => column,
+        })
     }
 
     /// Finds a list of keys whose order is the point, so that each has to have a type that is beyond doubt.

@@ -2,17 +2,21 @@
 
 use super::column::{Column, ColumnId};
 use super::profile::note;
-use super::{Fault, Frame, Vector};
-use crate::Cells;
+use super::{Fault, Frame, Key, Type, Vector};
 use crate::value::dates::parse_dates;
-use crate::value::time::{self, Dates, Instant, ParsedTime};
-use crate::value::typed::{Class, Inference};
+use crate::value::distance::{Point, point_of_number, point_of_time};
+use crate::value::time::{self, DAY, Dates, Instant, ParsedTime};
+use crate::value::typed::packed::Cell;
+use crate::value::typed::{Class, Inference, Kind, render};
 use crate::value::{Conventions, ValueError};
+use crate::{Cells, Result};
 
 pub(super) type Times = Vec<Option<Instant>>;
 
 const OTHER_ORDER: ValueError = ValueError::as_it("has its day and month in another order than the rest of its column")
     .advise("--dates says which order is right, and --skip-bad then drops the records that have the other");
+const NO_DISTANCE: ValueError =
+    ValueError::as_it("is too large to measure a distance from").advise("the limit is 19 digits before the point");
 const NO_TIME_OF_DAY: ValueError = ValueError::as_it("is not a time of day");
 
 /// The text of a column of times.
@@ -87,4 +91,39 @@ pub(super) fn parse(frame: &Frame<'_>, column: ColumnId) -> Vector<Times> {
         others.for_each(|(row, time)| *time = instant((row, cells.get(row))));
     }
     Vector { values, faults }
+}
+
+/// Writes a time as ISO 8601 spells it, with a `Z` if it `is_utc`.
+pub(super) fn write(time: Instant, is_utc: bool, out: &mut Vec<u8>) {
+    render::text(&Kind::Date, Cell::Word(time.seconds.div_euclid(DAY)), out);
+    out.push(b'T');
+    write_clock(time, out);
+    out.extend(is_utc.then_some(b'Z'));
+}
+
+/// Writes its time of day.
+pub(super) fn write_clock(time: Instant, out: &mut Vec<u8>) {
+    let nanos = time.seconds.rem_euclid(DAY) * 1_000_000_000 + i64::from(time.nanos);
+    render::text(&Kind::Time { digits: 9 }, Cell::Word(nanos), out);
+}
+
+impl Frame<'_> {
+    /// The values of a key of times or of numbers as points on a line, on which they rise in the order of the key.
+    pub(crate) fn points(&self, key: &Key) -> Result<Vec<Option<Point>>> {
+        let sign = if key.descending { -1 } else { 1 };
+        let times = match key.kind {
+            Type::Num => None,
+            Type::TimeOfDay => Some(self.times_of_day(key.column)),
+            _ => Some(self.times(key.column)),
+        };
+        if let Some(times) = times {
+            return Ok(times.values.iter().map(|time| time.map(|time| sign * point_of_time(time))).collect());
+        }
+        let numbers = &self.numbers(key.column).values;
+        let point = |row: usize| {
+            let point = numbers.decimal(row)?.ok().as_ref().and_then(point_of_number).map(|point| sign * point);
+            Some(point.ok_or_else(|| self.explain(Fault { row, column: key.column, why: NO_DISTANCE })))
+        };
+        (0..self.len()).map(|row| point(row).transpose()).collect()
+    }
 }

@@ -205,7 +205,7 @@ fn numbers_of(series: &Series<'_>, kind: &Kind) -> Option<Vec<Small>> {
 }
 
 /// The seconds from 1970 to the starts of the years -9999 and 10000.
-const RANGE: std::ops::Range<i64> = -377_705_116_800..253_402_300_800;
+pub(super) const RANGE: std::ops::Range<i64> = -377_705_116_800..253_402_300_800;
 
 /// Whether a column has typed dates or timestamps that are all in the range of times.
 pub(super) fn has_only_times(frame: &Frame<'_>, column: ColumnId) -> bool {

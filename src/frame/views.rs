@@ -10,7 +10,7 @@ use crate::Cells;
 use crate::value::Conventions;
 use crate::value::text::json;
 use crate::value::typed::packed::Cell;
-use crate::value::typed::{Kind, Series};
+use crate::value::typed::{Kind, Series, Stored};
 
 #[derive(Default)]
 pub(super) struct Views<'a> {
@@ -69,6 +69,13 @@ impl<'a> Frame<'a> {
             Node::Cast { is_named } => cast::series(self, column, is_named),
             Node::Nested(ref place) => nested::values(self, column, place),
             Node::Replaced(ref place) => nested::replaced(self, column, place),
+            Node::Call(function) => function.lists(self, &own.operands),
+            Node::Shifted { .. } if let Kind::Timestamp { digits, .. } = *kind => {
+                expression::shifted_series(self, column, digits)
+            }
+            Node::Position => {
+                Series::from(Stored::Words((0..self.len()).map(|row| self.position(row) as i64).collect())).into()
+            }
             _ => typed::first_present(self, column),
         };
         let series = || self.stored(column).map_or_else(compute, Into::into);

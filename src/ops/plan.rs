@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Aggregate, Dedup, Diff, Differences, Join, Select, Shuffle, TableSort, WordCount};
+use super::{Aggregate, Dedup, Describe, Diff, Differences, Join, Select, Shuffle, TableSort, Window, WordCount};
 use crate::plan::{Binder, Bound, Call, Destination, Request, Tables, Writer, attempt};
 use crate::{Config, Error, Format, Report, Result};
 
@@ -72,6 +72,8 @@ commands! {
     Join "join",
     Diff "diff",
     Shuffle "shuf",
+    Window "window",
+    Describe "describe",
 }
 
 impl Command {
@@ -84,6 +86,8 @@ impl Command {
             | Self::Dedup(Dedup { tables, .. })
             | Self::Join(Join { tables, .. })
             | Self::Diff(Diff { tables, .. })
+            | Self::Describe(Describe { tables, .. })
+            | Self::Window(Window { tables, .. })
             | Self::Shuffle(Shuffle { tables, .. }) => Some(tables),
             Self::WordCount(words) => words.column.as_ref().map(|(tables, _)| tables),
         }

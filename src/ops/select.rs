@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use twox_hash::XxHash3_64;
 
+use super::explode::exploded;
 use super::plan::Plan;
 use super::shuffle::{agreed_seed, scramble};
 use super::top::first_rows;
@@ -27,6 +28,8 @@ pub struct Select {
     pub by: Option<String>,
     /// The same seed gives the same sample.
     pub seed: u64,
+    /// A column of lists. There is then a row for each element, in the place of its list, and the tables' tests and computed columns see that.
+    pub explode: Option<String>,
 }
 
 impl Select {
@@ -43,8 +46,14 @@ impl Select {
         if self.limit.is_some() && binder.config.is_delegated() {
             return Err(Error::usage("select --limit cannot run on a cluster; drop --cluster"));
         }
-        binder.is_limited = self.limit.is_some() && earlier.is_none();
-        let mut input = binder.input(&self.tables, earlier, to)?;
+        binder.is_limited = self.limit.is_some() && earlier.is_none() && self.explode.is_none();
+        let mut input = match &self.explode {
+            Some(lists) => {
+                let (rows, lets) = exploded(binder, (&self.tables, earlier), lists, to)?;
+                binder.filter(&Tables { lets: lets.into(), ..self.tables.clone() }, rows, "--where")?
+            }
+            None => binder.input(&self.tables, earlier, to)?,
+        };
         let sample = self.sample(&mut input, binder)?;
         input.project(&mut binder.columns, to, true)?;
         let rows = binder.finish(input);

@@ -7,10 +7,12 @@ use super::check::{Check, SplitCheck, Verdict};
 use super::plan::{Plan, summary};
 use super::top::{Limit, Standing, TopRows};
 use crate::format::text::RowWriter;
-use crate::frame::{Column, ColumnId, Columns, Frame, Keys, Layout, Relation, Rendered, Scope, Type, chosen};
+use crate::frame::{
+    Column, ColumnId, Columns, Frame, Key, Keys, Layout, Relation, Rendered, Scope, StepId, Type, chosen,
+};
 use crate::plan::{
-    Binder, Bound, Call, Destination, FileReader, Needs, Next, Operator, Pipeline, Records, Request, Tables, Wanted,
-    attempt, each_row,
+    Binder, Bound, Call, Destination, FileReader, Needs, Next, Operator, Parts, Pipeline, Records, Request, Step,
+    Tables, Wanted, attempt, each_row,
 };
 use crate::{Balance, Cells, Config, Emitter, Encoder, Error, Format, Input, Report, Result, TaskResult};
 
@@ -128,11 +130,26 @@ pub(super) struct Sort {
 }
 
 impl Sort {
-    pub(super) fn after(mut self, mut input: Bound, binder: &mut Binder<'_>) -> Bound {
-        [self.per, self.keys] = [self.per, self.keys].map(|keys| keys.preferring_words(&binder.columns));
+    /// A sort of all the rows by `keys`, which a description of the plan calls `by`.
+    pub(super) fn by(keys: Keys, by: String) -> Self {
+        Self { keys, per: Keys::default(), by: Some(by), unique: false, limit: None }
+    }
+
+    /// A sort that puts rows back in the order of the [positions](Columns::positions) in `column`.
+    pub(super) fn by_position(column: ColumnId) -> Self {
+        Self::by(Keys::new(vec![Key::of(column, Type::Num)]), "position in the input".into())
+    }
+
+    pub(super) fn after(self, input: Bound, binder: &mut Binder<'_>) -> Bound {
+        self.numbered(binder.step_id(&[&input.step]), input, &binder.columns)
+    }
+
+    /// The same as the step that has been given the number `id`.
+    pub(super) fn numbered(mut self, id: StepId, mut input: Bound, columns: &Columns) -> Bound {
+        [self.per, self.keys] = [self.per, self.keys].map(|keys| keys.preferring_words(columns));
         input.relation.order =
             self.per.parts.iter().chain(self.keys.parts.iter().filter(|_| !self.keys.is_whole)).cloned().collect();
-        binder.then(input, self)
+        Bound { step: Step::new(id, self, vec![input.step]), ..input }
     }
 
     fn keeps_all(&self) -> bool {
@@ -199,30 +216,42 @@ impl Operator for Sort {
             };
             return Limit { count, unique }.of(pipeline, call, offer);
         }
-        let are_records = layout.bare().is_some_and(|column| call.columns().is_line(column));
-        let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
-            let (encoder, rows) = (self.keys.encoder(frame), layout.pack(frame)?);
-            match &rows {
-                Rendered::Whole(records) if are_records => each_row(
-                    frame,
-                    #[inline(always)]
-                    |row| match Abridged::of(records.get(row), row, &encoder) {
-                        Some(abridged) => abridged.emit(&encoder, row, out),
-                        None => out.emit_with(encoder.writer(row), records.get(row)),
-                    },
-                ),
-                _ => each_row(
-                    frame,
-                    #[inline(always)]
-                    |row| out.emit_with(encoder.writer(row), rows.row(row)),
-                ),
-            }
-        });
-        let job = call.wanted.parts.divide(job, if unique { Balance::Keys } else { Balance::Pairs });
-        Ok(match are_records {
-            true => Pipeline::reduced(call.columns(), job, Unabridged { unique }, call.layout(0)),
-            false => Pipeline::reduced(call.columns(), job, Records { unique }, call.layout(0)),
-        })
+        Ok(sorted(pipeline, &self.keys, layout, (unique, call.wanted.parts), call.columns()))
+    }
+}
+
+/// The rows of `pipeline` in the order of `keys`, or if they are to be `unique`, the first row of each key. They cross the shuffle in `layout`.
+pub(super) fn sorted<'p>(
+    pipeline: Pipeline<'p>,
+    keys: &'p Keys,
+    layout: Layout,
+    (unique, parts): (bool, Parts),
+    columns: &'p Columns,
+) -> Pipeline<'p> {
+    let own = layout.clone();
+    let are_records = layout.bare().is_some_and(|column| columns.is_line(column));
+    let job = pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
+        let (encoder, rows) = (keys.encoder(frame), own.pack(frame)?);
+        match &rows {
+            Rendered::Whole(records) if are_records => each_row(
+                frame,
+                #[inline(always)]
+                |row| match Abridged::of(records.get(row), row, &encoder) {
+                    Some(abridged) => abridged.emit(&encoder, row, out),
+                    None => out.emit_with(encoder.writer(row), records.get(row)),
+                },
+            ),
+            _ => each_row(
+                frame,
+                #[inline(always)]
+                |row| out.emit_with(encoder.writer(row), rows.row(row)),
+            ),
+        }
+    });
+    let job = parts.divide(job, if unique { Balance::Keys } else { Balance::Pairs });
+    match are_records {
+        true => Pipeline::reduced(columns, job, Unabridged { unique }, layout),
+        false => Pipeline::reduced(columns, job, Records { unique }, layout),
     }
 }
 

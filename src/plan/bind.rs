@@ -8,17 +8,19 @@ use std::sync::Arc;
 
 use super::attempt::Care;
 use super::filter::Filter;
+use super::ledger::add_earlier;
 use super::pipeline::serial_config;
 use super::replay::{Recorder, Tapes};
 use super::run::{Addition, Run};
 use super::scan::{Origin, Scan, Text};
-use super::step::{Operator, Step};
+use super::step::{Call, Operator, Step, Wanted};
+use super::stored::Stored;
 use super::survey;
 use super::tables::{Listing, Tables};
 use super::write::{Destination, Level};
 #[cfg(feature = "parquet")]
 use crate::format::parquet::Dataset;
-use crate::frame::{Columns, Demand, Relation, Scope, StepId};
+use crate::frame::{Check, ColumnId, Columns, Demand, Layout, Relation, Reliance, Scope, StepId};
 use crate::io::output::Sent;
 use crate::value::Conventions;
 use crate::{Config, Error, Format, Report, Result, Tally};
@@ -40,6 +42,13 @@ pub(crate) struct Context {
     pub(super) levels: Option<Vec<Level>>,
     /// After a diff: what gives the columns that only the old input has, and those that only the new one has, once it has run.
     pub(crate) unmatched_columns: Option<Arc<dyn Fn() -> [Vec<String>; 2] + Send + Sync>>,
+}
+
+impl Context {
+    /// That of a result which owes nothing to its input, and is converted to `target`.
+    pub(crate) fn of_target(target: Option<Format>) -> Self {
+        Self { target, ..Self::default() }
+    }
 }
 
 /// What a command is given, beside its own options.
@@ -131,7 +140,7 @@ impl<'b> Binder<'b> {
     ) -> Result<(T, Run)> {
         let mut binder = Self { care, ..Self::new(config, inputs, false) };
         let bound = bind(&mut binder)?;
-        let own = config.clone().task_memory(config.task_memory + binder.task_memory + binder.columns.search_memory);
+        let own = binder.job_config();
         let (to, config) = (to.clone(), config.clone());
         // A task on a cluster does not come as far as the output.
         let check = move || config.agree(|| to.check(&config).map(|()| Vec::new())).map(drop);
@@ -154,6 +163,34 @@ impl<'b> Binder<'b> {
             counts,
             additions,
         }
+    }
+
+    /// Runs `step` while the plan is still being bound, and keeps these `columns` of its rows. In the draft it does nothing.
+    pub(crate) fn run_ahead(&mut self, step: &Step, columns: Vec<ColumnId>) -> Result<Option<Stored>> {
+        if self.columns.is_draft {
+            return Ok(None);
+        } else if !self.config.runs_at_once() && !self.config.plans_only {
+            return Err(Error::usage("--pivot runs in one process, with no --checkpoint and no --cluster"));
+        }
+        // No value can be checked later, whatever the steps after this one take for granted.
+        for reliance in [Reliance::Key, Reliance::Marks, Reliance::Class, Reliance::Content] {
+            columns.iter().try_for_each(|&column| self.columns.rely(column, reliance))?;
+        }
+        if self.inputs.has_arrow {
+            self.columns.refuse_guesses()?;
+        }
+        let config = Config { plans_only: false, on_notice: None, ..self.job_config() };
+        let all = std::mem::replace(&mut self.columns, Columns::new(self.config, false));
+        let run = Run::new(all, config, Arc::default(), Vec::new(), Box::new(|| Ok(())));
+        let (layout, call) = (Layout::new(columns.clone()), Call { step, wanted: Wanted::of(columns), run: &run });
+        let (stored, report) = (Stored::fill(call.start()?, layout, &run)?, run.finish()?);
+        self.finally(move |total| add_earlier(total, report));
+        self.columns = Arc::into_inner(run.columns).ok_or_else(|| Error::usage("a job has outlived its plan"))?;
+        Ok(Some(stored))
+    }
+
+    fn job_config(&self) -> Config {
+        self.config.clone().task_memory(self.config.task_memory + self.task_memory + self.columns.search_memory)
     }
 
     /// Has `add` change the report of the plan, once its last job has ended.
@@ -213,12 +250,22 @@ impl<'b> Binder<'b> {
     /// The step that lets through the rows of `input`, now that all its checks are known.
     pub(crate) fn finish(&mut self, input: Input) -> Bound {
         let Scope { step, relation, conditions, checks, label, .. } = input.scope;
-        let skipped = input.skip_bad.then(Tally::default);
-        if let Some(skipped) = skipped.clone() {
-            self.finally(move |report| report.counters.add("input", "skipped", skipped.get() as i64));
-        }
-        let filter = Filter { conditions, checks, skipped, label };
+        let filter = Filter { conditions, checks, skipped: self.skipped(input.skip_bad), label };
         Bound { step: Step::new(step, filter, vec![input.step]), relation, context: input.context }
+    }
+
+    /// Puts the step numbered `id` after `input`. It lets through the rows that pass `checks`.
+    pub(crate) fn checked(&mut self, id: StepId, input: Bound, checks: Vec<(Check, bool)>, skip_bad: bool) -> Bound {
+        let filter =
+            Filter { conditions: Vec::new(), checks, skipped: self.skipped(skip_bad), label: self.label.clone() };
+        Bound { step: Step::new(id, filter, vec![input.step]), ..input }
+    }
+
+    /// What counts the bad rows of a step for the report, if it is to `skip_bad` ones.
+    fn skipped(&mut self, skip_bad: bool) -> Option<Tally> {
+        let (skipped, counted) = skip_bad.then(Tally::default).map(|own| (own.clone(), own))?;
+        self.finally(move |report| report.counters.add("input", "skipped", counted.get() as i64));
+        Some(skipped)
     }
 
     /// The files of `tables`, whose extensions have `named` their format. Their values are read as `inherited` says, unless

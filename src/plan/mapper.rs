@@ -1,7 +1,11 @@
 //! What the mappers of frames have in common.
 
+use std::sync::Mutex;
+use std::thread::ThreadId;
+
 use crate::base::memory::{KIB, MIB};
 use crate::base::scan;
+use crate::base::sync::Locked;
 use crate::frame::Frame;
 use crate::{BoxError, Emitter, Encode, Encoder, Error, ErrorKind, Task, TaskResult};
 
@@ -87,6 +91,27 @@ impl<T> PerTask<T> {
 impl<T> Clone for PerTask<T> {
     fn clone(&self) -> Self {
         Self(None)
+    }
+}
+
+/// What a stage of a pipeline keeps from one frame to the next. There is one for each thread that is at work at the same time, and a thread
+/// mostly gets the one that it has had before.
+pub(crate) struct PerThread<T>(Mutex<Vec<(ThreadId, T)>>);
+
+impl<T: Default> PerThread<T> {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    /// Lends one to `work`. A new one is made while there are fewer idle ones than the `threads` of the job.
+    pub(crate) fn with<R>(&self, threads: usize, work: impl FnOnce(&mut T) -> R) -> R {
+        let (thread, mut idle) = (std::thread::current().id(), self.0.locked());
+        let place = idle.iter().position(|(own, _)| *own == thread).or((idle.len() >= threads).then_some(0));
+        let mut own = place.map(|place| idle.remove(place).1).unwrap_or_default();
+        drop(idle);
+        let result = work(&mut own);
+        self.0.locked().push((thread, own));
+        result
     }
 }
 

@@ -7,6 +7,7 @@
 //! 4. A [`Writer`], which alone knows the format of the result, ends the last pipeline.
 
 mod attempt;
+mod beside;
 mod bind;
 mod filter;
 mod lakehouse;
@@ -29,17 +30,18 @@ mod union;
 mod write;
 
 pub(crate) use self::attempt::attempt;
+pub(crate) use self::beside::Beside;
 pub(crate) use self::bind::{Binder, Bound, Context, Input, Request};
 pub(crate) use self::ledger::Ledger;
-pub(crate) use self::mapper::{EncodeWith, FrameMapper, LONGEST_KEPT, PerTask, each_row, table_memory};
+pub(crate) use self::mapper::{EncodeWith, FrameMapper, LONGEST_KEPT, PerTask, PerThread, each_row, table_memory};
 pub(crate) use self::pipeline::{BATCH_BYTES, BATCH_ROWS, FileReader, Next, Pipeline};
 pub(crate) use self::reducer::{Records, RowReducer, RowSink, reduce_to_lines};
 pub(crate) use self::reread::Rereadable;
 pub(crate) use self::run::Run;
 pub(crate) use self::scratch::{Entries, Scratch};
 pub(crate) use self::step::{Call, Estimate, Needs, Operator, Parts, Step, Wanted};
-pub(crate) use self::stored::Stored;
+pub(crate) use self::stored::{Observer, Stored};
 pub(crate) use self::tables::Listing;
 pub use self::tables::Tables;
-pub use self::write::Destination;
-pub(crate) use self::write::Writer;
+pub use self::write::{Destination, Screen};
+pub(crate) use self::write::{TypedReader, Writer};

@@ -202,10 +202,15 @@ impl<'p> Pipeline<'p> {
 
     /// The job that emits blocks of its rows in `layout`, each row [framed](packed::framed).
     pub(super) fn blocks(self, layout: Arc<Layout>) -> Job<'p, [u8], ()> {
-        self.last_job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
-            let rows = layout.pack(frame)?.into_cells(frame.len())?;
-            reducer::emit_block(&rows.bytes, &rows.spans, out)
-        })
+        match self.head {
+            Head::Reducer(reduce) if self.stages.stages.is_empty() && self.stages.layout == layout => {
+                reduce(Consumer::Blocks)
+            }
+            _ => self.last_job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
+                let rows = layout.pack(frame)?.into_cells(frame.len())?;
+                reducer::emit_block(&rows.bytes, &rows.spans, out)
+            }),
+        }
     }
 
     /// Gives `each` the frames of its first split, which has about so many `bytes`, if it starts at files.

@@ -98,7 +98,7 @@ impl Read for Player {
         let is_of_use =
             recorder.is_whole() && !recorder.sent.is_final() && self.at <= recorder.limit.load(Relaxed).min(*room);
         // If the copy cannot be written, the job goes on without it.
-        if copy.take_if(|copy| len > 0 && (!is_of_use || copy.append(&out[..len]).is_err())).is_some() {
+        if copy.take_if(|copy| len > 0 && (!is_of_use || copy.append(&[&out[..len]]).is_err())).is_some() {
             recorder.has_gap.store(true, Relaxed);
         }
         Ok(len)

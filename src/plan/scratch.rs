@@ -73,9 +73,16 @@ impl Scratch {
         (self.0.in_memory.saturating_sub(offset).min(len as u64) as usize, offset.saturating_sub(self.0.in_memory))
     }
 
-    /// Adds `bytes` in one piece, whatever other threads add, and gives their offset.
-    pub(crate) fn append(&self, bytes: &[u8]) -> Result<u64> {
-        let offset = self.0.len.fetch_add(bytes.len() as u64, Relaxed);
+    /// Adds `parts` in one piece, whatever other threads add, and gives their offset.
+    pub(crate) fn append(&self, parts: &[&[u8]]) -> Result<u64> {
+        let start = self.0.len.fetch_add(parts.iter().map(|part| part.len() as u64).sum(), Relaxed);
+        parts
+            .iter()
+            .try_fold(start, |offset, part| self.write_at(part, offset).map(|()| offset + part.len() as u64))?;
+        Ok(start)
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
         let (held, in_file) = self.divide(offset, bytes.len());
         if held > 0 {
             let (mut memory, end) = (unpoisoned(self.0.memory.write()), offset as usize + held);
@@ -85,7 +92,7 @@ impl Scratch {
         if held < bytes.len() {
             self.file()?.write_all_at(&bytes[held..], in_file).map_err(|cause| self.failed("write", cause))?;
         }
-        Ok(offset)
+        Ok(())
     }
 
     /// Fills `out` with bytes that have been added.
@@ -114,7 +121,7 @@ impl Scratch {
 
 impl Write for Scratch {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.append(bytes).map(|_| bytes.len()).map_err(io::Error::other)
+        self.append(&[bytes]).map(|_| bytes.len()).map_err(io::Error::other)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -104,6 +104,8 @@ impl Parts {
 #[derive(Clone, Default)]
 pub(crate) struct Wanted<'p> {
     pub(crate) columns: Vec<ColumnId>,
+    /// Those of them that are best put first in a packed row, because a step reads them without the others.
+    pub(crate) leading: Vec<ColumnId>,
     pub(crate) sees_order: bool,
     /// The tests that later steps make, each with whether more than filters lie between. Then it is worth making twice.
     pub(super) conditions: Vec<(&'p Condition, bool)>,
@@ -117,6 +119,13 @@ pub(crate) struct Wanted<'p> {
 impl Wanted<'_> {
     pub(crate) fn of(columns: Vec<ColumnId>) -> Self {
         Self { columns, sees_order: true, ..Self::default() }
+    }
+
+    /// The layout of some `carried` columns, with the [leading](Self::leading) ones first.
+    pub(crate) fn layout(&self, all: &Columns, carried: &[ColumnId]) -> Layout {
+        let leading = self.leading.iter().filter(|column| carried.contains(column));
+        let others = carried.iter().filter(|column| !self.leading.contains(column));
+        Layout::moved(all, leading.chain(others).copied().collect())
     }
 }
 
@@ -140,7 +149,7 @@ impl<'p> Call<'p> {
 
     /// How those cross a shuffle or wait in a table.
     pub(crate) fn layout(&self, side: usize) -> Layout {
-        Layout::moved(self.columns(), self.carried(side))
+        self.wanted.layout(self.columns(), &self.carried(side))
     }
 
     /// The rows of its first input, which `job` emits in their [layout](Self::layout), in the order of their keys.
@@ -156,6 +165,10 @@ impl<'p> Call<'p> {
     /// The wanted columns, or their operands, that the step itself reads or makes.
     pub(crate) fn own_columns(&self) -> Vec<ColumnId> {
         self.columns().parts_of(&self.wanted.columns, |column| column.is_leaf() && column.step == self.step.id)
+    }
+
+    pub(crate) fn input_step(&self, side: usize) -> StepId {
+        self.step.inputs[side].id
     }
 
     pub(crate) fn input(&self, side: usize) -> Self {

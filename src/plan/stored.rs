@@ -18,7 +18,9 @@ use crate::{
     Config, Error, Input, InputSize, Job, Output, OutputFormat, PartWriter, Report, Result, Split, TaskResult,
 };
 
+/// A block takes no more rows once it has either of these.
 const BLOCK: usize = 256 * KIB;
+const BLOCK_ROWS: usize = 4096;
 
 /// Some rows, each [framed](packed::framed).
 #[derive(Clone, Copy)]
@@ -26,25 +28,26 @@ struct Block {
     /// The turn of its task. A task's later blocks lie further on.
     turn: u64,
     start: u64,
-    len: usize,
+    /// The bytes of its rows, and of the note that follows them.
+    len: u32,
+    note_len: u32,
     /// Its number of rows; and once the blocks are in order, that of all up to its end.
     rows: u64,
 }
 
-/// Is shown the rows of each task, as they are stored.
-pub(super) trait Observer: Clone + Send + Sync {
-    fn see(&mut self, block: &[u8], turn: u64) -> Result<()>;
+/// Is shown the blocks of each task, as they are stored.
+pub(crate) trait Observer: Clone + Send + Sync {
+    /// What it gives is kept as the [note](Stored::note) of the block.
+    fn see(&mut self, block: &[u8], turn: u64) -> Result<Vec<u8>>;
 
     /// The task is over.
-    fn finish(&mut self);
+    fn finish(&mut self) {}
 }
 
 impl Observer for () {
-    fn see(&mut self, _: &[u8], _: u64) -> Result<()> {
-        Ok(())
+    fn see(&mut self, _: &[u8], _: u64) -> Result<Vec<u8>> {
+        Ok(Vec::new())
     }
-
-    fn finish(&mut self) {}
 }
 
 #[derive(Clone)]
@@ -52,13 +55,25 @@ struct Filler<'f, O> {
     bytes: &'f Scratch,
     blocks: &'f Mutex<Vec<Block>>,
     pending: Vec<u8>,
+    pending_rows: usize,
     observer: O,
 }
 
-impl<O> Filler<'_, O> {
-    fn store(&self, block: &[u8], turn: u64) -> Result<()> {
-        let (start, rows) = (self.bytes.append(block)?, packed::framed(block).count() as u64);
-        self.blocks.locked().extend((rows > 0).then_some(Block { turn, start, len: block.len(), rows }));
+impl<O: Observer> Filler<'_, O> {
+    fn store(&mut self, block: &[u8], rows: usize, turn: u64) -> Result<()> {
+        if rows > 0 {
+            let note = self.observer.see(block, turn)?;
+            let (start, len, note_len) = (self.bytes.append(&[block, &note])?, block.len() as u32, note.len() as u32);
+            self.blocks.locked().push(Block { turn, start, len, note_len, rows: rows as u64 });
+        }
+        Ok(())
+    }
+
+    fn store_pending(&mut self, turn: u64) -> Result<()> {
+        let (mut pending, rows) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.pending_rows));
+        self.store(&pending, rows, turn)?;
+        pending.clear();
+        self.pending = pending;
         Ok(())
     }
 }
@@ -69,23 +84,22 @@ impl<O: Observer> OutputFormat<[u8], ()> for Filler<'_, O> {
     }
 
     fn write(&mut self, block: &[u8], (): &(), out: &mut PartWriter<'_>) -> TaskResult {
-        self.observer.see(block, out.turn())?;
-        if self.pending.len() + block.len() > BLOCK {
-            self.store(&self.pending, out.turn())?;
-            self.pending.clear();
+        let rows = packed::framed(block).count();
+        if self.pending.len() + block.len() > BLOCK || self.pending_rows + rows > BLOCK_ROWS {
+            self.store_pending(out.turn())?;
         }
         if block.len() > BLOCK {
-            self.store(block, out.turn())?
-        } else {
-            self.pending.extend_from_slice(block)
+            return Ok(self.store(block, rows, out.turn())?);
         }
+        self.pending.extend_from_slice(block);
+        self.pending_rows += rows;
         Ok(())
     }
 
     fn flush(&mut self, out: &mut PartWriter<'_>) -> TaskResult {
+        self.store_pending(out.turn())?;
         self.observer.finish();
-        let pending = std::mem::take(&mut self.pending);
-        Ok(self.store(&pending, out.turn())?)
+        Ok(())
     }
 }
 
@@ -104,12 +118,33 @@ pub(crate) struct Stored {
 impl Stored {
     /// Runs `pipeline`, and keeps its rows in `layout`.
     pub(crate) fn fill(pipeline: Pipeline<'_>, layout: Layout, run: &Run) -> Result<Self> {
-        Self::between_jobs(run, || Self::fill_observed(pipeline, layout, (), run))
+        Self::fill_noting(pipeline, layout, (), run)
+    }
+
+    /// The same, with a note of `observer` for each block.
+    pub(crate) fn fill_noting(
+        pipeline: Pipeline<'_>,
+        layout: Layout,
+        observer: impl Observer,
+        run: &Run,
+    ) -> Result<Self> {
+        Self::between_jobs(run, || Self::fill_observed(pipeline, layout, observer, run))
     }
 
     /// The same for a `job` that emits blocks of [framed](packed::framed) rows.
     pub(super) fn of_blocks(job: Job<'_, [u8], ()>, layout: Arc<Layout>, run: &Run) -> Result<Self> {
         Self::between_jobs(run, || Self::write(job, layout, (), &run.config_ahead()?))
+    }
+
+    /// A few `rows` that have been packed in `layout` already.
+    pub(crate) fn of_rows(rows: &[Vec<u8>], layout: Layout, config: &Config) -> Result<Self> {
+        let (bytes, mut blocks) = (Scratch::new(config), Vec::new());
+        for (row, count) in rows.iter().zip(1..) {
+            let start = bytes.append(&[&packed::frame(row), row])?;
+            blocks.push(Block { turn: 0, start, len: (bytes.len() - start) as u32, note_len: 0, rows: count });
+        }
+        let (rows, layout) = (0..rows.len() as u64, Arc::new(layout));
+        Ok(Self { bytes, blocks: blocks.into(), rows, layout, is_unordered: false, parts: None })
     }
 
     /// The rows that `fill` stores for a later job, whose input they are no part of.
@@ -147,7 +182,7 @@ impl Stored {
         config: &Config,
     ) -> Result<(Self, Report)> {
         let (bytes, blocks) = (Scratch::new(config), Mutex::default());
-        let filler = Filler { bytes: &bytes, blocks: &blocks, pending: Vec::new(), observer };
+        let filler = Filler { bytes: &bytes, blocks: &blocks, pending: Vec::new(), pending_rows: 0, observer };
         let mut report = job.write(config, Output::writer(io::sink(), filler))?;
         report.spilled_bytes += bytes.spilled();
         let (mut blocks, mut rows) = (std::mem::take(&mut *blocks.locked()), 0);
@@ -168,12 +203,37 @@ impl Stored {
         Pipeline::new(columns, Head::Stored(self.clone()), self.layout.clone(), 0, None).unordered_if(self.is_unordered)
     }
 
+    pub(crate) fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// The number of the block that has a `row`.
+    pub(crate) fn block_of(&self, row: u64) -> usize {
+        self.blocks.partition_point(|block| block.rows <= row)
+    }
+
+    /// The numbers of the rows of a block.
+    pub(crate) fn rows_of(&self, block: usize) -> Range<u64> {
+        block.checked_sub(1).map_or(0, |before| self.blocks[before].rows)..self.blocks[block].rows
+    }
+
+    /// Makes `bytes` the rows of a block, each [framed](packed::framed).
+    pub(crate) fn read_block(&self, block: usize, bytes: &mut Vec<u8>) -> Result<()> {
+        bytes.resize(self.blocks[block].len as usize, 0);
+        self.bytes.read_at(bytes, self.blocks[block].start)
+    }
+
+    /// What the observer has noted of a block.
+    pub(crate) fn note(&self, block: usize) -> Result<Vec<u8>> {
+        let Block { start, len, note_len, .. } = self.blocks[block];
+        let mut note = vec![0; note_len as usize];
+        self.bytes.read_at(&mut note, start + u64::from(len)).map(|()| note)
+    }
+
     /// The blocks that have its rows, each with the number of its first row.
     fn own_blocks(&self) -> impl Iterator<Item = (u64, &Block)> {
-        let first = self.blocks.partition_point(|block| block.rows <= self.rows.start);
-        let start = |index: usize| index.checked_sub(1).map_or(0, |before| self.blocks[before].rows);
-        (first..self.blocks.len())
-            .map(move |index| (start(index), &self.blocks[index]))
+        (self.block_of(self.rows.start)..self.blocks.len())
+            .map(move |index| (self.rows_of(index).start, &self.blocks[index]))
             .take_while(|(start, _)| *start < self.rows.end)
     }
 }
@@ -193,7 +253,12 @@ impl Input for Stored {
             Some(left @ 1..) => start + (end - start).div_ceil(std::mem::replace(left, *left - 1) as u64),
             // Rows that go straight to one file wait for their turn, so small splits keep them in the cache.
             None if start < end => {
-                self.own_blocks().take(size.div_ceil(BLOCK).clamp(1, 8)).last().map_or(end, |(_, last)| last.rows)
+                let mut room = size.min(8 * BLOCK) as i64;
+                let is_last = |(_, block): &(u64, &Block)| {
+                    room -= i64::from(block.len);
+                    room <= 0
+                };
+                self.own_blocks().find(is_last).map_or(end, |(_, last)| last.rows)
             }
             _ => return Ok(None),
         };
@@ -205,16 +270,16 @@ impl Split for Stored {
     type Record = [u8];
 
     fn size(&self) -> u64 {
-        self.own_blocks().map(|(_, block)| block.len as u64).sum()
+        self.own_blocks().map(|(_, block)| u64::from(block.len)).sum()
     }
 
     fn read(&self, mut each: impl FnMut(u64, &[u8]) -> TaskResult) -> TaskResult {
         let mut bytes = Vec::new();
         for (first, block) in self.own_blocks() {
-            bytes.resize(block.len, 0);
+            bytes.resize(block.len as usize, 0);
             self.bytes.read_at(&mut bytes, block.start)?;
             let place = |row: u64| match row.checked_sub(first + 1) {
-                _ if row >= block.rows => block.len,
+                _ if row >= block.rows => block.len as usize,
                 Some(before) => packed::frames(&bytes).nth(before as usize).map_or(0, |[_, end]| end as usize),
                 None => 0,
             };

@@ -126,6 +126,11 @@ impl Tables {
                 != (&None, &None, &None, &None, &None, &None)
     }
 
+    /// The same with no computed columns and no tests, for a command that adds those itself.
+    pub(crate) fn without_expressions(&self) -> Self {
+        Self { lets: Vec::new(), filters: Vec::new(), ..self.clone() }
+    }
+
     pub(crate) fn has_same_files(&self, other: &Self) -> bool {
         let files = |own: &Self| (own.format, own.no_hive, own.is_stream());
         self.paths == other.paths && files(self) == files(other)

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 use clap::{Args, FromArgMatches};
 pub use cluster::{Cluster, ClusterOptions};
 pub use options::{JobOptions, parse_memory, parse_size};
+pub use progress::with_progress_bar;
 use tempfile::TempDir;
 
 use crate::io::store;

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rustix::fs::FileType;
 
 use crate::base::sync::Locked;
-use crate::{Phase, Progress};
+use crate::{Config, Phase, Progress};
 
 /// Whether a bar may be on the terminal.
 static DRAWN: AtomicBool = AtomicBool::new(false);
@@ -88,4 +88,13 @@ impl Bar {
         DRAWN.store(false, SeqCst);
         self.shown.locked().2.take().inspect(|bar| bar.finish_and_clear());
     }
+}
+
+/// Runs `job` with a progress bar on standard error, if that is a terminal and the job takes more than a second.
+pub fn with_progress_bar<T>(config: &Config, job: impl FnOnce(&Config) -> T) -> T {
+    let Some(bar) = Bar::new(false) else { return job(config) };
+    let shown = bar.clone();
+    let outcome = job(&config.clone().on_progress(move |progress| shown.show(progress)));
+    bar.clear();
+    outcome
 }

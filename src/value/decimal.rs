@@ -6,7 +6,7 @@ use std::fmt;
 use super::ValueError;
 use super::integer::Integer::{self, Narrow};
 use super::number::{self, Number};
-use super::small::{Small, mark_inexact};
+use super::small::{POWERS, Small, mark_inexact};
 
 /// Arithmetic takes no number with more digits than this before or after its point.
 const MAX_DIGITS: i64 = 4000;
@@ -20,6 +20,12 @@ pub(crate) const DECIMALS: u32 = 6;
 pub(crate) struct Decimal {
     units: Integer,
     scale: u32,
+}
+
+impl Default for Decimal {
+    fn default() -> Self {
+        Self::new(0, 0)
+    }
 }
 
 impl From<u64> for Decimal {
@@ -75,6 +81,7 @@ impl Decimal {
         Self::scaled(parts.iter().rev().fold(Narrow(0), |sum, &part| &(&sum * &base) + &Narrow(part)), scale)
     }
 
+    #[inline]
     pub(crate) fn small(&self) -> Option<Small> {
         match self.units {
             Narrow(units) => Small::new(units, self.scale.into()),
@@ -105,6 +112,38 @@ impl Decimal {
     pub(crate) fn plus(&self, other: &Self) -> Self {
         let scale = self.scale.max(other.scale);
         Self { units: &self.units_at(scale) + &other.units_at(scale), scale }
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&mut self, other: &Self) {
+        if let (Narrow(own), &Narrow(more)) = (&mut self.units, &other.units)
+            && let Some(&power) = POWERS.get(self.scale.wrapping_sub(other.scale) as usize)
+            && let Ok(more) = i64::try_from(more)
+            && let Some(sum) = own.checked_add(i128::from(more) * i128::from(power))
+        {
+            *own = sum;
+        } else {
+            *self = self.plus(other);
+        }
+    }
+
+    /// What is left of it after a division, with its own sign. The divisor is not zero.
+    pub(crate) fn remainder(&self, divisor: &Self) -> Self {
+        let scale = self.scale.max(divisor.scale);
+        Self { units: self.units_at(scale).divide(&divisor.units_at(scale)).1, scale }
+    }
+
+    /// The nearest integer that is not above it; or if it is rounded `up`, not below it.
+    pub(crate) fn integer(&self, up: bool) -> Self {
+        let (whole, rest) = self.units.divide(&Integer::ten_to(self.scale));
+        let step = if up { i128::from(rest.sign().is_gt()) } else { -i128::from(rest.sign().is_lt()) };
+        Self { units: &whole + &Narrow(step), scale: 0 }
+    }
+
+    /// Its units when it is rounded at so many `decimals`, if they fit.
+    #[inline]
+    pub(crate) fn units(&self, decimals: u32) -> Option<i128> {
+        if let Narrow(units) = self.rounded(decimals).units { Some(units) } else { None }
     }
 
     pub(crate) fn minus(&self, other: &Self) -> Self {
@@ -177,6 +216,14 @@ impl Decimal {
         let last_digit = floor.with_digits(|digits| digits[digits.len() - 1] - b'0');
         let size = &floor + &Narrow(mark_inexact(last_digit, rest.sign().is_ne()).into());
         Self { units: if self.sign() == divisor.sign() { size } else { -&size }, scale: decimals }
+    }
+
+    /// The mean of so many numbers whose sum it is, as a [significant quotient](Self::significant_quotient).
+    #[inline]
+    pub(crate) fn mean(&self, count: u64) -> Self {
+        let small =
+            self.small().zip(Small::new(count.into(), 0)).and_then(|(sum, count)| sum.over(count, DECIMALS + 1));
+        small.map_or_else(|| self.significant_quotient(&count.into(), DECIMALS + 1), Self::from)
     }
 
     /// An approximate number as it is printed: rounded as a [quotient](Self::divided) is.

@@ -11,6 +11,8 @@ pub(crate) mod decimal;
 #[cfg(feature = "ops")]
 pub(crate) mod dictionary;
 #[cfg(feature = "ops")]
+pub(crate) mod distance;
+#[cfg(feature = "ops")]
 mod error;
 #[cfg(feature = "ops")]
 pub(crate) mod float;

@@ -33,6 +33,11 @@ fn ahead(zone: Option<&TimeZone>, seconds: i64) -> i64 {
     offset.map_or(0, |offset| offset.seconds().into())
 }
 
+/// What the clocks of `zone` show at the instant `seconds`.
+pub(crate) fn on_the_clock(seconds: i64, zone: Option<&TimeZone>) -> DateTime {
+    civil(seconds + ahead(zone, seconds))
+}
+
 /// When the clocks last changed, up to the instant `seconds`. A short period in which they do starts anew then.
 #[cold]
 fn last_change(zone: Option<&TimeZone>, seconds: i64) -> Option<i64> {

@@ -7,10 +7,11 @@ use std::process::ExitCode;
 use millrace::ops::Plan;
 use millrace::{Error, Result};
 
-use crate::arguments;
 use crate::options::OutputOptions;
+use crate::{arguments, help};
 
-const TABLE_COMMANDS: [&str; 8] = ["select", "sort", "count", "agg", "dedup", "join", "diff", "shuf"];
+const TABLE_COMMANDS: [&str; 10] =
+    ["describe", "select", "sort", "count", "agg", "window", "dedup", "join", "diff", "shuf"];
 
 /// Where a command stands.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +34,8 @@ pub fn split(commands: &mut clap::Command, words: &[OsString]) -> Result<Vec<Vec
         let name = words.first().filter(is_table_command);
         let Some((name, command)) = name.and_then(|name| Some((name, commands.find_subcommand_mut(name)?))) else {
             let error = Error::usage(format!("after `then` comes one of {}", TABLE_COMMANDS.join(", ")));
-            return Err(error.advise("for a file called then, write ./then"));
+            let hint = words.first().and_then(|word| help::command_hint(word.to_str()?));
+            return Err(error.advise(hint.as_deref().unwrap_or("for a file called then, write ./then")));
         };
         command.build();
         let mut own = vec![name.clone()];

@@ -12,6 +12,7 @@ use crate::chain::Place;
 use crate::options::{ColumnOptions, InputOptions, OutputOptions, formats, keys, or_stdin, random_seed, sides};
 
 const FILES: &str = "Files or folders, compressed or not [default: standard input]";
+const PIVOT: &str = "Make a column for each value of COL";
 const KEYS: &str = "The key: COL[:TYPE][:desc],... Types: text, fold, norm, num, version, time, minute, hour, day, week, month, quarter, year, or a span such as 5m";
 
 #[derive(clap::Args)]
@@ -33,6 +34,8 @@ pub struct Count {
     top: Option<u64>,
     #[command(flatten)]
     refinement: RefinementOptions,
+    #[arg(long, value_name = "COL", help = PIVOT, conflicts_with = "words")]
+    pivot: Option<String>,
     /// Count words, which are split at ASCII white space; with --by COL, those of that column
     #[arg(long)]
     words: bool,
@@ -101,8 +104,12 @@ impl Count {
                 "--fold, --pattern and --ngram need --words; to ignore case in a column, use --by COL:fold",
             ));
         }
-        let job =
-            Aggregate { top, refinement, ..Aggregate::count(self.input.tables(self.files, place), keys(&self.by)) };
+        let job = Aggregate {
+            top,
+            refinement,
+            pivot: self.pivot,
+            ..Aggregate::count(self.input.tables(self.files, place), keys(&self.by))
+        };
         Ok((job.into(), self.output))
     }
 }
@@ -114,7 +121,8 @@ Examples:
   millrace agg --by when:day --sum amount --where 'country = NO' sales.csv
   millrace agg --by path --quantile 0.99:ms --count-distinct user.id --top 20 requests.jsonl
 
-The figures are printed in the order of their flags. With no --by there is one row.")]
+The figures are printed in the order of their flags. With no --by there is one row. A COL can be several
+columns, each with a name for its result, as in --sum tax,total=amount.")]
 #[command(about = crate::summary("agg"))]
 pub struct Agg {
     #[arg(value_name = "FILE", help = FILES)]
@@ -126,6 +134,8 @@ pub struct Agg {
     top: Option<u64>,
     #[command(flatten)]
     refinement: RefinementOptions,
+    #[arg(long, value_name = "COL", help = PIVOT)]
+    pivot: Option<String>,
     /// The decimals of --mean and --stddev
     #[arg(long, value_name = "N", default_value_t = 6)]
     decimals: u32,
@@ -173,6 +183,9 @@ struct Figures {
     /// The exact quantile P, from 0 to 1
     #[arg(long, value_name = "P:COL")]
     quantile: Vec<String>,
+    /// The values in input order, as a list
+    #[arg(long, value_name = "COL")]
+    list: Vec<String>,
 }
 
 impl Agg {
@@ -191,6 +204,7 @@ impl Agg {
             ("count_distinct", given.count_distinct, Figure::CountDistinct),
             ("median", given.median, Figure::Median),
             ("quantile", given.quantile, Figure::Quantile),
+            ("list", given.list, Figure::List),
         ];
         let placed = kinds.into_iter().flat_map(|(id, columns, figure)| {
             matches.indices_of(id).into_iter().flatten().zip(columns.into_iter().map(figure))
@@ -204,6 +218,7 @@ impl Agg {
             figures,
             decimals: self.decimals,
             top: self.top,
+            pivot: self.pivot,
             refinement: self.refinement.into(),
         };
         (job.into(), self.output)
@@ -257,6 +272,7 @@ Examples:
   millrace join --by customer --right-by id orders.csv customers.csv
   millrace join --kind left -t '\\t' --by 1 events.log users.log
   millrace join --kind anti a.txt b.txt
+  millrace join --by origin --as-of time --within 1h flights.csv weather.csv
 
 With no --by, the key is the whole record. --where tests the left input.")]
 #[command(about = crate::summary("join"))]
@@ -270,6 +286,15 @@ pub struct Join {
     /// The key's columns in the right input [default: as in --by]
     #[arg(long, value_name = "KEYS", requires = "by")]
     right_by: Vec<String>,
+    /// Pair each left row with the last right row of its key whose value here is not above its own
+    #[arg(long, alias = "asof", value_name = "COL")]
+    as_of: Option<String>,
+    /// That column in the right input [default: as in --as-of]
+    #[arg(long, value_name = "COL", requires = "as_of")]
+    right_as_of: Option<String>,
+    /// With --as-of, the most that the two values may differ by, such as 1h
+    #[arg(long, value_name = "DISTANCE", requires = "as_of")]
+    within: Option<String>,
     /// Which rows to keep
     #[arg(long, value_enum, default_value_t)]
     kind: JoinKind,
@@ -308,6 +333,9 @@ impl Join {
             right_filters: self.right_where,
             kind: self.kind,
             input_order: self.input_order,
+            as_of: self.as_of,
+            right_as_of: self.right_as_of,
+            within: self.within,
         };
         (self.columns.of(job), self.output)
     }

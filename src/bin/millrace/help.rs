@@ -41,12 +41,14 @@ pub fn brief(command: Command) -> String {
 }
 
 /// What other tools call an option, and the options that may be meant, the likeliest first.
-const OTHER_NAMES: [(&str, &[&str]); 10] = [
+const OTHER_NAMES: [(&str, &[&str]); 12] = [
     ("-n --limit --top --head --head-count --rows", &["limit", "top"]),
     ("-k -g --key --keys --group --group-by --groupby --on", &["by"]),
     ("--sort --sort-by --order --order-by", &["order-by", "by"]),
     ("-d -F --delimiter --delim --sep --separator", &["field-separator"]),
     ("-c -f --cols --cut --fields --select", &["columns"]),
+    ("--how", &["kind"]),
+    ("--partition --over", &["per", "partition-by"]),
     ("--exclude --without", &["drop"]),
     ("-e --filter --grep --match", &["where"]),
     ("-j --jobs --threads --workers", &["parallel"]),
@@ -73,4 +75,21 @@ pub fn hint(all: &mut Command, name: &str, flag: &str) -> Option<String> {
     let owners = all.get_subcommands().filter(|other| flag.strip_prefix("--").is_some_and(|long| has(other, long)));
     let owners: Vec<_> = owners.map(Command::get_name).collect();
     (!owners.is_empty()).then(|| format!("it is an option of {}", owners.join(", ")))
+}
+
+/// What other tools call a command, and what does that here.
+const OTHER_COMMANDS: [(&str, &str); 7] = [
+    ("head limit top show view preview", "select -n 10"),
+    ("schema stats summary summarize info inspect columns headers types dtypes profile", "describe"),
+    ("filter where cut cat convert", "select"),
+    ("group groupby group-by aggregate", "agg"),
+    ("pivot", "agg --pivot COL"),
+    ("explode unnest", "select --explode COL"),
+    ("rank lag cumsum", "window"),
+];
+
+/// What to run in place of the command `name`, which there is not.
+pub fn command_hint(name: &str) -> Option<String> {
+    let (_, meant) = OTHER_COMMANDS.iter().find(|(names, _)| names.split(' ').any(|own| own == name))?;
+    Some(format!("did you mean `{meant}`?"))
 }

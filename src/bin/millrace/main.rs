@@ -3,6 +3,7 @@
 mod arguments;
 mod chain;
 mod commands;
+mod describe;
 mod diff;
 mod gnu_syntax;
 mod hadoop;
@@ -12,6 +13,7 @@ mod options;
 mod select;
 mod sort;
 mod stream;
+mod window;
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
@@ -25,10 +27,12 @@ use millrace::program::{self, ClusterOptions};
 
 use self::chain::Place;
 use self::commands::{Agg, Count, Dedup, Gen, Join, Shuf};
+use self::describe::Describe;
 use self::diff::Diff;
 use self::options::OutputOptions;
 use self::select::Select;
 use self::sort::{Sort, Validate};
+use self::window::Window;
 
 /// MapReduce for one machine: sorts, counts, groups and joins files larger than memory.
 #[derive(Parser)]
@@ -44,6 +48,8 @@ use self::sort::{Sort, Validate};
 Each command's --help starts with examples. Exit codes: 0; 1 for \"not sorted\" or \"different\"; 2 for an error."
 )]
 enum Command {
+    /// Show the type and the range of each column
+    Describe(Box<Describe>),
     /// Filter records, and pick or compute their columns
     Select(Box<Select>),
     /// Sort lines as GNU sort does, or a table by its columns
@@ -52,6 +58,8 @@ enum Command {
     Count(Count),
     /// Compute sums, means, quantiles and more for each key
     Agg(Box<Agg>),
+    /// Add ranks, running totals, sessions and values of neighbouring rows
+    Window(Box<Window>),
     /// Keep one record for each key, in input order
     Dedup(Dedup),
     /// Join two unsorted files by key
@@ -130,10 +138,12 @@ impl Command {
     /// A table command as a step of a plan. `matches` are its arguments.
     fn into_step(self, matches: &ArgMatches, place: Place) -> millrace::Result<(Plan, OutputOptions)> {
         match self {
+            Self::Describe(describe) => Ok(describe.into_step(place)),
             Self::Select(select) => Ok(select.into_step(place)),
             Self::Sort(sort) => sort.into_step(place),
             Self::Count(count) => count.into_step(place),
             Self::Agg(agg) => Ok(agg.into_step(matches.subcommand().map_or(matches, |(_, agg)| agg), place)),
+            Self::Window(window) => Ok(window.into_step(place)),
             Self::Dedup(dedup) => Ok(dedup.into_step(place)),
             Self::Join(join) => Ok(join.into_step(place)),
             Self::Diff(diff) => Ok(diff.into_step(place)),
@@ -219,6 +229,11 @@ fn exit_with(usage: &clap::Error, words: &[OsString], step: Option<usize>) -> ! 
                 std::fs::exists(&flag).is_ok_and(|exists| exists).then(|| format!("for the file, write ./{flag}"));
             let hint = as_file.or_else(|| help::hint(&mut Command::command(), &name, &flag)).or(similar);
             [format!("{name} has no option {flag}")].into_iter().chain(hint).collect::<Vec<_>>()
+        }
+        None if usage.kind() == ErrorKind::InvalidSubcommand
+            && let Some(hint) = help::command_hint(&name) =>
+        {
+            vec![format!("there is no command {name}"), hint]
         }
         None if step > Some(1) && usage.kind() == ErrorKind::UnknownArgument && (name == "join" || name == "diff") => {
             vec![format!("after `then`, {name} names only its right input")]

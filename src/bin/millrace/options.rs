@@ -2,13 +2,13 @@
 
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
-use millrace::ops::{Dates, Destination, Plan, Tables};
+use millrace::ops::{Dates, Destination, Plan, Screen, Tables};
 use millrace::program::{JobOptions, parse_size};
 use millrace::{Config, Format, InputCommand, Quotes, Report, Result};
 
@@ -193,7 +193,7 @@ pub struct OutputOptions {
     /// Write a folder of N files of nearly equal size, which in order are the whole result
     #[arg(long, value_name = "N", requires = "output", value_parser = clap::value_parser!(u32).range(1..))]
     parts: Option<u32>,
-    /// Write a folder of as many files as it takes, each of up to SIZE; text is counted before compression
+    /// Write a folder of as many files as it takes, each of up to SIZE, in each partition if it has those; text is counted before compression
     #[arg(long, value_name = "SIZE", requires = "output", conflicts_with = "parts", value_parser = parse_size)]
     part_size: Option<u64>,
     /// Write a folder with a file for each value of these columns of the result, and a level for each column
@@ -202,9 +202,15 @@ pub struct OutputOptions {
     /// Name those folders COL=VALUE, as Spark, DuckDB and Polars read them
     #[arg(long, requires = "partition_by")]
     hive: bool,
-    /// The result's format [default: from the extension of -o, else the input's; Parquet prints as csv]
-    #[arg(long, value_name = "FORMAT", value_parser = one_of([Format::Csv, Format::Tsv, Format::JsonLines, Format::Parquet].map(|format| (format.name(), format))))]
-    to: Option<Format>,
+    /// Replace the folder as a whole, and at once; it may be the input
+    #[arg(long, requires = "output")]
+    overwrite: bool,
+    /// Replace the partitions that the result has, each at once, and keep the others
+    #[arg(long, requires = "partition_by", conflicts_with = "overwrite")]
+    overwrite_partitions: bool,
+    /// The result's format [default: from the extension of -o, else the input's; Parquet prints as csv, and csv at a terminal as a table]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of(TARGETS))]
+    to: Option<Target>,
     /// The types of these columns of the result: COL:TYPE,... [default: their own, or one that holds every cell]
     #[arg(long, value_name = "TYPES")]
     types: Vec<String>,
@@ -213,6 +219,27 @@ pub struct OutputOptions {
     parquet_v1: bool,
     #[command(flatten)]
     pub job: JobOptions,
+}
+
+/// What `--to` can name.
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    Format(Format),
+    Table,
+}
+
+const TARGETS: [(&str, Target); 5] = [
+    ("csv", Target::Format(Format::Csv)),
+    ("tsv", Target::Format(Format::Tsv)),
+    ("jsonl", Target::Format(Format::JsonLines)),
+    ("parquet", Target::Format(Format::Parquet)),
+    ("table", Target::Table),
+];
+
+/// The width of the terminal, as `COLUMNS` or else standard output tells it.
+fn screen_width() -> Option<usize> {
+    let of_terminal = || rustix::termios::tcgetwinsize(std::io::stdout()).ok().map(|size| size.ws_col.into());
+    std::env::var("COLUMNS").ok().and_then(|width| width.parse().ok()).or_else(of_terminal).filter(|&width| width > 0)
 }
 
 impl OutputOptions {
@@ -224,13 +251,18 @@ impl OutputOptions {
 
     /// Runs `job` under these options.
     pub fn run(self, job: impl FnOnce(&Destination, &Config) -> Result<Report>) -> Result<ExitCode> {
+        let is_forced = self.to == Some(Target::Table);
+        let is_shown = self.to.is_none() && self.output.is_none() && std::io::stdout().is_terminal();
         let to = Destination {
+            screen: (is_forced || is_shown).then(|| Screen { width: screen_width(), is_forced }),
+            overwrite: self.overwrite,
+            overwrite_partitions: self.overwrite_partitions,
             path: self.output,
             parts: self.parts.map(|parts| parts as usize),
             part_size: self.part_size,
             partition_by: keys(&self.partition_by),
             hive: self.hive,
-            format: self.to,
+            format: self.to.and_then(|to| if let Target::Format(format) = to { Some(format) } else { None }),
             types: keys(&self.types),
             parquet_v1: self.parquet_v1,
             ..Destination::default()

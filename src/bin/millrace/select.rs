@@ -22,6 +22,9 @@ pub struct Select {
     files: Vec<PathBuf>,
     #[command(flatten)]
     columns: ColumnOptions,
+    /// Make a row for each element of a list, in its place; --where, --let and --columns see the element
+    #[arg(long, value_name = "COL")]
+    explode: Option<String>,
     /// Print only the first N rows, and read no further
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<u64>,
@@ -48,10 +51,9 @@ fn parse_share(text: &str) -> Result<f64, &'static str> {
 
 impl Select {
     pub fn into_step(self, place: Place) -> (Plan, OutputOptions) {
-        let (Self { limit, sample, .. }, by) = (&self, keys(&self.by));
+        let (by, tables) = (keys(&self.by), self.input.tables(self.files, place));
         let seed = self.seed.unwrap_or_else(|| if by.is_some() { 0 } else { random_seed() });
-        let job =
-            ops::Select { limit: *limit, sample: *sample, by, seed, tables: self.input.tables(self.files, place) };
+        let job = ops::Select { tables, limit: self.limit, sample: self.sample, by, seed, explode: self.explode };
         (self.columns.of(job), self.output)
     }
 }

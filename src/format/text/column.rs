@@ -1,7 +1,7 @@
 //! A column as the user names it, and the field that it stands for.
 
 use super::batch::MAX_FIELDS;
-use super::escapes::{split_unescaped, unescape};
+use super::escapes::{dotted, split_unescaped, unescape};
 use crate::base::error::{Error, Result};
 use crate::value::text::as_text;
 
@@ -33,7 +33,7 @@ pub(crate) fn suggest(wanted: &str, names: &[Vec<u8>]) -> Option<String> {
 
 impl Column {
     pub(super) fn parse(text: &str) -> Self {
-        let path = split_unescaped(text, b'.').map(unescape).collect();
+        let path = split_unescaped(&dotted(text), b'.').map(unescape).collect();
         let digits =
             Some(text.trim()).filter(|text| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()));
         let number = digits.map(|digits| digits.parse().unwrap_or(usize::MAX));

@@ -33,3 +33,21 @@ pub(crate) fn escape(name: &str) -> String {
         |at: usize, c: char| c.is_ascii() && !c.is_ascii_alphabetic() && c != '_' && (at == 0 || !c.is_ascii_digit());
     name.char_indices().flat_map(|(at, c)| needs_it(at, c).then_some('\\').into_iter().chain([c])).collect()
 }
+
+/// A path with each index in brackets as a step after a dot: `a.0.b` for `a[0].b`.
+pub(crate) fn dotted(mut path: &str) -> String {
+    let mut steps = String::new();
+    while let Some(at) = find_unescaped(path, b"[")
+        && let Some(len) = index_len(&path[at..]).filter(|_| at + steps.len() > 0)
+    {
+        steps.extend([&path[..at], ".", &path[at + 1..at + len - 1]]);
+        path = &path[at + len..];
+    }
+    steps + path
+}
+
+/// The length of an index in brackets, such as `[0]`, if `text` starts with one.
+pub(crate) fn index_len(text: &str) -> Option<usize> {
+    let (digits, _) = text.strip_prefix('[')?.split_once(']')?;
+    (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(digits.len() + 2)
+}

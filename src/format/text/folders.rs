@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::batch::{Batch, Layout};
 use super::{Format, Table, loosely};
 use crate::base::error::{Error, Result, TaskResult};
+use crate::base::percent;
 use crate::format::text::{Label, RowWriter};
 use crate::io::input::InputFormat;
 use crate::value::Conventions;
@@ -26,7 +27,7 @@ pub(crate) fn levels(file: &Path) -> Vec<Level> {
         let folder = folder.as_encoded_bytes();
         let (name, value) = folder.split_at(memchr::memchr(b'=', folder).filter(|&at| at > 0)?);
         let value = Some(&value[1..]).filter(|value| *value != HIVE_NULL.as_bytes());
-        Some((String::from_utf8_lossy(&unescape(name)).into(), value.map(unescape)))
+        Some((String::from_utf8_lossy(&percent::decode(name)).into(), value.map(percent::decode)))
     };
     let mut folders = Vec::new();
     for folder in file.parent().into_iter().flatten() {
@@ -43,17 +44,6 @@ pub(crate) fn value_of<'l>(levels: &'l [Level], name: &str) -> Option<&'l [u8]> 
 /// The files of `paths` that are to be read as a table.
 pub(crate) fn data_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     crate::io::input::list_data_files(paths, |file| Format::of_path(file).is_some())
-}
-
-fn unescape(mut text: &[u8]) -> Vec<u8> {
-    let (mut bytes, digit) = (Vec::new(), |byte: u8| char::from(byte).to_digit(16));
-    while let [first, rest @ ..] = text {
-        let digits = rest.first_chunk().filter(|_| *first == b'%');
-        let escaped = digits.and_then(|&[high, low]| Some(digit(high)? << 4 | digit(low)?));
-        bytes.push(escaped.map_or(*first, |byte| byte as u8));
-        text = &rest[if escaped.is_some() { 2 } else { 0 }..];
-    }
-    bytes
 }
 
 /// The name of each level in the paths of `files`, and the type that holds its values.

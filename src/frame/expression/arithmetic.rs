@@ -15,6 +15,7 @@ pub(super) enum Operator {
     Subtract,
     Multiply,
     Divide,
+    Remainder,
 }
 
 #[derive(Clone, Copy)]
@@ -125,6 +126,12 @@ impl Arithmetic {
                 operands,
                 |one, two| one.over(two, least_decimals),
                 |one, two| two.sign().is_ne().then(|| one.significant_quotient(two, least_decimals)),
+            ),
+            Operator::Remainder => combine(
+                frame,
+                operands,
+                |one, two| one.aligned(two).and_then(|(one, two, scale)| small(one.checked_rem(two)?, scale.into())),
+                |one, two| two.sign().is_ne().then(|| one.remainder(two)),
             ),
         }
     }

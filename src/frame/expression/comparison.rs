@@ -34,7 +34,7 @@ impl Parser<'_> {
 
     pub(super) fn left_side(&mut self, text: &str) -> Result<Side> {
         let key = Key::parse(text, Type::Natural);
-        if !text.contains(['+', '-', '*', '/', '(', '`', '$', '\'', '"']) {
+        if !text.contains(['+', '-', '*', '/', '%', '(', '`', '$', '\'', '"']) {
             let key = key.map_err(|why| self.wrong(text, &why.to_string()))?;
             return Ok((self.column(&key.spelt, Need::Required), key.kind));
         }
@@ -42,7 +42,7 @@ impl Parser<'_> {
         let (value, needed) = self.attempt(text, Need::Optional);
         let is_plainly_computed = is_call(text) || text.contains(['`', '$']) || text.starts_with(['(', '\'', '"']);
         // Few names have an operator with spaces round it, so the mistake is likelier to be in an operand.
-        let is_spaced = [" + ", " * ", " / ", " - "].iter().any(|operator| text.contains(operator));
+        let is_spaced = [" + ", " * ", " / ", " % ", " - "].iter().any(|operator| text.contains(operator));
         let is_computed = is_plainly_computed
             || (value.is_ok() && text.contains('(') && needed.is_empty())
             || (value.is_ok() && is_spaced && self.scope.relation.has_header)

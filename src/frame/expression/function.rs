@@ -1,14 +1,21 @@
 //! The functions that compute each row's value from its arguments alone. A new one needs only this file.
 
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use super::arithmetic::combine;
-use super::merged;
+use super::{calendar, merged};
 use crate::Cells;
-use crate::frame::{ColumnId, Form, Frame, Numbers, Vector, nested};
+use crate::frame::{ColumnId, Fault, Form, Frame, Numbers, Vector, nested};
+use crate::value::ValueError;
 use crate::value::decimal::Decimal;
-use crate::value::small::Small;
+use crate::value::small::{POWERS, Small};
 use crate::value::text::as_text;
+use crate::value::typed::packed::Cell;
+use crate::value::typed::{Kind, Series, Stored, parse};
+
+const NO_ADDRESS: ValueError = ValueError::as_it("is not an IP address").advise("--skip-bad drops such records");
+const NO_BOOLEAN: ValueError = ValueError::as_it("is neither true nor false");
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::frame) enum Function {
@@ -20,11 +27,26 @@ pub(in crate::frame) enum Function {
     Concat,
     Round,
     Abs,
+    Floor,
+    Ceil,
+    Year,
+    Month,
+    Day,
+    Hour,
+    Minute,
+    Weekday,
+    Ip,
+    Split,
+    Words,
+    /// A time minus a time.
+    Elapsed,
+    /// 1 for `true` and 0 for `false`.
+    Indicator,
 }
 
 impl Function {
     /// Each with its name, and how many arguments it takes.
-    pub(super) const ALL: [(&str, Self, RangeInclusive<usize>); 8] = [
+    pub(super) const ALL: [(&str, Self, RangeInclusive<usize>); 19] = [
         ("len", Self::Len, 1..=1),
         ("lower", Self::Lower, 1..=1),
         ("upper", Self::Upper, 1..=1),
@@ -33,10 +55,27 @@ impl Function {
         ("concat", Self::Concat, 1..=64),
         ("round", Self::Round, 1..=2),
         ("abs", Self::Abs, 1..=1),
+        ("floor", Self::Floor, 1..=1),
+        ("ceil", Self::Ceil, 1..=1),
+        ("year", Self::Year, 1..=1),
+        ("month", Self::Month, 1..=1),
+        ("day", Self::Day, 1..=1),
+        ("hour", Self::Hour, 1..=1),
+        ("minute", Self::Minute, 1..=1),
+        ("weekday", Self::Weekday, 1..=1),
+        ("ip", Self::Ip, 1..=1),
+        ("split", Self::Split, 2..=2),
+        ("words", Self::Words, 1..=1),
     ];
 
-    pub(in crate::frame) fn is_numeric(self) -> bool {
-        matches!(self, Self::Len | Self::Round | Self::Abs)
+    /// The form of its values, and their type if that is the same for any arguments.
+    pub(in crate::frame) fn result(self) -> (Form, Option<Kind>) {
+        match self {
+            Self::Lower | Self::Upper | Self::Trim | Self::Substr | Self::Concat => (Form::Text, None),
+            Self::Split | Self::Words => (Form::Typed, Some(Kind::List(Kind::Text.into()))),
+            Self::Round | Self::Abs | Self::Floor | Self::Ceil | Self::Ip | Self::Elapsed => (Form::Number, None),
+            _ => (Form::Number, Some(Kind::INT)),
+        }
     }
 
     pub(super) fn numbers(self, frame: &Frame<'_>, arguments: &[ColumnId]) -> Vector<Numbers> {
@@ -54,19 +93,44 @@ impl Function {
             Self::Round => {
                 combine(frame, [first, last], |_, _| None, |one, decimals| Some(round(one, whole(decimals))))
             }
-            _ => {
-                let (text, mut values) = (frame.text(first), Numbers::missing(frame.len()));
-                let may_have_lists = !matches!(frame.columns[first].form, Form::Text | Form::Number);
-                for (row, (len, cell)) in values.small.iter_mut().zip(text.values.iter()).enumerate() {
-                    let items = (may_have_lists && cell.starts_with(b"["))
-                        .then(|| nested::list_len(frame, first, row))
-                        .flatten();
-                    let chars = || if cell.is_ascii() { cell.len() } else { as_text(cell).chars().count() };
-                    *len = Small { units: items.unwrap_or_else(chars) as i64, scale: 0 };
-                }
-                Vector { values, faults: text.faults.clone() }
+            Self::Floor | Self::Ceil => {
+                let sign = if self == Self::Ceil { -1 } else { 1 };
+                let small = |one: Small, _| {
+                    let units = one.units.wrapping_mul(sign).div_euclid(*POWERS.get(one.scale as usize)?);
+                    Some(Small { units: units.wrapping_mul(sign), scale: 0 })
+                };
+                combine(frame, [first; 2], small, |one, _| Some(one.integer(self == Self::Ceil)))
             }
+            Self::Elapsed => calendar::elapsed(frame, [first, last]),
+            Self::Len => lengths(frame, first),
+            Self::Ip => parsed(frame, first, NO_ADDRESS, |cell| {
+                Some(match std::str::from_utf8(cell.trim_ascii()).ok()?.parse::<IpAddr>().ok()?.to_canonical() {
+                    IpAddr::V4(address) => address.to_bits().into(),
+                    IpAddr::V6(address) => address.to_bits(),
+                })
+            }),
+            Self::Indicator => parsed(frame, first, NO_BOOLEAN, |cell| parse::boolean(cell).map(u128::from)),
+            _ => calendar::parts(frame, first, self),
         }
+    }
+
+    /// The values of one that gives lists.
+    pub(in crate::frame) fn lists(self, frame: &Frame<'_>, arguments: &[ColumnId]) -> Vector<Series<'static>> {
+        let [texts, separators] = [0, arguments.len() - 1].map(|index| frame.text(arguments[index]));
+        let cells = Cells::written(frame.len(), |row, out| {
+            let (text, push) = (as_text(texts.values.get(row)), |item: &str| Cell::Text(item.as_bytes()).push(out));
+            match &*as_text(if self == Self::Split { separators.values.get(row) } else { &[] }) {
+                _ if self == Self::Words => {
+                    text.split(|c| matches!(c, ' ' | '\t'..='\r')).filter(|word| !word.is_empty()).for_each(push)
+                }
+                "" => text.split_inclusive(|_| true).for_each(push),
+                separator => text.split(separator).filter(|_| !text.is_empty()).for_each(push),
+            }
+        });
+        let is_null = |row: usize| texts.values.get(row).is_empty() && !frame.is_empty_string(arguments[0], row);
+        let values =
+            Series { values: Stored::Bytes(cells), nulls: (0..frame.len()).map(is_null).collect(), is_nested: true };
+        Vector { values, faults: merged(texts.faults.iter().chain(&separators.faults)) }
     }
 
     pub(super) fn text(self, frame: &Frame<'_>, arguments: &[ColumnId]) -> Vector<Cells<'static>> {
@@ -100,6 +164,41 @@ impl Function {
         let faults = texts.iter().flat_map(|text| &text.faults).chain(numbers.iter().flat_map(|number| &number.faults));
         Vector { values, faults: merged(faults) }
     }
+}
+
+/// The characters of each text, or the items of each list.
+fn lengths(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
+    let number = |len: usize| Small { units: len as i64, scale: 0 };
+    if let (Some(Kind::List(_)), Some(lists)) = (frame.columns[column].kind(), frame.series_of(column)) {
+        let lengths = (0..frame.len()).map(|row| number(nested::list_len(frame, column, row).unwrap_or(0)));
+        return lists.map(|_| Numbers::of_small(lengths.collect()));
+    }
+    let may_have_lists = !matches!(frame.columns[column].form, Form::Text | Form::Number);
+    let len = |(row, cell): (usize, &[u8])| {
+        let items = (may_have_lists && cell.starts_with(b"[")).then(|| nested::list_len(frame, column, row)).flatten();
+        number(items.unwrap_or_else(|| if cell.is_ascii() { cell.len() } else { as_text(cell).chars().count() }))
+    };
+    frame.text(column).map(|cells| Numbers::of_small(cells.iter().enumerate().map(len).collect()))
+}
+
+/// The integer that `parse` finds in each cell that is not missing. A cell that has none is a fault.
+fn parsed(
+    frame: &Frame<'_>,
+    column: ColumnId,
+    why: ValueError,
+    parse: impl Fn(&[u8]) -> Option<u128>,
+) -> Vector<Numbers> {
+    let mut numbers = frame.text(column).map(|_| Numbers::missing(frame.len()));
+    for (row, cell) in frame.present(column).iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+        match parse(cell) {
+            Some(small) if small < Small::LIMIT as u128 => {
+                numbers.values.small[row] = Small { units: small as i64, scale: 0 }
+            }
+            Some(wide) => numbers.values.set_digits(row, itoa::Buffer::new().format(wide).as_bytes()),
+            None => numbers.faults.push(Fault { row, column, why }),
+        }
+    }
+    numbers
 }
 
 /// The integer that is nearest to a number, held to a size that cannot overflow.

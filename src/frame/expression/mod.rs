@@ -1,6 +1,7 @@
 //! The language of `--where` and `--let`. An expression is evaluated a column at a time.
 
 mod arithmetic;
+mod calendar;
 mod comparison;
 mod function;
 mod list;
@@ -9,18 +10,22 @@ mod pattern;
 mod scanner;
 mod test;
 mod value;
+mod window;
 
 pub(super) use self::arithmetic::Arithmetic;
+pub(super) use self::calendar::shifted_series;
 pub(super) use self::comparison::both_spellings;
 pub(super) use self::function::Function;
 pub(super) use self::list::List;
 pub(super) use self::parser::Parser;
 pub(crate) use self::pattern::Pattern;
 pub(super) use self::test::{Test, VALUE_OR_COLUMN, until};
-use super::column::{ColumnId, Node};
+pub(crate) use self::window::{Aggregation, Extent, WindowCall, WindowFunction, Windows};
+use super::column::{ColumnId, Form, Node};
 use super::times::Times;
 use super::{Fault, Frame, Numbers, Vector, key};
 use crate::Cells;
+use crate::value::ValueError;
 use crate::value::time::Instant;
 
 /// A value that the user has written, with what it is as the type that it is compared as.
@@ -95,6 +100,18 @@ pub(super) fn text<'a>(frame: &Frame<'a>, column: ColumnId) -> Vector<Cells<'a>>
         }
         Node::Call(function) => function.text(frame, operands),
         Node::Extract(pattern) => frame.text(operands[0]).map(|cells| pattern.extract(cells)),
+        Node::Replace(pattern) => {
+            const TOO_LONG: ValueError =
+                ValueError::as_it("grows past the limit of a record when its matches are replaced")
+                    .advise("raise --memory")
+                    .ambiguous();
+            let [texts, with] = [0, 1].map(|index| frame.text(operands[index]));
+            let limit = columns.config.max_record() + 16 * texts.values.iter().map(<[u8]>::len).sum::<usize>();
+            let (values, too_long) = pattern.replace(&texts.values, &with.values, limit.min(1 << 31));
+            let too_long = too_long.map(|row| Fault { row, column: operands[0], why: TOO_LONG });
+            Vector { values, faults: merged(texts.faults.iter().chain(&with.faults).chain(&too_long)) }
+        }
+        Node::Shifted { .. } => calendar::shifted_text(frame, column),
         Node::Period(period) => frame.times(operands[0]).map(|_| key::periods(frame, operands[0], *period)),
         Node::Choice(choice) => choice.cells(frame, |branch| frame.text(branch)),
         Node::Truth(test) => {
@@ -117,8 +134,11 @@ pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Numb
             }
             numbers.into()
         }
+        Node::Made => frame.made.iter().find(|(own, _)| *own == column)?.1.clone().into(),
         Node::Arithmetic(arithmetic) => arithmetic.apply(frame, frame.columns[column].profile.decimals.is_some()),
-        Node::Call(function) if function.is_numeric() => function.numbers(frame, &frame.columns[column].operands),
+        Node::Call(function) if function.result().0 == Form::Number => {
+            function.numbers(frame, &frame.columns[column].operands)
+        }
         Node::Choice(choice) => {
             choice.choose(frame, choice.branches.map(|branch| frame.numbers(branch)), |numbers, passes| {
                 Numbers::chosen(numbers, passes)
@@ -132,6 +152,7 @@ pub(super) fn numbers(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Numb
 pub(super) fn times(frame: &Frame<'_>, column: ColumnId) -> Option<Vector<Times>> {
     Some(match &frame.columns[column].node {
         Node::Constant(constant) => vec![Some(constant.time?); frame.len()].into(),
+        &Node::Shifted { back } => calendar::shifted(frame, column, back),
         Node::Listed(list) => list.candidates(frame).iter().map(|constant| constant.time).collect::<Times>().into(),
         Node::Choice(choice) => {
             choice.choose(frame, choice.branches.map(|branch| frame.times(branch)), |times, passes| {

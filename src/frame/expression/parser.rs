@@ -1,4 +1,4 @@
-//! Parses a test: `and`, `or` and `not` over comparisons, `in` and `is null`.
+//! Parses a test: `and`, `or` and `not` over comparisons, `in`, `between` and `is null`.
 //!
 //! It works on stretches of text and not on tokens, because a name or a value needs no quotes even if it has spaces.
 
@@ -50,6 +50,14 @@ fn list_test(text: &str) -> Option<(&str, &str, bool)> {
     negated.or_else(|| around_word(text, "in").find_map(|(left, rest)| Some((left, inside_group(rest)?, true))))
 }
 
+/// The column and the ends of `COL between A and B` or `COL not between A and B`, and whether it is the first.
+fn range_test(text: &str) -> Option<(&str, [&str; 2], bool)> {
+    let negated = around_word(text, "not").find_map(|(left, rest)| Some((left, after_word(rest, "between")?, false)));
+    let (left, range, holds) =
+        negated.or_else(|| around_word(text, "between").next().map(|(left, rest)| (left, rest, true)))?;
+    around_word(range, "and").next().map(|ends| (left, ends.into(), holds))
+}
+
 fn operator_at(text: &str) -> Option<usize> {
     top_level(text).find(|&at| COMPARISON_MARKS.contains(&text.as_bytes()[at]))
 }
@@ -61,6 +69,7 @@ pub(super) fn is_test(mut text: &str) -> bool {
         let is_null_test =
             |(_, rest): (&str, &str)| after_word(after_word(rest, "not").unwrap_or(rest), "null").is_some();
         if operator_at(text).is_some()
+            || range_test(text).is_some()
             || around_word(text, "is").any(is_null_test)
             || around_word(text, "in").any(|(_, rest)| rest.starts_with('('))
         {
@@ -80,6 +89,12 @@ fn joined<'t>(text: &'t str, words: [&str; 2]) -> Vec<&'t str> {
         .map(|(before, after)| (before.len(), text.len() - after.len()))
         .collect();
     joints.sort_unstable();
+    // The `and` of a `between` joins no tests.
+    let mut before = 0;
+    joints.retain(|&(end, next)| {
+        let part = text.get(std::mem::replace(&mut before, next)..end).unwrap_or_default();
+        words[0] != "and" || is_test(part) || around_word(part, "between").next().is_none()
+    });
     let (mut tests, mut start) = (Vec::new(), 0);
     for (index, &(end, next)) in joints.iter().enumerate() {
         let next_end = joints.get(index + 1).map_or(text.len(), |joint| joint.0);
@@ -214,10 +229,16 @@ impl<'p> Parser<'p> {
 
     /// A test of one column, and whether it is meant as it is or negated.
     fn predicate(&mut self, text: &str) -> Result<(Test, bool)> {
-        let expected = "expected a test such as COL = VALUE, with = != < <= > >= ~ !~ in or is null";
+        let expected = "expected a test such as COL = VALUE, with = != < <= > >= ~ !~ in, between or is null";
         let Some(at) = operator_at(text) else {
             if let Some((left, holds)) = null_test(text) {
                 return self.left_side(left).and_then(|side| Ok((self.is_missing(side)?, holds)));
+            }
+            if let Some((left, [least, most], holds)) = range_test(text) {
+                let left = self.left_side(left)?;
+                let ends = [(Orderings([false, true, true]), least), (Orderings([true, true, false]), most)];
+                let tests = ends.into_iter().map(|(passing, end)| self.comparison(left, passing, end));
+                return Ok((Test::All(tests.collect::<Result<_>>()?), holds));
             }
             let open =
                 around_word(text, "in").map(|(_, list)| list).find(|list| list.starts_with('(') && !list.contains(')'));

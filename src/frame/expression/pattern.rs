@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 
 use regex_automata::meta::{self, Regex};
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
+use regex_automata::util::iter::Searcher;
 use regex_automata::util::syntax;
-use regex_automata::{Input, hybrid};
+use regex_automata::{Input, PatternID, hybrid};
 
 use super::test::in_utf8;
 use crate::base::memory::{KIB, MIB};
@@ -106,6 +107,51 @@ impl Pattern {
                 out.extend_from_slice(found.map_or(&[], |found| &text[found.range()]));
             })
         })
+    }
+
+    /// The cells with `with` in place of each match. In that, `$1` stands for what the first group has matched, and so on for the groups
+    /// that there are. The second result is the first row for which the cells have grown past `limit` bytes.
+    pub(super) fn replace(&self, cells: &Cells<'_>, with: &Cells<'_>, limit: usize) -> (Cells<'static>, Option<usize>) {
+        let (mut captures, mut too_long) = (self.regex.create_captures(), None);
+        let groups = captures.group_info().group_len(PatternID::ZERO);
+        let replaced = self.with_cache(|cache| {
+            Cells::written(cells.len(), |row, out| {
+                let (text, with, start) = (in_utf8(cells.get(row)), in_utf8(with.get(row)), out.len());
+                let (mut searcher, mut copied) = (Searcher::new(Input::new(&*text)), 0);
+                while !text.is_empty()
+                    && out.len() <= limit
+                    && let Some(found) = searcher.advance(|input| {
+                        self.regex.search_captures_with(cache, input, &mut captures);
+                        Ok(captures.get_match())
+                    })
+                {
+                    // An empty match can lie inside a character.
+                    if found.is_empty() && text.get(found.end()).is_some_and(|byte| byte & 0xc0 == 0x80) {
+                        continue;
+                    }
+                    out.extend_from_slice(&text[std::mem::replace(&mut copied, found.end())..found.start()]);
+                    let mut rest = &*with;
+                    while let [byte, after @ ..] = rest {
+                        rest = after;
+                        match (byte, after) {
+                            (b'$', [digit @ b'1'..=b'9', after @ ..]) if usize::from(digit - b'0') < groups => {
+                                out.extend(
+                                    captures.get_group((digit - b'0').into()).map_or(&[][..], |own| &text[own.range()]),
+                                );
+                                rest = after;
+                            }
+                            _ => out.push(*byte),
+                        }
+                    }
+                }
+                out.extend_from_slice(&text[copied..]);
+                if out.len() > limit {
+                    too_long.get_or_insert(row);
+                    out.truncate(start);
+                }
+            })
+        });
+        (replaced, too_long)
     }
 
     /// The most that a task needs to search.

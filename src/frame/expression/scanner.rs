@@ -10,7 +10,7 @@ pub(super) const COMPARISON_MARKS: &[u8] = b"=!<>~";
 /// The end of the quoted text that starts at `at`, if any does.
 pub(super) fn quoted_end(text: &[u8], at: usize) -> Option<usize> {
     let quote = *text.get(at).filter(|quote| b"'\"`".contains(quote))?;
-    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| b" \t\n(),:+-*/=!<>~".contains(byte));
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| b" \t\n(),:+-*/%=!<>~".contains(byte));
     is_edge(at.checked_sub(1).map(|before| &text[before])).then_some(())?;
     (at + 1..text.len()).find(|&close| text[close] == quote && is_edge(text.get(close + 1))).map(|close| close + 1)
 }

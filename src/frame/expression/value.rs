@@ -1,11 +1,13 @@
 //! Parses a value: arithmetic over numbers, quoted text, columns and functions.
 
 use super::arithmetic::{Arithmetic, Operator};
+use super::parser::is_test;
 use super::scanner::{group_end, inside_quotes, items, quoted_end};
 use super::test::has_leading_zero;
-use super::{Choice, Constant, Function, Parser};
+use super::{Choice, Constant, Function, Parser, window};
 use crate::Result;
 use crate::format::text::Need;
+use crate::format::text::escapes::index_len;
 use crate::frame::column::{ColumnId, Node};
 use crate::frame::{Numbers, Type, Value};
 use crate::value::decimal::Decimal;
@@ -13,16 +15,18 @@ use crate::value::number::{Marks, Number};
 use crate::value::period::Period;
 
 /// The functions that do not simply take values.
-const SPECIAL: [&str; 3] = ["extract", "coalesce", "if"];
+const SPECIAL: [&str; 4] = ["extract", "replace", "coalesce", "if"];
 
 /// The length of the name or the number that `text` starts with.
 fn word_len(text: &str) -> usize {
     let (mut is_escaped, is_number) = (false, text.starts_with(|c: char| c.is_ascii_digit()));
+    let mut index_end = 0;
     let is_end = |&(at, c): &(usize, char)| {
+        index_end = index_len(&text[at..]).map_or(index_end, |len| at + len);
         let is_exponent_sign = is_number && matches!(c, '+' | '-') && text[..at].ends_with(['e', 'E']);
         let belongs = is_escaped || c.is_alphanumeric() || matches!(c, '_' | '.' | '\\' | '@') || is_exponent_sign;
         is_escaped = !is_escaped && c == '\\';
-        !belongs
+        !belongs && at >= index_end
     };
     text.char_indices().find(is_end).map_or(text.len(), |(at, _)| at)
 }
@@ -31,7 +35,7 @@ fn word_len(text: &str) -> usize {
 pub(super) fn is_call(text: &str) -> bool {
     let (name, rest) = text.split_at(word_len(text));
     let mut names = Function::ALL.map(|(name, ..)| name).into_iter().chain(SPECIAL);
-    rest.starts_with('(') && names.any(|known| known.eq_ignore_ascii_case(name))
+    rest.starts_with('(') && (names.any(|known| known.eq_ignore_ascii_case(name)) || window::is_function(name))
 }
 
 impl Constant {
@@ -51,14 +55,15 @@ impl Parser<'_> {
     pub(super) fn value(&mut self, text: &str, need: Need) -> Result<ColumnId> {
         match self.nested(|this| this.operation(text.trim_start(), 0, need))? {
             (column, "") => Ok(column),
-            (_, rest) => Err(self.wrong(rest, "expected + - * or /; a name with spaces goes in backticks")),
+            (_, rest) => Err(self.wrong(rest, "expected + - * / or %; a name with spaces goes in backticks")),
         }
     }
 
     /// Parses the operators of a level of precedence and of those above it, and gives the text that is left.
     fn operation<'t>(&mut self, text: &'t str, level: usize, need: Need) -> Result<(ColumnId, &'t str)> {
         let sums = [('+', Operator::Add), ('-', Operator::Subtract)];
-        let levels = [sums, [('*', Operator::Multiply), ('/', Operator::Divide)]];
+        let products = [('*', Operator::Multiply), ('/', Operator::Divide), ('%', Operator::Remainder)];
+        let levels = [&sums[..], &products];
         let Some(operators) = levels.get(level) else { return self.signed(text, need) };
         let (mut left, mut rest) = self.operation(text, level + 1, need)?;
         while let Some((after, operator)) =
@@ -72,6 +77,9 @@ impl Parser<'_> {
     }
 
     fn arithmetic(&mut self, text: &str, operator: Operator, operands: [ColumnId; 2]) -> Result<ColumnId> {
+        if let Some(column) = self.with_times(text, operator, operands)? {
+            return Ok(column);
+        }
         // One more digit than is shown decides how the result is rounded.
         let arithmetic = Arithmetic { operator, operands, least_decimals: self.decimals + 1 };
         self.add(text, Node::Arithmetic(arithmetic), &operands)
@@ -82,8 +90,13 @@ impl Parser<'_> {
         let (mut column, mut rest) = self.atom(unsigned.unwrap_or(text), need)?;
         if let Some(after) = rest.strip_prefix(':') {
             let (word, after) = after.split_at(word_len(after));
-            let period = Period::parse(word).ok_or_else(|| self.wrong(rest, "expected a period, such as :day"))?;
-            (column, rest) = (self.add(&text[..text.len() - after.len()], Node::Period(period), &[column])?, after);
+            let (whole, zero) = (&text[..text.len() - after.len()], self.atom("0", need)?.0);
+            column = match Period::parse(word) {
+                Some(period) => self.add(whole, Node::Period(period), &[column])?,
+                None if word.eq_ignore_ascii_case("time") => self.shifted(whole, [column, zero], false)?,
+                None => return Err(self.wrong(rest, "expected :time, or a period such as :day")),
+            };
+            rest = after;
         }
         if unsigned.is_some() {
             let operands = [self.atom("0", need)?.0, column];
@@ -94,7 +107,8 @@ impl Parser<'_> {
 
     fn atom<'t>(&mut self, text: &'t str, need: Need) -> Result<(ColumnId, &'t str)> {
         if let Some(end) = group_end(text.as_bytes(), 0) {
-            return Ok((self.value(&text[1..end - 1], need)?, &text[end..]));
+            let inner = &text[1..end - 1];
+            return Ok((if is_test(inner) { self.expression(inner) } else { self.value(inner, need) }?, &text[end..]));
         }
         if let Some(end) = quoted_end(text.as_bytes(), 0) {
             let inner = &text[1..end - 1];
@@ -133,9 +147,18 @@ impl Parser<'_> {
                 let end = group_end(rest.as_bytes(), 0).ok_or_else(|| self.wrong(rest, "this is never closed"))?;
                 return Ok((self.call(&text[..word.len() + end], word, &items(&rest[1..end - 1]))?, &rest[end..]));
             }
+            None if word.eq_ignore_ascii_case("null") && !self.is_named(word) => {
+                self.add(word, Node::Constant(Box::default()), &[])?
+            }
             None => self.column(word, need),
         };
         Ok((column, rest))
+    }
+
+    /// Whether a column has exactly this name.
+    fn is_named(&mut self, word: &str) -> bool {
+        let column = self.named(word, Need::Exact);
+        self.is_present(column)
     }
 
     /// The column with this name, which the expression now needs.
@@ -164,6 +187,12 @@ impl Parser<'_> {
                 let source = self.expression(source)?;
                 (Node::Extract(Box::new(self.pattern(pattern, false, true)?)), vec![source])
             }
+            ("replace", [source, pattern, with]) if let Some(pattern) = inside_quotes(pattern) => {
+                let operands = vec![self.expression(source)?, self.expression(with)?];
+                (Node::Replace(Box::new(self.pattern(pattern, false, true)?)), operands)
+            }
+            (name, _) if window::is_function(name) => return self.window_call(text, name, arguments),
+            ("replace", _) => return Err(self.wrong(text, "expected replace(TEXT, 'REGEX', 'TEXT')")),
             ("if", _) => return Err(self.wrong(text, "expected if(TEST, THEN, ELSE)")),
             ("extract", _) => return Err(self.wrong(text, "expected extract(TEXT, 'REGEX')")),
             (name, _) => match Function::ALL.into_iter().find(|(known, ..)| *known == name) {
@@ -179,7 +208,8 @@ impl Parser<'_> {
                     (Node::Call(function), operands?)
                 }
                 Some((_, _, counts)) if counts.start() == counts.end() => {
-                    return Err(self.wrong(text, &format!("{name} takes one argument")));
+                    let count = if *counts.end() == 1 { "one argument" } else { "two arguments" };
+                    return Err(self.wrong(text, &format!("{name} takes {count}")));
                 }
                 Some((_, _, counts)) => {
                     return Err(self
@@ -187,6 +217,8 @@ impl Parser<'_> {
                 }
                 None => {
                     let names = [&Function::ALL.map(|(name, ..)| name)[..], &SPECIAL].concat().join(", ");
+                    let names =
+                        if self.scope.windows.is_some() { format!("{}, {names}", window::NAMES) } else { names };
                     return Err(self.wrong(text, &format!("there is no function {name}; they are {names}")));
                 }
             },

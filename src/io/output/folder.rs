@@ -11,14 +11,18 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
+use super::Naming;
 use super::file::parent;
+use super::overwrite::OldFolder;
 use crate::base::error::{Error, Result};
 
 pub(super) struct StagedFolder {
     path: PathBuf,
     staging: PathBuf,
     lock: File,
-    committed: bool,
+    /// What it replaces, if anything.
+    old: Option<OldFolder>,
+    is_renamed: bool,
     /// After `staging` has gone, these are empty.
     _made: MadeFolders,
 }
@@ -33,9 +37,13 @@ impl Drop for MadeFolders {
 }
 
 impl StagedFolder {
-    pub(super) fn create(path: &Path) -> Result<Self> {
-        let exists = || super::staged::folder_exists(path);
-        let name = path.file_name().filter(|_| path.symlink_metadata().is_err()).ok_or_else(exists)?;
+    pub(super) fn create(path: &Path, naming: &Naming) -> Result<Self> {
+        let (shown, exists) = (path, || super::staged::folder_exists(path));
+        let overwrite = path.symlink_metadata().is_ok().then(|| naming.overwrite.ok_or_else(exists)).transpose()?;
+        let resolved =
+            overwrite.map(|_| path.canonicalize()).transpose().map_err(|cause| Error::io("replace", path, cause))?;
+        let path = resolved.as_deref().unwrap_or(path);
+        let name = path.file_name().ok_or_else(exists)?;
         let mut hidden = OsString::from(".");
         hidden.extend([name, ".millrace-staging".as_ref()]);
         let staging = parent(path).join(hidden);
@@ -47,7 +55,10 @@ impl StagedFolder {
             made.0.retain(|folder| *folder != staging);
         }
         let lock = claimed.map_err(|cause| Error::io("create", path, cause))?;
-        Ok(Self { path: path.into(), staging, lock, committed: false, _made: made })
+        let mut folder = Self { path: path.into(), staging, lock, old: None, is_renamed: false, _made: made };
+        let old = overwrite.map(|overwrite| OldFolder::open(path, overwrite, &naming.suffix, &folder.staging));
+        folder.old = old.transpose().map_err(|cause| Error::io("replace", shown, cause))?;
+        Ok(folder)
     }
 
     /// Creates a file in the folder, or in a new one inside it. Gives it with the path that it will have.
@@ -80,6 +91,9 @@ impl StagedFolder {
             }
             File::create_new(self.staging.join("_SUCCESS"))?;
             self.lock.sync_all()?;
+            if let Some(old) = &self.old {
+                return old.replace(&self.staging);
+            }
             match renameat_with(CWD, &self.staging, CWD, &self.path, RenameFlags::NOREPLACE) {
                 // Some file systems lack the flag. A plain rename can replace an empty folder at most.
                 Err(rustix::io::Errno::INVAL | rustix::io::Errno::NOTSUP) => fs::rename(&self.staging, &self.path),
@@ -87,7 +101,7 @@ impl StagedFolder {
             }
         };
         commit().map_err(|cause| Error::io("write", &self.path, cause))?;
-        self.committed = true;
+        self.is_renamed = self.old.is_none();
         super::file::sync_name(&self.path);
         Ok(())
     }
@@ -95,7 +109,7 @@ impl StagedFolder {
 
 impl Drop for StagedFolder {
     fn drop(&mut self) {
-        if !self.committed {
+        if !self.is_renamed {
             let _ = fs::remove_dir_all(&self.staging);
         }
     }

@@ -5,6 +5,7 @@ mod folder;
 mod format;
 mod objects;
 mod ordered;
+mod overwrite;
 mod remote;
 mod replace;
 #[cfg_attr(not(feature = "ops"), allow(dead_code))]
@@ -26,6 +27,7 @@ pub(crate) use folder::safe_name;
 pub(crate) use format::{Erased, RowFormat};
 pub use format::{OutputFormat, Text, ToText};
 pub use ordered::PartWriter;
+pub(crate) use overwrite::Overwrite;
 pub(crate) use sent::Sent;
 pub(crate) use sink::Sink;
 pub(crate) use staged::Folder;
@@ -88,7 +90,11 @@ impl Settings<'_> {
     /// The folder, if it gets a file for each part and no other.
     pub(crate) fn plain_folder(&self) -> Option<&std::path::Path> {
         let Target::Parts(path) = &self.target else { return None };
-        (!self.naming.skip_empty && self.naming.part_size.is_none() && self.naming.adopted.is_none()).then_some(path)
+        (!self.naming.skip_empty
+            && self.naming.part_size.is_none()
+            && self.naming.adopted.is_none()
+            && self.naming.overwrite.is_none())
+        .then_some(path)
     }
 
     /// The name of a part, which by default starts with `prefix`.
@@ -114,6 +120,8 @@ pub(crate) struct Naming {
     part_size: Option<u64>,
     /// A folder whose entries join the output when it is committed.
     adopted: Option<PathBuf>,
+    /// What is replaced of a folder that exists. By default that is an error.
+    overwrite: Option<Overwrite>,
 }
 
 pub(crate) enum Target<'a> {
@@ -221,7 +229,7 @@ impl<'a, K: Data + ?Sized, V: Data + ?Sized> Output<'a, K, V> {
     /// Cuts a folder's pairs into as many parts as it takes, whatever their partitions, and writes them on one thread.
     ///
     /// A part has what its format begins it with, and then pairs for as long as their encoded keys and values keep it
-    /// within `bytes`; but at least one.
+    /// within `bytes`; but at least one. In an output by key, each key gets a folder of such parts, and only the values count.
     #[must_use]
     pub fn part_size(mut self, bytes: impl Into<Option<u64>>) -> Self {
         self.settings.naming.part_size = bytes.into();
@@ -260,8 +268,13 @@ impl<K: ?Sized, V: ?Sized> Output<'_, K, V> {
         self
     }
 
+    /// Has it replace a folder that is there already, or parts of that.
+    pub(crate) fn overwriting(mut self, overwrite: Option<Overwrite>) -> Self {
+        self.settings.naming.overwrite = overwrite;
+        self
+    }
+
     /// Makes each file one of that kind.
-    #[cfg(feature = "parquet")]
     pub(crate) fn inside(mut self, container: impl Container + 'static) -> Self {
         self.settings.container = Some(Box::new(container));
         self

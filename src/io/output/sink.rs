@@ -47,7 +47,8 @@ enum Place<'a> {
         staged: Option<Commit>,
     },
     Parts(Box<dyn Folder>),
-    ByKey(Box<dyn Folder>),
+    /// A container that cuts its own parts shares it while it is open.
+    ByKey(Arc<Box<dyn Folder>>),
 }
 
 struct Plain<W>(W);
@@ -137,13 +138,14 @@ impl<'a> Sink<'a> {
                 if settings.container.is_some()
                     && let Some(size) = settings.naming.part_size.take() =>
             {
-                let (mut own, commit) = sized_parts(staged::folder(&path, runtime)?, &settings.naming, size);
+                let (mut own, commit) =
+                    sized_parts(staged::folder(&path, &settings.naming, runtime)?, &settings.naming, size);
                 let (writer, name) = (own.next)()?;
                 parts = Some(own);
                 single(&name, writer, Some(commit))
             }
-            Target::Parts(path) => Place::Parts(staged::folder(&path, runtime)?),
-            Target::ByKey(path) => Place::ByKey(staged::folder(&path, runtime)?),
+            Target::Parts(path) => Place::Parts(staged::folder(&path, &settings.naming, runtime)?),
+            Target::ByKey(path) => Place::ByKey(Arc::new(staged::folder(&path, &settings.naming, runtime)?)),
             Target::Staged(_) if settings.compression.is_some() => {
                 return Err(Error::usage("only files can be compressed"));
             }
@@ -159,8 +161,8 @@ impl<'a> Sink<'a> {
     /// The most workers that may write, and the memory of their encoders.
     pub(crate) fn encoders(&self) -> (usize, usize) {
         let piece = self.piece;
-        let threads =
-            if self.has_one_writer() || self.naming.part_size.is_some() { 1 } else { self.runtime.config.threads };
+        let is_one_series = self.naming.part_size.is_some() && !matches!(self.place, Place::ByKey(_));
+        let threads = if self.has_one_writer() || is_one_series { 1 } else { self.runtime.config.threads };
         let (encoder, spares) = (piece + self.file_memory, piece * spare_pieces(piece, &self.runtime));
         let shared = if matches!(self.place, Place::Single { .. }) { encoder } else { 0 };
         let each = encoder - shared + self.format.memory();
@@ -185,7 +187,7 @@ impl<'a> Sink<'a> {
     pub(crate) fn begin(&self) -> Result<()> {
         let Place::Single { name, writer, .. } = &self.place else { return Ok(()) };
         let Some(writer) = writer.locked().take() else { return Ok(()) };
-        let file = self.in_order(name.clone(), writer)?;
+        let file = self.in_order(name.clone(), writer, self.parts.locked().take())?;
         self.files.locked().insert(0, file.clone());
         if self.has_one_writer() { Ok(()) } else { self.alone(file, |format, out| format.begin(out)) }
     }
@@ -200,7 +202,7 @@ impl<'a> Sink<'a> {
             return writer.start(file, 0, 0).map(|()| Box::new(writer) as _);
         }
         Ok(match &self.place {
-            Place::ByKey(folder) => Box::new(KeyDrain { writer, folder: &**folder, task: 0, name: None }),
+            Place::ByKey(folder) => Box::new(KeyDrain { writer, folder, task: 0, name: None, parts: 0, filled: 0 }),
             Place::Parts(folder) if let Some(size) = self.naming.part_size => {
                 let prefix = self.naming.prefix.as_deref().unwrap_or(prefix);
                 Box::new(SizeDrain { writer, folder: &**folder, prefix, size, parts: 0, filled: 0 })
@@ -220,8 +222,10 @@ impl<'a> Sink<'a> {
         }
         self.runtime.check()?;
         let mut adopted = false;
-        if let (Place::Parts(folder) | Place::ByKey(folder), Some(source)) = (&self.place, &self.naming.adopted) {
-            adopted = folder.adopt(source)?;
+        match (&self.place, &self.naming.adopted) {
+            (Place::Parts(folder), Some(source)) => adopted = folder.adopt(source)?,
+            (Place::ByKey(folder), Some(source)) => adopted = folder.adopt(source)?,
+            _ => {}
         }
         match (&self.runtime.config.joint_commit, &mut self.place) {
             (Some(JointCommit::Defers(waiting)), Place::Single { staged: staged @ Some(_), .. }) => {
@@ -234,7 +238,7 @@ impl<'a> Sink<'a> {
         match self.place {
             Place::Single { staged, .. } => staged.map_or(Ok(()), |commit| commit()),
             Place::Parts(folder) => folder.commit(!adopted),
-            Place::ByKey(folder) => folder.commit(false),
+            Place::ByKey(folder) => Arc::into_inner(folder).ok_or_else(Error::cancelled)?.commit(false),
         }
     }
 
@@ -250,9 +254,14 @@ impl<'a> Sink<'a> {
         out.end_turn(0).map(drop)
     }
 
-    fn in_order(&self, name: PathBuf, writer: Box<dyn Finish + 'a>) -> Result<Arc<OrderedFile<'a>>> {
+    fn in_order(
+        &self,
+        name: PathBuf,
+        writer: Box<dyn Finish + 'a>,
+        parts: Option<SizedParts>,
+    ) -> Result<Arc<OrderedFile<'a>>> {
         if let Some(container) = &self.container {
-            let writer = container.wrap(&name, writer, self.spares.clone(), self.parts.locked().take())?;
+            let writer = container.wrap(&name, writer, self.spares.clone(), parts)?;
             return Ok(OrderedFile::new(name, writer));
         }
         let Some(format) = self.compression else { return Ok(OrderedFile::new(name, writer)) };
@@ -268,7 +277,7 @@ impl<'a> Sink<'a> {
 
     fn create_in(&self, folder: &dyn Folder, name: &str, sync: bool) -> Result<Arc<OrderedFile<'a>>> {
         let (writer, name) = folder.create_file(name, sync)?;
-        self.in_order(name, writer)
+        self.in_order(name, writer, None)
     }
 }
 
@@ -421,9 +430,43 @@ impl Drain for SizeDrain<'_, '_> {
 /// key in four bytes, that key, and its value.
 struct KeyDrain<'s, 'a> {
     writer: Writer<'s, 'a>,
-    folder: &'s dyn Folder,
+    folder: &'s Arc<Box<dyn Folder>>,
     task: u64,
     name: Option<Vec<u8>>,
+    /// If each name has parts of a size: how many have been started for this one, and the size of the last so far.
+    parts: u64,
+    filled: u64,
+}
+
+impl KeyDrain<'_, '_> {
+    /// Starts the next file for `name`.
+    fn start(&mut self, name: &[u8]) -> Result<()> {
+        self.parts = if self.name.as_deref() == Some(name) { self.parts + 1 } else { 0 };
+        self.end()?;
+        let (sink, folder) = (self.writer.sink, &***self.folder);
+        let stem: String = if sink.naming.has_paths { String::from_utf8_lossy(name).into() } else { safe_name(name) };
+        let file = match (sink.naming.part_size, &sink.naming.inner) {
+            (Some(size), _) if sink.container.is_some() => {
+                let (folder, suffix, mut numbers) = (self.folder.clone(), sink.naming.suffix.clone(), 0..);
+                let mut next = move || {
+                    folder.create_file(
+                        &(sized_part(&format!("{stem}/part-"), numbers.next().unwrap_or(0))? + &suffix),
+                        false,
+                    )
+                };
+                let (writer, name) = next()?;
+                sink.in_order(name, writer, Some(SizedParts { size, next: Box::new(next) }))
+            }
+            (Some(_), _) => {
+                sink.create_in(folder, &sink.file_name(&sized_part(&format!("{stem}/part-"), self.parts)?), false)
+            }
+            (None, Some(file)) => sink.create_in(folder, &sink.file_name(&format!("{stem}/{file}")), false),
+            (None, None) => sink.create_in(folder, &sink.file_name(&stem), false),
+        };
+        self.writer.start(file?, 0, self.task)?;
+        (self.name, self.filled) = (Some(name.to_vec()), self.writer.out.len());
+        Ok(())
+    }
 }
 
 impl Drain for KeyDrain<'_, '_> {
@@ -433,20 +476,16 @@ impl Drain for KeyDrain<'_, '_> {
     }
 
     fn drain(&mut self, buffer: &mut Buffer) -> Result<()> {
+        let sink = self.writer.sink;
+        let size = sink.naming.part_size.filter(|_| sink.container.is_none()).unwrap_or(u64::MAX);
         for (name, pair) in buffer.pairs() {
-            if self.name.as_deref() != Some(name) {
-                self.end()?;
-                let sink = self.writer.sink;
-                let inner = sink.naming.inner.as_ref().map(|file| format!("/{file}")).unwrap_or_default();
-                let stem = if sink.naming.has_paths { String::from_utf8_lossy(name).into() } else { safe_name(name) };
-                let file = sink.create_in(self.folder, &sink.file_name(&(stem + &inner)), false)?;
-                self.writer.start(file, 0, self.task)?;
-                self.name = Some(name.to_vec());
-            }
             let (key_len, pair) = pair.split_at(4);
             let (key, value) = pair.split_at(bytemuck::pod_read_unaligned::<u32>(key_len) as usize);
+            if self.name.as_deref() != Some(name) || self.filled + value.len() as u64 > size {
+                self.start(name)?;
+            }
             self.writer.format.write(key, value, &mut self.writer.out)?;
-            self.writer.pairs += 1;
+            (self.filled, self.writer.pairs) = (self.filled + value.len() as u64, self.writer.pairs + 1);
         }
         Ok(())
     }

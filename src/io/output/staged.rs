@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::file::StagedFile;
 use super::folder::StagedFolder;
 use super::writer::FileWriter;
-use super::{Target, objects, remote};
+use super::{Naming, Target, objects, remote};
 pub(super) use crate::base::config::Commit;
 use crate::base::error::{Error, Result};
 use crate::io::compression::Finish;
@@ -42,11 +42,14 @@ pub(super) fn file(path: &Path, runtime: &Arc<Runtime>) -> Result<(Box<dyn Finis
     Ok((Box::new(staged.writer(runtime)?), Box::new(|| staged.commit())))
 }
 
-pub(super) fn folder(path: &Path, runtime: &Arc<Runtime>) -> Result<Box<dyn Folder>> {
+pub(super) fn folder(path: &Path, naming: &Naming, runtime: &Arc<Runtime>) -> Result<Box<dyn Folder>> {
     match store_of(path)?.map(FileStore::writing) {
+        Some(_) if naming.overwrite.is_some() => Err(Error::usage(
+            "only a local folder can be overwritten, since no other can be swapped with a new one at once",
+        )),
         Some(Writing::Renamed(store)) => remote::folder(store, path),
         Some(Writing::Uploaded(store)) => objects::folder(store, path, &runtime.config.temp_dirs()[0]),
-        None => Ok(Box::new(Local { folder: StagedFolder::create(path)?, runtime: runtime.clone() })),
+        None => Ok(Box::new(Local { folder: StagedFolder::create(path, naming)?, runtime: runtime.clone() })),
     }
 }
 

@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 
 use super::Aggregate;
-use super::lists::List;
+use super::collected::Sizes;
+use super::lists::{List, Purpose};
 use super::picks::Pick;
 use super::sums::Summed;
+use crate::format::text::escapes::{find_unescaped, split_unescaped, unescape};
 use crate::frame::{
     Check, Column, ColumnId, Columns, Form, Item, Key, KeyDecoder, Keys, Named, Relation, Scope, StepId, Type,
 };
@@ -15,7 +17,7 @@ use crate::value::number::{Marks, Number};
 use crate::value::typed::{Field, Kind};
 use crate::{Error, Format, Result};
 
-/// A figure of a group. Each but the count names a `COL[:TYPE]`, whose empty cells it leaves out.
+/// A figure of a group. Each but the count names one or more columns as `[NAME=]COL[:TYPE],...`, and leaves out their empty cells.
 #[derive(Clone, Debug)]
 pub enum Figure {
     /// The number of records.
@@ -40,6 +42,73 @@ pub enum Figure {
     Median(String),
     /// `P:COL`, with P from 0 to 1. It interpolates linearly.
     Quantile(String),
+    /// The values in input order, as a list. That is limited in size as a record is.
+    List(String),
+}
+
+/// One column of a figure, as the user has asked for it.
+struct Asked<'a> {
+    figure: &'a Figure,
+    name: Option<String>,
+    spec: &'a str,
+    /// The P of a quantile.
+    share: Option<Decimal>,
+}
+
+impl Figure {
+    /// The word that its names start with, its columns, and the type that it reads those as.
+    fn parts(&self) -> (&'static str, &str, Type) {
+        match self {
+            Self::Count => ("count", "", Type::Natural),
+            Self::Sum(spec) => ("sum", spec, Type::Num),
+            Self::Min(spec) => ("min", spec, Type::Magnitude),
+            Self::Max(spec) => ("max", spec, Type::Magnitude),
+            Self::Mean(spec) => ("mean", spec, Type::Num),
+            Self::Stddev(spec) => ("stddev", spec, Type::Num),
+            Self::First(spec) => ("first", spec, Type::Natural),
+            Self::Last(spec) => ("last", spec, Type::Natural),
+            Self::CountDistinct(spec) => ("count_distinct", spec, Type::Natural),
+            Self::Median(spec) => ("median", spec, Type::Num),
+            Self::Quantile(spec) => ("quantile", spec, Type::Num),
+            Self::List(spec) => ("list", spec, Type::Natural),
+        }
+    }
+
+    /// Each of its columns. A later one of a quantile has the P of the one before it, unless it has its own.
+    fn columns(&self) -> Result<Vec<Asked<'_>>> {
+        let (all, mut share) = (self.parts().1, None);
+        let column = |mut spec| {
+            let is_quantile = matches!(self, Self::Quantile(_));
+            let first = is_quantile.then(|| take_share(&mut spec)).flatten();
+            let name = take_name(&mut spec);
+            if is_quantile {
+                share = first.or_else(|| take_share(&mut spec)).or(share.take());
+                share
+                    .as_ref()
+                    .filter(|share| share.sign().is_ge() && share.minus(&1.into()).sign().is_le())
+                    .ok_or_else(|| {
+                        Error::usage(format!(
+                            "--quantile {all}: expected P:COL with P from 0 to 1, such as 0.95:latency"
+                        ))
+                    })?;
+            }
+            Ok(Asked { figure: self, name, spec, share: share.clone() })
+        };
+        split_unescaped(all, b',').map(column).collect()
+    }
+}
+
+/// Takes any `NAME=` off the start of `spec`.
+fn take_name(spec: &mut &str) -> Option<String> {
+    let (name, rest) = spec.split_at(find_unescaped(spec, b"=")?);
+    *spec = rest[1..].trim_start();
+    Some(unescape(name.trim())).filter(|name| !name.is_empty())
+}
+
+/// The same for the `P:` of a quantile.
+fn take_share(spec: &mut &str) -> Option<Decimal> {
+    let (share, rest) = spec.split_once(':')?;
+    Decimal::of(&Number::parse(share.as_bytes(), Marks::Given(b'.')).ok()?).ok().inspect(|_| *spec = rest)
 }
 
 /// Where a figure comes from: indexes of the sums, picks and lists.
@@ -51,6 +120,7 @@ pub(super) enum Formula {
     Mean(usize),
     Stddev { sum: usize, squares: usize },
     Distinct(usize),
+    List(usize),
     Quantile { list: usize, index: usize },
 }
 
@@ -77,12 +147,16 @@ pub(super) struct Figures {
     pub(super) keys: Keys,
     /// The columns of the result that have the keys. Unless those are decoded, the last of the picks has their cells.
     pub(super) key_columns: Vec<ColumnId>,
+    /// The columns of the input that those have their cells from.
+    pub(super) shown: Vec<ColumnId>,
     pub(super) decoder: Option<KeyDecoder>,
     pub(super) counts_records: bool,
     pub(super) sums: Vec<Summed>,
     pub(super) picks: Vec<Pick>,
     pub(super) lists: Vec<List>,
     pub(super) outputs: Vec<Output>,
+    /// Reducers take turns at lists that are long.
+    pub(super) long_lists: std::sync::Mutex<()>,
     /// The columns whose keys have a type that the user has named, each with the one that it has in a later command.
     pub(super) own_types: Vec<(ColumnId, Type)>,
 }
@@ -97,11 +171,11 @@ fn index_of<T>(items: &mut Vec<T>, item: T, same: impl Fn(&T, &T) -> bool) -> us
 
 /// The names of a result so far.
 #[derive(Default)]
-struct Names(HashSet<Vec<u8>>);
+pub(super) struct Names(HashSet<Vec<u8>>);
 
 impl Names {
     /// `name`, which gains the type that the user has named for `key` if it is taken, and then underscores.
-    fn unique(&mut self, mut name: Vec<u8>, key: Option<&Key>) -> Vec<u8> {
+    pub(super) fn unique(&mut self, mut name: Vec<u8>, key: Option<&Key>) -> Vec<u8> {
         let mut suffix = key.and_then(|key| key.type_name.as_deref()).unwrap_or_default();
         while !self.0.insert(name.clone()) {
             name.push(b'_');
@@ -119,14 +193,16 @@ impl Figures {
         columns: &mut Columns,
         step: StepId,
     ) -> Result<(Self, Relation)> {
-        if job.figures.is_empty() || job.figures.len() > 250 {
+        let asked: Vec<_> =
+            job.figures.iter().map(Figure::columns).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        if asked.is_empty() || asked.len() > 250 {
             return Err(Error::usage("name from 1 to 250 figures, such as --count or --sum COL"));
         } else if job.decimals > 1000 {
             return Err(Error::usage("--decimals is 1000 at most"));
         }
         let summary = summary(if job.whole_records { "count" } else { "agg" }, job.by.as_deref());
         let (mut figures, mut names) = (Self { summary, ..Self::default() }, Names::default());
-        let (mut items, mut shown) = (Vec::new(), Vec::new());
+        let (mut items, mut shown, mut given_names) = (Vec::new(), Vec::new(), scope.relation.given_names.clone());
         for (item, key) in figures.bind_keys(job, scope, columns, &mut names)? {
             let Some(column) = item.column() else { continue };
             let own = figures.cells_of(column, &key, columns, step);
@@ -138,15 +214,33 @@ impl Figures {
             figures.key_columns.push(own);
             shown.push(column);
         }
-        for figure in &job.figures {
-            let (word, key, formula) = figures.add(figure, scope, columns)?;
-            let name = key.as_ref().map_or(word.clone().into(), |key| [word.as_bytes(), b"_", &key.name].concat());
-            let name = names.unique(name, key.as_ref());
+        for asked in asked {
+            let (word, key, formula) = figures.add(&asked, scope, columns)?;
+            let name = match (asked.name, &key) {
+                (Some(name), _) if !names.0.insert(name.clone().into()) => {
+                    return Err(Error::usage(format!("the result would have two columns that are named '{name}'")));
+                }
+                (Some(name), _) => {
+                    given_names.push(name.clone().into_bytes());
+                    name.into()
+                }
+                (None, Some(key)) => names.unique([word.as_bytes(), b"_", &key.name].concat(), Some(key)),
+                (None, None) => names.unique(word.into(), None),
+            };
             let column = match (formula, &key) {
                 (Formula::Pick(pick), Some(key)) => {
                     let column = figures.cells_of(figures.picks[pick].columns()[0], key, columns, step);
                     columns[column] = std::mem::take(&mut columns[column]).named(&name);
                     figures.output(column, formula, Digits::Significant)
+                }
+                (Formula::List(_), Some(key)) => {
+                    let column = match columns[key.column].kind() {
+                        Some(kind) => {
+                            Column::typed(&Field::new("", Kind::List(kind.clone().into())), step).named(&name)
+                        }
+                        None => Column::json(&name, step),
+                    };
+                    figures.output(columns.push(column), formula, Digits::Significant)
                 }
                 (Formula::Count | Formula::Distinct(_), _) | (_, None) => {
                     figures.output(columns.push(Column::count(&name, step)), formula, Digits::Significant)
@@ -162,8 +256,8 @@ impl Figures {
         let is_decoded = figures.keys.columns().eq(shown.iter().copied()) || !figures.keys.is_whole;
         figures.keys = figures.keys.preferring_words(columns);
         figures.decoder = KeyDecoder::of(&figures.keys, columns).filter(|_| is_decoded);
-        figures.picks.extend(figures.decoder.is_none().then_some(Pick::Spelling(shown)));
-        Ok((figures, scope.relation.with(items)))
+        figures.picks.extend(figures.decoder.is_none().then(|| Pick::Spelling(shown.clone())));
+        Ok((Self { shown, ..figures }, Relation { given_names, ..scope.relation.with(items) }))
     }
 
     /// Finds its keys, and gives what the result has for each: a column of the input, with a name.
@@ -175,12 +269,16 @@ impl Figures {
         names: &mut Names,
     ) -> Result<Vec<(Item, Key)>> {
         let relation = scope.relation.clone();
+        if job.pivot.as_ref().is_some_and(|pivot| find_unescaped(pivot, b",").is_some()) {
+            return Err(Error::usage("--pivot takes one column; a --let with concat can join several"));
+        }
+        let by = job.by.iter().chain(&job.pivot).cloned().reduce(|by, pivot| format!("{by},{pivot}"));
         // A whole record of JSON becomes a member of the result, so it has to be JSON.
-        if job.by.is_none() && (relation.is_json() || (job.whole_records && relation.has_fields())) {
+        if by.is_none() && (relation.is_json() || (job.whole_records && relation.has_fields())) {
             relation.read_all_fields(columns);
         }
-        if job.by.is_some() || !job.whole_records {
-            self.keys = scope.keys(columns, job.by.as_deref(), Type::Natural)?;
+        if by.is_some() || !job.whole_records {
+            self.keys = scope.keys(columns, by.as_deref(), Type::Natural)?;
             let item = |key: &Key| {
                 let mut shown = scope.shown(columns, key)?;
                 let has_marks = key.kind != Type::Text || !scope.conventions.nulls.is_empty();
@@ -227,18 +325,11 @@ impl Figures {
         decimals: u32,
         columns: &mut Columns,
     ) -> ColumnId {
-        let kind = match (formula, columns[operand].field.as_ref().map(|field| &field.kind)) {
-            (_, Some(Kind::Float { .. })) => Some(Kind::FLOAT),
-            (Formula::Sum(_), Some(&Kind::Decimal { precision, scale })) => {
-                Some(Kind::Decimal { precision: precision.max(Kind::MOST_DIGITS), scale })
-            }
-            _ => None,
-        };
         let is_rounded = match formula {
             Formula::Mean(_) | Formula::Stddev { .. } => true,
             _ => columns[operand].profile.decimals.is_some(),
         };
-        column.field = kind.map(|kind| Field::new("", kind).into());
+        column.field = columns[operand].field_of_figure(matches!(formula, Formula::Sum(_)));
         if !is_rounded {
             return self.output(columns.push(column), formula, Digits::OfFloat);
         }
@@ -256,12 +347,14 @@ impl Figures {
 
     /// The columns of its input that it looks at.
     pub(super) fn operands(&self) -> Vec<ColumnId> {
-        let (sums, lists) =
-            (self.sums.iter().map(|sum| sum.column), self.lists.iter().flat_map(|list| list.keys.columns()));
+        let (sums, lists) = (
+            self.sums.iter().map(|sum| sum.column),
+            self.lists.iter().flat_map(|list| list.keys.columns().chain([list.value])),
+        );
         self.keys.columns().chain(sums).chain(lists).chain(self.picks.iter().flat_map(Pick::columns)).collect()
     }
 
-    /// Whether it can tell one order of the rows from another: by a first or a last cell, or by how the first of some values
+    /// Whether it can tell one order of the rows from another: by a list, by a first or a last cell, or by how the first of some values
     /// that are alike only as a named type is spelt.
     pub(super) fn sees_order(&self) -> bool {
         let has_spellings = |key: &Key| key.type_name.is_some() && !matches!(key.kind, Type::Text | Type::Period(_));
@@ -270,34 +363,31 @@ impl Figures {
             Pick::End { .. } => true,
             Pick::Spelling(_) => self.keys.parts.iter().any(has_spellings),
         };
-        self.picks.iter().any(sees)
+        self.picks.iter().any(sees) || self.lists_values()
+    }
+
+    /// Whether a figure is the list of a group's values.
+    pub(super) fn lists_values(&self) -> bool {
+        self.lists.iter().any(|list| list.purpose == Purpose::Values)
     }
 
     /// Adds the states that a figure needs. Gives the word that its name starts with, its column and its formula.
     fn add(
         &mut self,
-        figure: &Figure,
+        Asked { figure, spec, share, .. }: &Asked<'_>,
         scope: &mut Scope,
         columns: &mut Columns,
     ) -> Result<(String, Option<Key>, Formula)> {
-        let (word, spec, kind) = match figure {
-            Figure::Count => {
-                self.counts_records = true;
-                return Ok(("count".into(), None, Formula::Count));
-            }
-            Figure::Sum(spec) => ("sum", &**spec, Type::Num),
-            Figure::Min(spec) => ("min", &**spec, Type::Magnitude),
-            Figure::Max(spec) => ("max", &**spec, Type::Magnitude),
-            Figure::Mean(spec) => ("mean", &**spec, Type::Num),
-            Figure::Stddev(spec) => ("stddev", &**spec, Type::Num),
-            Figure::First(spec) => ("first", &**spec, Type::Natural),
-            Figure::Last(spec) => ("last", &**spec, Type::Natural),
-            Figure::CountDistinct(spec) => ("count_distinct", &**spec, Type::Natural),
-            Figure::Median(spec) => ("median", &**spec, Type::Num),
-            Figure::Quantile(spec) => ("quantile", spec.split_once(':').map_or("", |(_, column)| column), Type::Num),
-        };
-        let share = if let Figure::Quantile(spec) = figure { Some(share(spec)?) } else { None };
-        let key = Key { descending: matches!(figure, Figure::Max(_)), ..scope.key(columns, spec, kind)? };
+        let (word, _, kind) = figure.parts();
+        if let Figure::Count = figure {
+            self.counts_records = true;
+            return Ok((word.into(), None, Formula::Count));
+        }
+        let mut key = Key { descending: matches!(figure, Figure::Max(_)), ..scope.column(columns, spec, kind)? };
+        if matches!(figure, Figure::Sum(_) | Figure::Mean(_)) {
+            key.column = scope.summand(columns, key.column)?;
+        }
+        scope.checks.push((Check::Key(key.clone()), true));
         if kind == Type::Num {
             if key.kind != Type::Num {
                 return Err(Error::usage(format!("--{word} takes numbers, so '{spec}' cannot have another type")));
@@ -307,20 +397,29 @@ impl Figures {
         let word = share.as_ref().map_or(word.into(), |share| format!("{word}_{share}"));
         // A period is shown as the cell that lies in it.
         let shown = scope.shown(columns, &key.without_period())?;
+        let value = match figure {
+            Figure::List(_) if key.type_name.is_none() => scope.with_json_types(columns, shown)?,
+            Figure::List(_) => scope.shown(columns, &key)?,
+            _ => shown,
+        };
         let has_groups = !self.is_one_group();
         let mut sum =
             |is_squared: bool| index_of(&mut self.sums, Summed { column: key.column, is_squared }, Summed::eq);
         let mut pick = |pick: Pick| Formula::Pick(index_of(&mut self.picks, pick, |_, _| false));
-        let mut list = |is_distinct: bool| {
+        let mut list = |purpose: Purpose| {
             let keys = Keys::new(vec![key.clone()]);
-            let keys = if is_distinct { keys.preferring_words(columns) } else { keys };
-            let list = List { keys, is_distinct, has_groups, quantiles: Vec::new() };
-            let same = |one: &List, two: &List| {
-                let [one, two] =
-                    [one, two].map(|own| (own.keys.parts[0].column, own.keys.parts[0].kind, own.is_distinct));
-                one == two
+            let keys = if purpose == Purpose::Distinct { keys.preferring_words(columns) } else { keys };
+            let list = List {
+                keys,
+                value,
+                purpose,
+                is_typed: columns[value].kind().is_some(),
+                has_groups,
+                quantiles: Vec::new(),
+                sizes: Sizes::default(),
             };
-            index_of(&mut self.lists, list, same)
+            let identity = |own: &List| (own.keys.parts[0].column, own.keys.parts[0].kind, own.purpose);
+            index_of(&mut self.lists, list, |one, two| purpose != Purpose::Values && identity(one) == identity(two))
         };
         let formula = match figure {
             Figure::Count | Figure::Sum(_) => Formula::Sum(sum(false)),
@@ -330,25 +429,19 @@ impl Figures {
             Figure::First(_) | Figure::Last(_) => {
                 pick(Pick::End { key: key.clone(), shown, is_last: matches!(figure, Figure::Last(_)) })
             }
-            Figure::CountDistinct(_) => Formula::Distinct(list(true)),
+            Figure::CountDistinct(_) => Formula::Distinct(list(Purpose::Distinct)),
+            Figure::List(_) => Formula::List(list(Purpose::Values)),
             Figure::Median(_) | Figure::Quantile(_) => {
-                let list = list(false);
+                let list = list(Purpose::Quantiles);
                 let quantiles = &mut self.lists[list].quantiles;
-                quantiles.push(share.unwrap_or_else(|| Decimal::new(5, 1)));
+                quantiles.push(share.clone().unwrap_or_else(|| Decimal::new(5, 1)));
                 Formula::Quantile { list, index: quantiles.len() - 1 }
             }
         };
-        Ok((word, Some(key), formula))
+        Ok((
+            word,
+            Some(Key { column: if let Formula::List(_) = formula { value } else { key.column }, ..key }),
+            formula,
+        ))
     }
-}
-
-/// The P of `P:COL`.
-fn share(spec: &str) -> Result<Decimal> {
-    let parsed = spec
-        .split_once(':')
-        .and_then(|(share, _)| Decimal::of(&Number::parse(share.as_bytes(), Marks::Given(b'.')).ok()?).ok());
-    let parsed = parsed.filter(|share| share.sign().is_ge() && share.minus(&Decimal::from(1)).sign().is_le());
-    parsed.ok_or_else(|| {
-        Error::usage(format!("--quantile {spec}: expected P:COL with P from 0 to 1, such as 0.95:latency"))
-    })
 }

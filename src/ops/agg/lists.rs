@@ -1,15 +1,16 @@
-//! The values that quantiles and distinct counts need, gathered by group in a mapper.
+//! The values that quantiles, distinct counts and lists need, gathered by group in a mapper.
 //!
 //! A value is an encoded key after its length: one byte, or 255 and four more. A group's values lie in a chain of
-//! chunks, in no set order.
+//! chunks.
 
 use std::borrow::Cow;
 
 use twox_hash::XxHash3_64;
 
+use super::collected::{self, Sizes};
 use crate::Cells;
 use crate::base::memory;
-use crate::frame::{Frame, Keys, MISSING};
+use crate::frame::{ColumnId, Frame, Keys, MISSING};
 use crate::value::decimal::Decimal;
 use crate::value::recent::Recent;
 use crate::value::text::slice;
@@ -29,10 +30,22 @@ const LONG: u8 = u8::MAX;
 pub(super) struct List {
     /// It has one part.
     pub(super) keys: Keys,
-    /// Whether they are counted, so that a value need be there only once.
-    pub(super) is_distinct: bool,
+    /// The column that has the values as a result shows them.
+    pub(super) value: ColumnId,
+    pub(super) purpose: Purpose,
+    pub(super) is_typed: bool,
     pub(super) has_groups: bool,
     pub(super) quantiles: Vec<Decimal>,
+    pub(super) sizes: Sizes,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// The values are counted, so each need be there only once.
+    Distinct,
+    Quantiles,
+    /// They are the result. They are then packed cells or JSON, and not keys.
+    Values,
 }
 
 /// A group's last chunk: where its values start and end, and where its room ends.
@@ -122,9 +135,14 @@ impl Lists {
     ) {
         memory::grow(&mut self.chains, if is_sharded { SHARDS * count } else { count }, Chain::default());
         let encoder = list.keys.encoder(frame);
-        let (values, is_text) = (encoder.identities(), encoder.as_text().is_some());
+        let (values, is_text) = match list.purpose {
+            Purpose::Values => (Cow::Owned(collected::values(frame, list.value, &encoder.completeness())), true),
+            _ => (encoder.identities(), encoder.as_text().is_some()),
+        };
         let pairs = || if list.has_groups { Cow::Owned(pairs(groups, &values)) } else { Cow::Borrowed(&*values) };
-        let rows = (list.is_distinct && sieve > 0).then(|| self.recent.new_rows(groups.len(), sieve, pairs)).flatten();
+        let rows = (list.purpose == Purpose::Distinct && sieve > 0)
+            .then(|| self.recent.new_rows(groups.len(), sieve, pairs))
+            .flatten();
         let (spans, groups) = match rows {
             Some(rows) => (gather(&values.spans, &rows).into(), gather(groups, &rows).into()),
             None => (Cow::Borrowed(&values.spans[..]), Cow::Borrowed(groups)),
@@ -137,9 +155,12 @@ impl Lists {
             }
             let (value, group) = (&bytes[start as usize..end as usize], group as usize);
             if value.first().is_some_and(|&first| is_text || first != MISSING) {
-                let chain = match (is_sharded, list.is_distinct) {
-                    (true, true) => SHARDS * group + 1 + XxHash3_64::oneshot(value) as usize % (QUANTILE_SHARD - 1),
-                    (true, false) => SHARDS * group + QUANTILE_SHARD,
+                let chain = match (is_sharded, list.purpose) {
+                    (true, Purpose::Distinct) => {
+                        SHARDS * group + 1 + XxHash3_64::oneshot(value) as usize % (QUANTILE_SHARD - 1)
+                    }
+                    (true, Purpose::Values) => SHARDS * group,
+                    (true, Purpose::Quantiles) => SHARDS * group + QUANTILE_SHARD,
                     (false, _) => group,
                 };
                 self.push(chain, &bytes[start as usize..], value.len());
@@ -188,7 +209,7 @@ impl Lists {
         (0..).zip(counts).filter(|&(_, count)| count > 0).map(Into::into).collect()
     }
 
-    /// The values of a group or a shard, a chunk at a time.
+    /// The values of a group or a shard, a chunk at a time, from the last one back.
     pub(super) fn chunks(&self, chain: usize) -> impl Iterator<Item = &[u8]> {
         let last = self.chains.get(chain).map(|chain| [chain.start, chain.end]).filter(|&[start, _]| start > 0);
         let before = |&[start, _]: &[u32; 2]| {

@@ -119,7 +119,7 @@ impl GroupTable {
 
 impl FrameMapper<[u8], [u8]> for Grouper<'_> {
     fn combines(&self) -> bool {
-        true
+        !self.figures.lists_values()
     }
 
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {

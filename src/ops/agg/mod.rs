@@ -4,20 +4,25 @@
 //! its memory is full, and at its end, it emits the states, which the reducer merges. Quantiles and distinct counts
 //! have no state of a fixed size, so theirs is a list of values.
 
+mod collected;
+mod describe;
 mod figures;
 mod gathered;
 mod groups;
 mod lists;
 mod map;
 mod picks;
+mod pivot;
 mod reduce;
 mod slots;
 mod states;
 mod sums;
 mod varint;
 
+pub use self::describe::Describe;
 pub use self::figures::Figure;
 use self::figures::Figures;
+use self::lists::Purpose;
 use self::map::Grouper;
 use self::reduce::{Merger, ShardCounter};
 use super::plan::Plan;
@@ -46,12 +51,14 @@ pub struct Aggregate {
     pub top: Option<u64>,
     /// Which rows are written, and in which order.
     pub refinement: Refinement,
+    /// `COL[:TYPE][:desc]`. The result has the figures of each of its values in columns of their own, of which there can be 10,000.
+    pub pivot: Option<String>,
 }
 
 impl Default for Aggregate {
     fn default() -> Self {
-        let (tables, by, whole_records, figures, top, refinement) = Default::default();
-        Self { tables, by, whole_records, figures, decimals: DECIMALS, top, refinement }
+        let (tables, by, whole_records, figures, top, refinement, pivot) = Default::default();
+        Self { tables, by, whole_records, figures, decimals: DECIMALS, top, refinement, pivot }
     }
 }
 
@@ -71,19 +78,27 @@ impl Aggregate {
         binder: &mut Binder<'_>,
         Request { inputs: [earlier, _], to }: Request<'_>,
     ) -> Result<Bound> {
-        let mut input = binder.input(&self.tables, earlier, to)?;
-        let id = binder.columns.add_step(&[(input.scope.step, false)]);
-        let (mut figures, relation) = Figures::bind(self, &mut input.scope, &mut binder.columns, id)?;
-        if figures.is_one_group() && to.parts.is_some() {
+        if self.by.is_none() && (self.pivot.is_some() || !self.whole_records) && to.parts.is_some() {
             return Err(Error::usage("there is one row without --by, and so nothing for --parts to divide"));
-        } else if !figures.lists.is_empty() {
+        }
+        let mut input = binder.input(&self.tables, earlier, to)?;
+        // The values of a pivot are noted in a step of their own.
+        let noting = self.pivot.as_ref().map(|_| binder.columns.add_step(&[(input.scope.step, false)]));
+        let id = binder.columns.add_step(&[(noting.unwrap_or(input.scope.step), false)]);
+        let (mut figures, relation) = Figures::bind(self, &mut input.scope, &mut binder.columns, id)?;
+        if figures.lists.iter().any(|list| list.purpose != Purpose::Values) {
             let for_lists =
                 (binder.config.budget() / 8 / binder.config.max_threads()).clamp(gathered::LEAST_MEMORY, 256 * MIB);
             binder.task_memory = binder.task_memory.max(for_lists);
         }
-        let (Bound { step, context, .. }, first) = (binder.finish(input), figures.outputs[0].column);
-        let own_types = std::mem::take(&mut figures.own_types);
-        let result = Bound { step: Step::new(id, figures, vec![step]), relation, context };
+        let (rows, own_types) = (Bound { relation, ..binder.finish(input) }, std::mem::take(&mut figures.own_types));
+        let (result, first) = match noting {
+            Some(noting) => pivot::bind(binder, rows, figures, [noting, id])?,
+            None => {
+                let first = figures.outputs[0].column;
+                (Bound { step: Step::new(id, figures, vec![rows.step]), ..rows }, first)
+            }
+        };
         let refined = self.refinement.bind(binder, result, (self.top, first), to)?;
         own_types.into_iter().for_each(|(column, own)| binder.columns[column].profile.key_type = own);
         Ok(refined)
@@ -119,13 +134,15 @@ impl Operator for Figures {
     }
 
     fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
-        let counts_distinct = self.lists.iter().map(|list| list.is_distinct).collect::<Vec<_>>();
-        let is_sharded = !self.lists.is_empty()
-            && (self.is_one_group() || (!counts_distinct.contains(&false) && self.has_few_groups(&call.input(0))));
+        let has = |purpose: Purpose| self.lists.iter().any(|list| list.purpose == purpose);
+        let is_sharded = match self.is_one_group() {
+            true => has(Purpose::Distinct) || has(Purpose::Quantiles),
+            false => has(Purpose::Distinct) && !has(Purpose::Quantiles) && self.has_few_groups(&call.input(0)),
+        };
         let (pipeline, wanted) = (call.input(0).start()?, call.own_columns());
         let grouper = Grouper::new(self, pipeline.is_unordered, is_sharded);
         let mut job = pipeline.job(grouper);
-        if is_sharded && counts_distinct.contains(&true) {
+        if is_sharded && has(Purpose::Distinct) {
             job = job.reduce(ShardCounter::new(self));
         }
         let outputs: Vec<_> = self.outputs.iter().filter(|output| wanted.contains(&output.column)).collect();

@@ -1,19 +1,24 @@
 //! The reducers: they merge the states of each group, and turn those into a row.
 
+use std::sync::MutexGuard;
+
+use super::collected::{Collected, LONG};
 use super::figures::{Digits, Figures, Formula, Output};
 use super::gathered::{Gathered, LEAST_MEMORY, Selector};
-use super::lists::QUANTILE_SHARD;
+use super::lists::{Purpose, QUANTILE_SHARD};
 use super::states::{COUNTED, FIXED, HISTOGRAM, States};
 use super::varint;
+use crate::base::sync::Locked;
 use crate::plan::{EncodeWith, PerTask, RowReducer, RowSink};
-use crate::value::decimal::{DECIMALS, Decimal};
+use crate::value::decimal::Decimal;
 use crate::value::dictionary::Dictionary;
 use crate::value::typed::packed;
-use crate::{Decoder, Emitter, Encoder, Reducer, Result, Task, TaskResult, Values};
+use crate::{Config, Decoder, Emitter, Encoder, Reducer, Result, Task, TaskResult, Values};
 
 /// The lists of one group, and what is found from them.
 struct ListTotals {
     gathered: Vec<Gathered>,
+    collected: Vec<Collected>,
     distinct: Vec<u64>,
     quantiles: Vec<Vec<Decimal>>,
     table: Dictionary,
@@ -26,6 +31,7 @@ impl ListTotals {
         let (lists, spare) = (figures.lists.len(), task.memory().saturating_sub(LEAST_MEMORY / 2));
         Ok(Self {
             gathered: (0..lists).map(|_| Gathered::new(task, spare / 4 / lists)).collect::<Result<_>>()?,
+            collected: figures.lists.iter().map(|list| Collected::new(list.is_typed)).collect(),
             distinct: vec![0; lists],
             quantiles: vec![Vec::new(); lists],
             table: Dictionary::default(),
@@ -34,14 +40,16 @@ impl ListTotals {
         })
     }
 
-    /// Takes in the sections of a group's values, and gives `fixed` those that are not of lists.
+    /// Takes in the sections of a group's values, and gives `fixed` those that are not of lists. The result is the task's turn at
+    /// [long](LONG) lists, if it has needed that.
     #[inline(always)]
-    fn merge(
+    fn merge<'f>(
         &mut self,
-        figures: &Figures,
+        (figures, config): (&'f Figures, &Config),
         values: &mut Values<'_, [u8], [u8]>,
         mut fixed: impl FnMut(&mut Decoder<'_>) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Option<MutexGuard<'f, ()>>> {
+        let (mut turn, mut collected) = (None, 0);
         while let Some(value) = values.next()? {
             let mut input = Decoder::new(value);
             while !input.rest().is_empty() {
@@ -59,20 +67,32 @@ impl ListTotals {
                     }
                     list => {
                         let (list, values) = (usize::from(list), varint::read_bytes(&mut input)?);
-                        self.gathered[list].offer(values, &figures.lists[list].quantiles)?;
+                        if figures.lists[list].purpose != Purpose::Values {
+                            self.gathered[list].offer(values, &figures.lists[list].quantiles)?;
+                            continue;
+                        } else if collected + values.len() > LONG && turn.is_none() {
+                            turn = Some(figures.long_lists.locked());
+                        }
+                        collected -= self.collected[list].len();
+                        self.collected[list].add(values, collected, config)?;
+                        collected += self.collected[list].len();
                     }
                 }
             }
         }
-        Ok(())
+        Ok(turn)
     }
 
     fn finish(&mut self, figures: &Figures, task: &Task) -> Result<()> {
         for (index, (list, gathered)) in figures.lists.iter().zip(&mut self.gathered).enumerate() {
-            if list.is_distinct {
-                self.distinct[index] += gathered.count_distinct(&mut self.table, self.table_memory, task)?;
-            } else {
-                self.quantiles[index] = gathered.quantiles(&list.quantiles, &mut self.selector)?;
+            match list.purpose {
+                Purpose::Distinct => {
+                    self.distinct[index] += gathered.count_distinct(&mut self.table, self.table_memory, task)?
+                }
+                Purpose::Quantiles => {
+                    self.quantiles[index] = gathered.quantiles(&list.quantiles, &mut self.selector)?
+                }
+                Purpose::Values => {}
             }
             gathered.clear();
         }
@@ -119,7 +139,7 @@ impl Reducer<[u8], [u8], [u8], [u8]> for ShardCounter<'_> {
         let figures = self.figures;
         let lists = self.lists.get_or_make(|| ListTotals::new(figures, out.task()))?;
         lists.distinct.fill(0);
-        lists.merge(figures, values, |_| Ok(()))?;
+        drop(lists.merge((figures, out.task().config()), values, |_| Ok(()))?);
         lists.finish(figures, out.task())?;
         let write = |value: &mut Encoder<'_>| {
             for (count, index) in lists.distinct.iter().zip(0..) {
@@ -184,6 +204,7 @@ impl Totals {
                         [] => row.push(packed::NULL),
                         cell => row.extend_from_slice(cell),
                     },
+                    Formula::List(list) => lists.collected[list].write(row),
                     _ => packed::push_written(row, |cell| write_figure(output, states, lists, cell)),
                 }
             }
@@ -192,6 +213,7 @@ impl Totals {
         states.reset(1);
         if !figures.lists.is_empty() {
             lists.distinct.fill(0);
+            lists.collected.iter_mut().for_each(Collected::clear);
         }
         Ok(())
     }
@@ -210,13 +232,13 @@ fn write_figure(output: &Output, states: &States, lists: &ListTotals, out: &mut 
     let decimal = match output.formula {
         Formula::Count => return write_count(states.counts[0]),
         Formula::Distinct(list) => return write_count(lists.distinct[list]),
-        Formula::Pick(_) => None,
+        Formula::Pick(_) | Formula::List(_) => None,
         Formula::Sum(sum) if is_rounded => states.sums[sum].total().map(shown),
         Formula::Sum(sum) => return states.sums[sum].write_total(out),
         Formula::Mean(sum) => {
             let count = Decimal::from(states.sums[sum].count());
             states.sums[sum].total().map(|total| match output.digits {
-                Digits::Significant => total.significant_quotient(&count, DECIMALS),
+                Digits::Significant => total.mean(states.sums[sum].count()),
                 _ => total.divided(&count, decimals(&|| count.magnitude() - total.magnitude())),
             })
         }
@@ -252,8 +274,8 @@ impl RowReducer<[u8], [u8]> for Merger<'_> {
     ) -> TaskResult {
         let figures = self.figures;
         let totals = self.totals.get_or_make(|| Totals::new(figures, rows.task()))?;
-        totals.lists.merge(
-            figures,
+        let _turn = totals.lists.merge(
+            (figures, rows.task().config()),
             values,
             #[inline(always)]
             |input| totals.states.merge(figures, input),

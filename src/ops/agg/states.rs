@@ -2,8 +2,9 @@
 //!
 //! A value is a series of sections, each after a tag: the states of a fixed size, or values of a list.
 
+use super::collected::Sizes;
 use super::figures::Figures;
-use super::lists::{Lists, SHARDS};
+use super::lists::{List, Lists, Purpose, SHARDS};
 use super::picks::Picks;
 use super::sums::Sums;
 use super::varint;
@@ -157,7 +158,7 @@ impl States {
         out: &mut Emitter<'_, [u8], [u8]>,
     ) -> TaskResult {
         if !self.is_sharded {
-            return self.emit_chain(group, write_key, write_fixed, out);
+            return self.emit_chain(figures, group, write_key, write_fixed, out);
         }
         let in_shard = |shard: usize| {
             move |key: &mut Encoder<'_>| {
@@ -166,7 +167,9 @@ impl States {
                 Ok(())
             }
         };
-        for ((lists, _), index) in self.lists.iter().zip(&figures.lists).zip(0..).filter(|own| !own.0.1.is_distinct) {
+        for ((lists, _), index) in
+            self.lists.iter().zip(&figures.lists).zip(0..).filter(|own| own.0.1.purpose == Purpose::Quantiles)
+        {
             let histogram = lists.histogram();
             let write_histogram = |value: &mut Encoder<'_>| {
                 value.array([HISTOGRAM, index]);
@@ -176,31 +179,44 @@ impl States {
             };
             out.emit_with(in_shard(0), EncodeWith(write_histogram))?;
         }
-        (0..SHARDS)
-            .try_for_each(|shard| self.emit_chain(SHARDS * group + shard, &in_shard(shard), write_fixed.take(), out))
+        (0..SHARDS).try_for_each(|shard| {
+            self.emit_chain(figures, SHARDS * group + shard, &in_shard(shard), write_fixed.take(), out)
+        })
     }
 
     /// Emits one chain of each list, beside what `write_first` writes.
     fn emit_chain(
         &self,
+        figures: &Figures,
         chain: usize,
         write_key: Write<'_>,
         mut write_first: Option<Write<'_>>,
         out: &mut Emitter<'_, [u8], [u8]>,
     ) -> TaskResult {
-        let lists = self.lists.iter().zip(0..);
-        let mut chunks =
-            lists.flat_map(|(lists, index): (_, u8)| lists.chunks(chain).map(move |chunk| (index, chunk))).peekable();
-        let mut sections = Vec::new();
-        while write_first.is_some() || chunks.peek().is_some() {
-            let mut size = 0;
-            sections.clear();
-            while let Some(section) = chunks.next_if(|(_, chunk)| size == 0 || size + chunk.len() <= VALUE_SIZE) {
-                size += section.1.len();
-                sections.push(section);
+        let chunks = self
+            .lists
+            .iter()
+            .zip(0_u8..)
+            .flat_map(|(lists, index)| lists.chunks(chain).map(move |chunk| (index, chunk)));
+        let (mut chunks, mut key): (Vec<_>, _) = (chunks.collect(), Vec::new());
+        chunks.reverse();
+        for &(index, chunk) in chunks.iter().filter(|(_, chunk)| chunk.len() >= Sizes::LEAST) {
+            if let List { purpose: Purpose::Values, sizes, .. } = &figures.lists[usize::from(index)] {
+                Encoder::fill(&mut key, write_key)?;
+                sizes.add(&key, chunk, out.task().config())?;
             }
+        }
+        let mut rest = &chunks[..];
+        while write_first.is_some() || !rest.is_empty() {
+            let (sections, mut size) = (rest.iter(), 0);
+            let count = sections.take_while(|(_, chunk)| {
+                let is_first = size == 0;
+                size += chunk.len();
+                is_first || size <= VALUE_SIZE
+            });
+            let sections = rest.split_off(..count.count()).unwrap_or_default();
             let write_value = |value: &mut Encoder<'_>| {
-                for (index, chunk) in &sections {
+                for (index, chunk) in sections {
                     value.byte(*index);
                     varint::write_bytes(chunk, value);
                 }

@@ -1,6 +1,7 @@
 //! `join`. A side that fits in memory is a hash table, if the order of the result allows. Otherwise both inputs are shuffled,
 //! the right one first, so that each key's right rows reach the reducer before its left rows.
 
+mod as_of;
 mod bitmap;
 mod bloom;
 mod lookup;
@@ -10,6 +11,7 @@ mod semi;
 mod sides;
 mod strategy;
 
+use self::as_of::AsOf;
 pub(super) use self::sides::Sides;
 use self::strategy::Strategy;
 pub(super) use self::strategy::both_inputs;
@@ -61,6 +63,13 @@ pub struct Join {
     /// Gives the rows in the order of the left input, and then the right ones that have no match. By default they are
     /// sorted by key.
     pub input_order: bool,
+    /// `COL[:TYPE]`. Pairs each left row with the one right row of its key that has the greatest value here which is not above its own;
+    /// of equal ones, the last. Without `by`, all rows have the same key. The rows are then sorted by key and by this.
+    pub as_of: Option<String>,
+    /// The right input's column, if it is not `as_of`.
+    pub right_as_of: Option<String>,
+    /// The most that those two values may differ by: a number, or a duration such as `1h`.
+    pub within: Option<String>,
 }
 
 /// A shuffled value is a byte of these flags; the position of its row, if a second shuffle needs that; and the row.
@@ -79,12 +88,17 @@ impl Join {
         Plan::from(self.clone()).run(to, config)
     }
 
+    fn summary(&self) -> String {
+        summary(&format!("{:?} join", self.kind).to_lowercase(), self.by.as_deref())
+    }
+
     pub(super) fn bind(&self, binder: &mut Binder<'_>, request: Request<'_>) -> Result<Bound> {
         let (to, kind) = (request.to, self.kind);
         let (mut sides, columns) = (Sides::bind(self, None, binder, request)?, &mut binder.columns);
         let id = columns
             .add_step(&[LEFT, RIGHT].map(|side| (sides.inputs[side].scope.step, kind.keeps_unmatched(1 - side))));
-        let order = if self.by.is_none() { sides.match_whole_rows(columns)? } else { None };
+        let (as_of, has_keys) = (AsOf::bind(self, &mut sides, columns)?, self.by.is_some() || self.as_of.is_some());
+        let order = if !has_keys { sides.match_whole_rows(columns)? } else { None };
         let relation = if kind.keeps_records() {
             let [left, right] = sides.inputs.each_ref().map(|input| &input.scope.relation);
             if right.format() == Format::Lines
@@ -96,20 +110,23 @@ impl Join {
             }
             sides.inputs[LEFT].project(columns, to, false)?;
             sides.inputs[LEFT].scope.relation.clone()
-        } else if self.by.is_some() {
+        } else if has_keys {
             sides.paired(kind, id, columns)?
         } else {
             sides.whole_rows(kind, order, id, columns)
         };
 
         Keys::prefer_words(&mut sides.keys, columns);
-        let summary = summary(&format!("{kind:?} join").to_lowercase(), self.by.as_deref());
-        let (matcher, [left, right]) = (
-            Matcher { summary, kind, keys: sides.keys, input_order: self.input_order },
-            sides.inputs.map(|input| binder.finish(input)),
-        );
-        let result =
-            Bound { step: Step::new(id, matcher, vec![left.step, right.step]), relation, context: left.context };
+        let matcher = Matcher { summary: self.summary(), kind, keys: sides.keys, input_order: self.input_order };
+        let [left, right] = sides.inputs.map(|input| binder.finish(input));
+        let step = match as_of {
+            Some(as_of) => {
+                binder.task_memory = binder.task_memory.max(as_of::TASK_MEMORY);
+                Step::new(id, as_of, vec![left.step, right.step])
+            }
+            None => Step::new(id, matcher, vec![left.step, right.step]),
+        };
+        let result = Bound { step, relation, context: left.context };
         if kind.keeps_records() { Ok(result) } else { projected(binder, result, to) }
     }
 }

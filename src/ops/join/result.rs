@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use super::sides::{Sides, cells};
 use super::{JoinKind, LEFT, RIGHT};
-use crate::frame::{Check, ColumnId, Columns, Form, Item, Members, Named, Relation, Reliance, StepId, unique_name};
-use crate::value::typed::{Class, Inference};
+use crate::frame::{Check, ColumnId, Columns, Item, Members, Named, Relation, StepId, unique_name};
 use crate::{Format, Result};
 
 const NO_OBJECT: &str = "the record is no JSON object, so it has no members to join";
@@ -96,17 +95,8 @@ impl Sides {
         for item in &mut items {
             match item {
                 Item::Column(Named { name, column }) => {
-                    if result.is_json()
-                        && has_types
-                        && columns[*column].form == Form::Text
-                        && !columns.is_of_lines(*column)
-                    {
-                        columns.profile(*column);
-                        columns.rely(*column, Reliance::Class)?;
-                        let Inference { class, doubt, .. } = columns[*column].profile.inferred;
-                        if matches!(class, Class::Number | Class::Bool) && doubt.is_none() {
-                            *column = columns.respelt(scope.step, *column, class, Form::Json);
-                        }
+                    if result.is_json() && has_types && !columns.is_of_lines(*column) {
+                        *column = scope.with_json_types(columns, *column)?;
                     }
                     let is_numbered = name.is_empty() && !scope.relation.has_header;
                     let bare = if is_numbered { columns[*column].name().as_bytes() } else { name.trim_ascii() };

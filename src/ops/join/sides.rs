@@ -65,7 +65,10 @@ impl Sides {
         let rows = other
             .map_or_else(|| binder.scan(&right, right_files, &Destination::default(), &left.context.conventions), Ok)?;
         let mut inputs = [left, binder.filter(&right, rows, "--where")?];
-        Ok(Self { keys: keys(join, &mut inputs, &mut binder.columns)?, inputs })
+        Ok(Self {
+            keys: matching_keys([&join.by, &join.right_by].map(Option::as_ref), &mut inputs, &mut binder.columns)?,
+            inputs,
+        })
     }
 
     pub(in crate::ops) fn relations(&self) -> [&Relation; 2] {
@@ -139,11 +142,14 @@ pub(super) fn cells(relation: &Relation, step: StepId, columns: &mut Columns) ->
     }
 }
 
-/// The keys that `join` names, with one type for each part on both sides.
-fn keys(join: &Join, [left, right]: &mut [Input; 2], columns: &mut Columns) -> Result<[Keys; 2]> {
-    let mut keys = [left.scope.keys(columns, join.by.as_deref(), Type::Natural)?, Keys::default()];
-    let specs: Vec<_> =
-        join.right_by.iter().chain(&join.by).take(1).flat_map(|specs| split_unescaped(specs, b',')).collect();
+/// The keys that `by` names, and `right_by` on the right if their columns differ, with one type for each part on both sides.
+pub(super) fn matching_keys(
+    [by, right_by]: [Option<&String>; 2],
+    [left, right]: &mut [Input; 2],
+    columns: &mut Columns,
+) -> Result<[Keys; 2]> {
+    let mut keys = [left.scope.keys(columns, by.map(String::as_str), Type::Natural)?, Keys::default()];
+    let specs: Vec<_> = right_by.or(by).into_iter().flat_map(|specs| split_unescaped(specs, b',')).collect();
     if specs.len() != keys[LEFT].parts.len() {
         return Err(Error::usage("--right-by needs as many columns as --by has"));
     }

@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::screen::Screen;
 use crate::format::text::Top;
+use crate::format::text::escapes::split_unescaped;
+use crate::io::output::Overwrite;
 use crate::plan::step::Parts;
 use crate::{
     Compression, Config, Data, Emitter, Encoder, Error, Format, Job, Output, OutputFormat, PartWriter, Report, Result,
@@ -16,12 +19,19 @@ pub struct Destination {
     pub path: Option<PathBuf>,
     /// Writes this many files, which in order are the whole result.
     pub parts: Option<usize>,
-    /// Writes as many such files as it takes, each of up to this many bytes. Text is counted before compression.
+    /// Writes as many such files as it takes, each of up to this many bytes; with `partition_by`, in each partition. Text is counted before compression.
     pub part_size: Option<u64>,
     /// `COL[:PERIOD],...`: writes a file for each value of these columns of the result, with a folder level for each.
     pub partition_by: Option<String>,
     /// Names those folders `COL=VALUE`, with one file in the last.
     pub hive: bool,
+    /// Replaces a local folder that is there, as a whole and at once. It may be the input. One that holds other files than a dataset's
+    /// is refused. With no parts or partitions, the new folder has one file.
+    pub overwrite: bool,
+    /// Replaces in that way each partition that the result has, and keeps the others.
+    pub overwrite_partitions: bool,
+    /// Writes an aligned table, in place of text in a format.
+    pub screen: Option<Screen>,
     /// The format of the result. By default that of the path's extension, else that of the input; but Parquet goes to
     /// standard output as CSV.
     pub format: Option<Format>,
@@ -97,6 +107,7 @@ impl Pair for [u8] {
     ) -> Result<Output<'a, [u8], [u8]>> {
         let (path, compression) = to.folder(&suffix(format))?;
         let output = Output::by_key(path, writer).with_paths().suffix(suffix(format)).compress(compression);
+        let output = output.part_size(to.part_size).overwriting(to.overwriting()?);
         Ok(if to.hive { output.in_folders("part-00000") } else { output })
     }
 }
@@ -124,7 +135,24 @@ impl Destination {
 
     /// Whether the result is cut into parts, each of which is begun only once all the input has been read.
     pub(crate) fn has_parts(&self) -> bool {
-        self.parts.is_some() || self.part_size.is_some()
+        self.parts.is_some() || self.size_of_parts().is_some()
+    }
+
+    /// The most bytes of a part, if the result is one series of parts that are cut by that.
+    pub(super) fn size_of_parts(&self) -> Option<u64> {
+        const UNLIMITED: u64 = 1 << 60;
+        let is_folder = |path: &PathBuf| path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let is_one_part = self.overwrite && self.parts.is_none() && self.path.as_ref().is_some_and(is_folder);
+        self.part_size.or(is_one_part.then_some(UNLIMITED)).filter(|_| self.partition_by.is_none())
+    }
+
+    fn overwriting(&self) -> Result<Option<Overwrite>> {
+        match (self.overwrite, self.overwrite_partitions, &self.partition_by) {
+            (true, true, _) => Err(Error::usage("--overwrite and --overwrite-partitions do not go together")),
+            (_, true, None) => Err(Error::usage("--overwrite-partitions needs --partition-by")),
+            (_, true, Some(columns)) => Ok(Some(Overwrite::Partitions(split_unescaped(columns, b',').count()))),
+            (is_whole, ..) => Ok(is_whole.then_some(Overwrite::Folder)),
+        }
     }
 
     /// The folder, and the compression that its name asks for.
@@ -133,8 +161,8 @@ impl Destination {
             self.path.as_ref().filter(|path| path.as_os_str() != "-").ok_or_else(|| {
                 Error::usage("--parts, --part-size and --partition-by write a folder; name it with -o")
             })?;
-        if (self.has_parts() && self.partition_by.is_some()) || (self.parts.is_some() && self.part_size.is_some()) {
-            return Err(Error::usage("--parts, --part-size and --partition-by do not go together"));
+        if self.parts.is_some() && (self.partition_by.is_some() || self.part_size.is_some()) {
+            return Err(Error::usage("--parts goes with neither --part-size nor --partition-by"));
         }
         check_name(path, suffix)?;
         Ok((path, Compression::of_path(path)))
@@ -149,10 +177,15 @@ impl Destination {
             }
             return Ok(Output::writer(sink.pipe.clone(), writer));
         }
+        let overwrite = self.overwriting()?;
         Ok(match (&self.path, self.has_parts()) {
             (_, true) => {
                 let (path, compression) = self.folder(suffix)?;
-                Output::folder(path, writer).suffix(suffix).compress(compression).part_size(self.part_size)
+                Output::folder(path, writer)
+                    .suffix(suffix)
+                    .compress(compression)
+                    .part_size(self.size_of_parts())
+                    .overwriting(overwrite)
             }
             (Some(path), false) if path.as_os_str() != "-" => {
                 check_name(path, suffix)?;
@@ -164,7 +197,7 @@ impl Destination {
 
     /// Fails if it asks for what only a result with columns has.
     pub(crate) fn check_plain(&self) -> Result<()> {
-        if self.format.is_some() || self.types.is_some() {
+        if self.format.is_some() || self.types.is_some() || self.screen.is_some_and(|own| own.is_forced) {
             return Err(Error::usage("the result is plain lines, so --to and --types have no columns to convert"));
         }
         Ok(())
@@ -177,7 +210,7 @@ impl Destination {
         if let Some(table) = self.table()? {
             return super::load::lines(job, &table, config);
         }
-        let (job, end) = match self.part_size.map(|_| end) {
+        let (job, end) = match self.size_of_parts().map(|_| end) {
             // A row's end counts towards the size of its part.
             Some(end) => {
                 let ended = move |_: u64, (row, ()): &(Vec<u8>, ()), out: &mut Emitter<'_, [u8], ()>| {
@@ -204,7 +237,11 @@ impl Destination {
     pub(in crate::plan) fn check(&self, config: &Config) -> Result<()> {
         fn open<V: Pair + ?Sized>(to: &Destination, config: &Config) -> Result<()> {
             let nothing = |_: &[u8], _: &V, _: &mut PartWriter<'_>| -> TaskResult { Ok(()) };
-            V::output(to, nothing, to.target().unwrap_or_default())?.check(config)
+            // The files of an old folder can be judged only once the format of the result is known.
+            let Some(format) = to.target().or((!to.overwrite && !to.overwrite_partitions).then(Format::default)) else {
+                return Ok(());
+            };
+            V::output(to, nothing, format)?.check(config)
         }
         match &self.path {
             Some(path) if crate::io::store::is_table(path) => Ok(()),

@@ -51,8 +51,8 @@ impl Guess<'_> {
         let is_fit =
             run.may_guess_result && run.config.runs_at_once() && to.parts.is_none() && !self.slots.conversion.skips_bad;
         let is_fit = is_fit
-            && to.path.as_ref().is_some_and(is_file)
-            && (to.part_size.is_none() || self.slots.conversion.format == Format::Parquet);
+            && (to.path.as_ref().is_some_and(is_file) || self.slots.conversion.reader.is_some())
+            && (to.size_of_parts().is_none() || self.slots.conversion.format == Format::Parquet);
         call.files().and_then(|files| files.size()).filter(|&size| is_fit && size >= 4 * SAMPLE_BYTES as u64)?;
         call.wanted.is_repeated = true;
         let (mut seen, mut rank, mut rows) = (vec![Evidence::default(); self.columns.len()], (0, 0), 0);

@@ -10,6 +10,7 @@ mod guess;
 #[cfg(feature = "hbase")]
 mod load;
 mod partition;
+mod screen;
 mod sink;
 mod slots;
 mod staging;
@@ -17,9 +18,14 @@ mod text;
 mod types;
 mod typing;
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 pub use self::destination::Destination;
 pub(super) use self::partition::{Level, levels};
+pub use self::screen::Screen;
 use self::sink::Sink;
+pub(crate) use self::sink::TypedReader;
 use self::staging::Staging;
 use self::types::Conversion;
 use super::bind::Input;
@@ -28,7 +34,7 @@ use super::run::Run;
 use super::step::{Call, Wanted};
 use crate::base::config::JointCommit;
 use crate::frame::Columns;
-use crate::{Config, Error, Format, Result};
+use crate::{Compression, Config, Error, Format, Result};
 
 pub(crate) struct Writer {
     to: Destination,
@@ -48,8 +54,30 @@ impl Writer {
         columns: &mut Columns,
         to: &Destination,
     ) -> Result<Self> {
+        Self::new(input, target, columns, to, None)
+    }
+
+    /// One that writes nothing. It gives `reader` the rows of `input` with the types that they would have in Parquet.
+    pub(crate) fn reading(input: &mut Input, columns: &mut Columns, reader: Arc<dyn TypedReader>) -> Result<Self> {
+        Self::new(input, Some(Format::Parquet), columns, &Destination::default(), Some(reader))
+    }
+
+    fn new(
+        input: &mut Input,
+        target: Option<Format>,
+        columns: &mut Columns,
+        to: &Destination,
+        reader: Option<Arc<dyn TypedReader>>,
+    ) -> Result<Self> {
         let own = input.scope.relation.format();
-        let format = target.unwrap_or(own);
+        let screen =
+            to.screen.filter(|screen| screen.is_forced || matches!(target.unwrap_or(own), Format::Csv | Format::Tsv));
+        let (to, format) =
+            (&Destination { screen, ..to.clone() }, if screen.is_some() { Format::Csv } else { target.unwrap_or(own) });
+        let is_named = |path: &PathBuf| Format::of_path(path).is_some() || Compression::of_path(path).is_some();
+        if screen.is_some() && (to.has_parts() || to.partition_by.is_some() || to.path.as_ref().is_some_and(is_named)) {
+            return Err(Error::usage("--to table writes one file of plain text, whose extension names no format"));
+        }
         if to.hive && to.partition_by.is_none() {
             return Err(Error::usage("--hive needs --partition-by"));
         } else if to.parquet_v1 && format != Format::Parquet {
@@ -64,11 +92,11 @@ impl Writer {
             return load::sink(columns, step, relation, target)
                 .map(|sink| Self { to: to.clone(), way: Way::Direct(sink) });
         }
-        let way = if format == own && own != Format::Parquet && to.types.is_none() {
+        let way = if format == own && own != Format::Parquet && to.types.is_none() && screen.is_none() {
             Way::Direct(Sink::in_own_format(columns, step, relation, levels))
         } else {
             relation.read_all_fields(columns);
-            let conversion = Conversion::new(format, to, &levels, input.skip_bad)?;
+            let conversion = Conversion::new(format, to, &levels, input.skip_bad, reader)?;
             let relation = &conversion.with_floats(columns, step, relation);
             match columns.is_draft || conversion.needs_all_rows(columns, relation) {
                 true => {

@@ -1,5 +1,7 @@
 //! Writes a column of rows that are in the format of the result already.
 
+use std::sync::Arc;
+
 #[cfg(feature = "parquet")]
 use super::blocks;
 use super::destination::{Destination, Pair};
@@ -28,7 +30,20 @@ pub(super) struct Sink {
     pub(super) checks: Vec<Check>,
 }
 
+/// Reads the rows of a result, once its columns have their types.
+pub(crate) trait TypedReader: Send + Sync {
+    /// Runs the last job of `pipeline`, whose `columns` have the types of `fields` [in a result](Frame::result_series).
+    fn read<'p>(
+        &self,
+        pipeline: Pipeline<'p>,
+        columns: &'p [ColumnId],
+        fields: &'p [Field],
+        config: &Config,
+    ) -> Result<Report>;
+}
+
 pub(super) enum Kind {
+    Read(Vec<Field>, Arc<dyn TypedReader>),
     Text(Heading, RowWriter),
     /// Values of these columns, and those that the rows are sorted by, each with whether it is descending.
     #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
@@ -103,6 +118,9 @@ impl Sink {
     ) -> Result<Report> {
         let sorted = |pipeline: Pipeline<'p>| pipeline.job(namer(&self.levels, self.cells[0]));
         match (&self.kind, self.levels.is_empty()) {
+            (Kind::Read(fields, reader), _) => {
+                reader.read(pipeline, &self.cells, fields, config).and_then(|report| run.check().map(|()| report))
+            }
             #[cfg(feature = "parquet")]
             (Kind::Typed(fields, order), true) => {
                 let output = Pair::output(to, blocks::Blocks(run), self.format)?;
@@ -128,8 +146,10 @@ impl Sink {
     ) -> Result<Report> {
         match &self.kind {
             Kind::Text(heading, dialect) => {
-                job.write(config, run.continuing(V::output(to, TextRows::new(heading, *dialect, run), self.format)?))
+                let output = V::output(to, TextRows::new(heading, *dialect, run), self.format)?;
+                job.write(config, run.continuing(to.screen.into_iter().fold(output, crate::Output::inside)))
             }
+            Kind::Read(..) => unreachable!("rows that are read are not written"),
             #[cfg(feature = "parquet")]
             Kind::Typed(..) => unreachable!("a typed result is written as blocks"),
             #[cfg(not(feature = "parquet"))]

@@ -102,7 +102,7 @@ struct Gatherer<'g> {
 }
 
 impl Observer for Gatherer<'_> {
-    fn see(&mut self, block: &[u8], turn: u64) -> Result<()> {
+    fn see(&mut self, block: &[u8], turn: u64) -> Result<Vec<u8>> {
         let mut rows: Vec<_> = packed::frames(block).collect();
         self.rank.0 = turn;
         for place in 0.. {
@@ -116,7 +116,7 @@ impl Observer for Gatherer<'_> {
         }
         // This only bounds the memory. A map that has not yet shown itself as one must not crowd out the other columns.
         self.slots.thin(&mut self.own, 4 * Evidence::MOST_NESTED);
-        Ok(())
+        Ok(Vec::new())
     }
 
     fn finish(&mut self) {

@@ -1,10 +1,11 @@
 //! `--to` and `--types`: the columns of a result in another format than its own, and the type of each.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::destination::Destination;
 use super::partition::Level;
-use super::sink::{self, Sink};
+use super::sink::{self, Sink, TypedReader};
 use super::text::Heading;
 use super::typing::Typing;
 use crate::format::text::escapes::{find_unescaped, split_unescaped};
@@ -23,6 +24,8 @@ pub(super) struct Conversion {
     left_out: Vec<Vec<u8>>,
     /// Whether a row is dropped if a value does not fit the type that is named for it.
     pub(super) skips_bad: bool,
+    /// What takes the rows in place of an output.
+    pub(super) reader: Option<Arc<dyn TypedReader>>,
 }
 
 /// Reads `COL:TYPE,...`.
@@ -41,7 +44,13 @@ fn parse_types(specs: &str) -> Result<Vec<(String, Option<Kind>)>> {
 }
 
 impl Conversion {
-    pub(super) fn new(format: Format, to: &Destination, levels: &[Level], skips_bad: bool) -> Result<Self> {
+    pub(super) fn new(
+        format: Format,
+        to: &Destination,
+        levels: &[Level],
+        skips_bad: bool,
+        reader: Option<Arc<dyn TypedReader>>,
+    ) -> Result<Self> {
         if !format.is_target() {
             return Err(Error::usage("--to takes csv, tsv, jsonl or parquet, and --types needs one of those"));
         }
@@ -51,6 +60,7 @@ impl Conversion {
             types: to.types.as_deref().map_or(Ok(Vec::new()), parse_types)?,
             left_out: left_out.collect(),
             skips_bad,
+            reader,
         })
     }
 
@@ -119,8 +129,10 @@ impl Conversion {
             }
         }
         let mut names = HashSet::new();
-        if let Some(name) =
-            fields.iter().map(|field| &field.name).find(|name| !self.is_delimited() && !names.insert(*name))
+        if let Some(name) = fields
+            .iter()
+            .map(|field| &field.name)
+            .find(|name| !self.is_delimited() && self.reader.is_none() && !names.insert(*name))
         {
             let format = format.name();
             return Err(Error::data(format!(
@@ -130,6 +142,7 @@ impl Conversion {
         fields.iter().filter(|_| format != Format::Parquet).try_for_each(Field::refuse_variant)?;
         let typed = result.named().zip(&fields).map(|(named, field)| (named.column, field.kind.clone())).collect();
         let kind = match format {
+            _ if let Some(reader) = &self.reader => sink::Kind::Read(fields, reader.clone()),
             Format::Parquet => {
                 let order = order(columns, relation, &result, &fields);
                 sink::Kind::Typed(fields, order)

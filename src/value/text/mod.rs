@@ -50,3 +50,12 @@ pub(crate) fn excerpt(value: &[u8]) -> String {
     let start = String::from_utf8_lossy(&value[..value.len().min(SHOWN)]);
     format!("{start}{}", if value.len() > SHOWN { "..." } else { "" })
 }
+
+/// Bytes as text that a terminal shows as it is. A character that would steer that, or the direction of the text, is an escape such as `\n`.
+#[cfg(feature = "ops")]
+pub(crate) fn printable(bytes: &[u8]) -> String {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut text = String::new();
+    as_text(bytes).chars().for_each(|c| if steers(c) { text.extend(c.escape_default()) } else { text.push(c) });
+    text
+}

@@ -123,7 +123,7 @@ impl<'a> Graph<'a> {
             let root = nodes[find(&mut parents, index)];
             found.extend((root != node).then_some([node, root]));
             if found.len() == 4096 || index + 1 == nodes.len() {
-                roots.append(bytemuck::cast_slice(&std::mem::take(&mut found)))?;
+                roots.append(&[bytemuck::cast_slice(&std::mem::take(&mut found))])?;
             }
         }
         Ok(roots)

@@ -55,7 +55,7 @@ impl ShingleStore {
 
     /// Adds some [entries](write_entry), and gives the offset of the first.
     pub(super) fn append(&self, entries: &[u8]) -> Result<u64> {
-        self.0.append(entries)
+        self.0.append(&[entries])
     }
 
     pub(super) fn spilled(&self) -> u64 {

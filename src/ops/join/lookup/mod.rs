@@ -10,7 +10,7 @@ use super::bitmap::Bitmap;
 use super::bloom::Bloom;
 use crate::base::memory;
 use crate::frame::{Columns, Data, Frame, Keys, Layout, chosen};
-use crate::plan::{BATCH_BYTES, BATCH_ROWS, Next, Run};
+use crate::plan::{BATCH_BYTES, BATCH_ROWS, Beside, Next, Run};
 use crate::value::dictionary::Dictionary;
 use crate::value::text::Span;
 use crate::{Tally, Task, TaskResult};
@@ -149,28 +149,13 @@ impl Lookup {
         next: Next<'_>,
     ) -> TaskResult {
         let Matches { rows: matched, codes } = if keeps_all { matches.with_others(frame.len()) } else { matches };
-        let mut give = |rows: &[u32], places: Vec<Span>| {
-            let batch = layout.unpack(frame.columns, (&self.rows, places), 0)?;
-            next(&frame.joined(rows, Some(Data::Columns(&batch, layout))))
-        };
-        // A row that is repeated takes its bytes each time, once a later step writes it.
-        let repeated = if self.has_repeats() { frame.longest_row() } else { 0 };
-        let (mut rows, mut places, mut bytes) = (Vec::with_capacity(codes.len()), Vec::with_capacity(codes.len()), 0);
+        let mut pairs = Beside::new(frame, layout, self.has_repeats());
         for (row, code) in matched.into_iter().zip(codes) {
             for place in if code == Dictionary::ABSENT { NOWHERE..NOWHERE + 1 } else { self.places(code) } {
-                let span = self.span(place);
-                memory::prefetch(&self.rows, span[0] as usize);
-                rows.push(row);
-                places.push(span);
-                bytes += repeated + (span[1] - span[0]) as usize;
-                if rows.len() == BATCH_ROWS || bytes >= 4 * BATCH_BYTES {
-                    give(&rows, places.split_off(0))?;
-                    rows.clear();
-                    bytes = 0;
-                }
+                pairs.add(row, &self.rows, self.span(place), next)?;
             }
         }
-        if rows.is_empty() { Ok(()) } else { give(&rows, places) }
+        pairs.flush(&self.rows, next)
     }
 
     /// Once all the rows of the other side have been looked up: calls `next` with its own rows that have a match, or with those that

@@ -1,0 +1,366 @@
+//! What the rows of a range come to. The fold of two neighbouring ranges follows from theirs, so ranges can be cut anywhere.
+
+use std::rc::Rc;
+
+use super::block::Block;
+use crate::frame::{Aggregation, MISSING, WindowFunction};
+use crate::value::decimal::Decimal;
+use crate::value::distance::Point;
+use crate::value::typed::packed::Cell;
+
+/// The default is the fold of no rows.
+pub(super) trait Fold: Clone + Default {
+    /// That of one `row` of a block, for the call with the number `call`.
+    fn of(block: &Block, call: usize, row: usize) -> Self;
+
+    /// Takes in the rows that come right after its own.
+    fn add(&mut self, later: &Self);
+
+    /// Appends it as packed cells.
+    fn write(&self, out: &mut Vec<u8>);
+
+    /// Reads those cells. They count the rows from `first`.
+    fn read(cells: &mut &[u8], first: u64) -> Self;
+}
+
+/// Evaluates `$body` with `$fold` as the type that `$function` folds its rows in, or else gives `$otherwise`.
+macro_rules! with_fold {
+    ($function:expr, $fold:ident => $body:expr, $otherwise:expr) => {{
+        use $crate::frame::{Aggregation, WindowFunction};
+        use $crate::ops::window::folds;
+
+        match $function {
+            WindowFunction::Aggregate(Aggregation::Count, _) => with_fold!(@ $fold = folds::Count, $body),
+            WindowFunction::Aggregate(Aggregation::Sum | Aggregation::Mean, _) => with_fold!(@ $fold = folds::Total, $body),
+            WindowFunction::Aggregate(Aggregation::Best, _) => with_fold!(@ $fold = folds::Best, $body),
+            WindowFunction::Fill => with_fold!(@ $fold = folds::Latest, $body),
+            WindowFunction::Rank | WindowFunction::DenseRank => with_fold!(@ $fold = folds::Ties, $body),
+            WindowFunction::Session(_) => with_fold!(@ $fold = folds::Sessions, $body),
+            WindowFunction::RowNumber | WindowFunction::Lead(_) => $otherwise,
+        }
+    }};
+    (@ $fold:ident = $type:ty, $body:expr) => {{
+        type $fold = $type;
+        $body
+    }};
+}
+pub(super) use with_fold;
+
+pub(super) fn write_number(number: u64, out: &mut Vec<u8>) {
+    Cell::Word(number.cast_signed()).push(out);
+}
+
+pub(super) fn read_number(cells: &mut &[u8]) -> u64 {
+    if let Cell::Word(word) = Cell::take(cells) { word.cast_unsigned() } else { 0 }
+}
+
+pub(super) fn read_bytes<'c>(cells: &mut &'c [u8]) -> &'c [u8] {
+    if let Cell::Text(bytes) | Cell::Nested(bytes) = Cell::take(cells) { bytes } else { &[] }
+}
+
+pub(super) fn write_point(point: Option<Point>, out: &mut Vec<u8>) {
+    point.map(Point::to_le_bytes).as_ref().map_or(Cell::Null, |bytes| Cell::Text(bytes)).push(out);
+}
+
+pub(super) fn read_point(cells: &mut &[u8]) -> Option<Point> {
+    read_bytes(cells).try_into().ok().map(Point::from_le_bytes)
+}
+
+/// A copy of an encoded key, in its order. A short one takes no allocation.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct OwnedKey {
+    /// Its first bytes, filled up with zeros, and in the lowest byte how many those are.
+    head: u128,
+    rest: Option<Rc<[u8]>>,
+}
+
+impl OwnedKey {
+    const HEAD: usize = 15;
+
+    /// The key that is the first `len` of `bytes`.
+    #[inline(always)]
+    fn new(bytes: &[u8], len: usize) -> Self {
+        let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+        let (word, in_head) =
+            (u128::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded)), len.min(Self::HEAD));
+        Self {
+            head: word & !(u128::MAX >> (8 * in_head)) | in_head as u128,
+            rest: (len > Self::HEAD).then(|| bytes[Self::HEAD..len].into()),
+        }
+    }
+
+    #[inline(always)]
+    fn of(keys: &crate::Cells<'_>, row: usize) -> Self {
+        let [start, end] = keys.spans[row];
+        Self::new(&keys.bytes[start as usize..], (end - start) as usize)
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        let head = self.head.to_be_bytes();
+        Cell::Text(&[&head[..head[Self::HEAD].into()], self.rest.as_deref().unwrap_or_default()].concat()).push(out);
+    }
+
+    fn read(cells: &mut &[u8]) -> Self {
+        let key = read_bytes(cells);
+        Self::new(key, key.len())
+    }
+}
+
+/// The number of values.
+#[derive(Clone, Default)]
+pub(super) struct Count(u64);
+
+impl Fold for Count {
+    #[inline(always)]
+    fn of(block: &Block, call: usize, row: usize) -> Self {
+        Self(block.operands[call].presence.get(row).is_none_or(|&has_value| has_value).into())
+    }
+
+    #[inline(always)]
+    fn add(&mut self, later: &Self) {
+        self.0 += later.0;
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        write_number(self.0, out);
+    }
+
+    fn read(cells: &mut &[u8], _: u64) -> Self {
+        Self(read_number(cells))
+    }
+}
+
+/// The exact sum of some values, with the most decimals of any.
+#[derive(Clone, Default)]
+pub(super) struct Total {
+    count: u64,
+    sum: Decimal,
+}
+
+impl Fold for Total {
+    #[inline(always)]
+    fn of(block: &Block, call: usize, row: usize) -> Self {
+        // A number that is too long has failed a check before.
+        let number = block.operands[call].numbers.decimal(row).and_then(Result::ok);
+        number.map_or_else(Self::default, |sum| Self { count: 1, sum })
+    }
+
+    #[inline(always)]
+    fn add(&mut self, later: &Self) {
+        self.count += later.count;
+        self.sum.add(&later.sum);
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        write_number(self.count, out);
+        self.sum
+            .for_each_part(|units, scale| [units, scale.into()].into_iter().for_each(|own| Cell::Word(own).push(out)));
+    }
+
+    fn read(cells: &mut &[u8], _: u64) -> Self {
+        let mut total = Self { count: read_number(cells), ..Self::default() };
+        while !cells.is_empty() {
+            let [units, scale] = [(); 2].map(|()| read_number(cells).cast_signed());
+            total.sum.add(&Decimal::new(units.into(), scale));
+        }
+        total
+    }
+}
+
+/// The least key, and the first row that has it.
+#[derive(Clone, Default)]
+pub(super) struct Best(Option<(OwnedKey, u64)>);
+
+impl Fold for Best {
+    #[inline(always)]
+    fn of(block: &Block, call: usize, row: usize) -> Self {
+        let keys = &block.operands[call].keys;
+        Self((keys.get(row) != [MISSING]).then(|| (OwnedKey::of(keys, row), block.rows.start + row as u64)))
+    }
+
+    #[inline(always)]
+    fn add(&mut self, later: &Self) {
+        if later.0.as_ref().is_some_and(|(key, _)| self.0.as_ref().is_none_or(|(best, _)| key < best)) {
+            self.clone_from(later);
+        }
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        if let Some((key, row)) = &self.0 {
+            key.write(out);
+            write_number(*row, out);
+        }
+    }
+
+    fn read(cells: &mut &[u8], first: u64) -> Self {
+        Self((!cells.is_empty()).then(|| (OwnedKey::read(cells), first + read_number(cells))))
+    }
+}
+
+/// The last row that has a value.
+#[derive(Clone, Default)]
+pub(super) struct Latest(Option<u64>);
+
+impl Fold for Latest {
+    #[inline(always)]
+    fn of(block: &Block, call: usize, row: usize) -> Self {
+        Self(block.operands[call].presence[row].then_some(block.rows.start + row as u64))
+    }
+
+    #[inline(always)]
+    fn add(&mut self, later: &Self) {
+        self.0 = later.0.or(self.0);
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        self.0.into_iter().for_each(|row| write_number(row, out));
+    }
+
+    fn read(cells: &mut &[u8], first: u64) -> Self {
+        Self((!cells.is_empty()).then(|| first + read_number(cells)))
+    }
+}
+
+/// The runs of rows that have equal keys.
+#[derive(Clone, Default)]
+pub(super) struct Ties {
+    first: OwnedKey,
+    last: OwnedKey,
+    rows: u64,
+    runs: u64,
+    /// The rows before the last run.
+    before_last: u64,
+}
+
+impl Fold for Ties {
+    #[inline(always)]
+    fn of(block: &Block, _: usize, row: usize) -> Self {
+        let key = OwnedKey::of(&block.order, row);
+        Self { first: key.clone(), last: key, rows: 1, runs: 1, before_last: 0 }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, later: &Self) {
+        if self.rows == 0 {
+            return self.clone_from(later);
+        } else if later.rows == 0 {
+            return;
+        }
+        let goes_on = self.last == later.first;
+        if !goes_on || later.runs > 1 {
+            self.before_last = self.rows + later.before_last;
+        }
+        self.last.clone_from(&later.last);
+        (self.rows, self.runs) = (self.rows + later.rows, self.runs + later.runs - u64::from(goes_on));
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        [&self.first, &self.last].into_iter().for_each(|key| key.write(out));
+        [self.rows, self.runs, self.before_last].into_iter().for_each(|number| write_number(number, out));
+    }
+
+    fn read(cells: &mut &[u8], _: u64) -> Self {
+        let [first, last] = [(); 2].map(|()| OwnedKey::read(cells));
+        let [rows, runs, before_last] = [(); 3].map(|()| read_number(cells));
+        Self { first, last, rows, runs, before_last }
+    }
+}
+
+/// The runs of rows that each lie within a distance of the one before. Rows that have no time come last, and are in none.
+#[derive(Clone, Default)]
+pub(super) struct Sessions {
+    count: u64,
+    first: Point,
+    /// The last point that would be in its last session.
+    reach: Point,
+}
+
+impl Fold for Sessions {
+    #[inline(always)]
+    fn of(block: &Block, call: usize, row: usize) -> Self {
+        let session = |first: Point| Self { count: 1, first, reach: first + block.operands[call].gap };
+        block.clock[row].map_or_else(Self::default, session)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, later: &Self) {
+        match (self.count, later.count) {
+            (0, _) => self.clone_from(later),
+            (_, 0) => {}
+            _ => {
+                (self.count, self.reach) =
+                    (self.count + later.count - u64::from(later.first <= self.reach), later.reach)
+            }
+        }
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        write_number(self.count, out);
+        [self.first, self.reach].into_iter().for_each(|point| write_point(Some(point), out));
+    }
+
+    fn read(cells: &mut &[u8], _: u64) -> Self {
+        let (count, [first, reach]) = (read_number(cells), [(); 2].map(|()| read_point(cells).unwrap_or(0)));
+        Self { count, first, reach }
+    }
+}
+
+/// The value of a call in one row.
+pub(super) enum Value {
+    Missing,
+    Count(u64),
+    Number(Decimal),
+    /// The operand's in this row.
+    Of(u64),
+}
+
+/// A fold that the value of a function is read from.
+pub(super) trait Outcome: Fold {
+    fn value(&self, function: WindowFunction) -> Value;
+}
+
+impl Outcome for Count {
+    #[inline(always)]
+    fn value(&self, _: WindowFunction) -> Value {
+        Value::Count(self.0)
+    }
+}
+
+impl Outcome for Total {
+    #[inline(always)]
+    fn value(&self, function: WindowFunction) -> Value {
+        match function {
+            _ if self.count == 0 => Value::Missing,
+            WindowFunction::Aggregate(Aggregation::Mean, _) => Value::Number(self.sum.mean(self.count)),
+            _ => Value::Number(self.sum.clone()),
+        }
+    }
+}
+
+impl Outcome for Best {
+    #[inline(always)]
+    fn value(&self, _: WindowFunction) -> Value {
+        self.0.as_ref().map_or(Value::Missing, |&(_, row)| Value::Of(row))
+    }
+}
+
+impl Outcome for Latest {
+    #[inline(always)]
+    fn value(&self, _: WindowFunction) -> Value {
+        self.0.map_or(Value::Missing, Value::Of)
+    }
+}
+
+impl Outcome for Ties {
+    #[inline(always)]
+    fn value(&self, function: WindowFunction) -> Value {
+        Value::Count(if matches!(function, WindowFunction::Rank) { self.before_last + 1 } else { self.runs })
+    }
+}
+
+impl Outcome for Sessions {
+    #[inline(always)]
+    fn value(&self, _: WindowFunction) -> Value {
+        Value::Count(self.count)
+    }
+}
