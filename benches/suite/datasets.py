@@ -381,6 +381,38 @@ LOGS = dataset(
 )
 LOGS_JSON = variant(LOGS, "logs.jsonl", JSONL)
 CORPUS = variant(DOCUMENTS, "documents.zstd.parquet", PARQUET)
+# No two payments have the same time, nor two rates, so that the engines agree on their order.
+PAYMENT_ROWS, RATE_ROWS = "fitting(72)", "fitting(720)"
+PAYMENTS = dataset(
+    "payments.csv",
+    CSV,
+    PAYMENT_ROWS,
+    id=(LONG, "i + 1"),
+    account=(TEXT, "label('account-', pick(170, 200000, i), 6)"),
+    paid=(
+        TIME,
+        f"TIMESTAMP '2025-01-01' + to_seconds(3 * (i * 2147483659 % {PAYMENT_ROWS}))",
+    ),
+    shop=(INT, "pick(171, 1000, i)::INTEGER"),
+    amount=(MONEY, "cents(pick(172, 100000, i) >> pick(173, 6, i))"),
+    note=(
+        TEXT,
+        "one_of(174, ['groceries', 'fuel and parking', 'books', 'dinner for two', 'monthly subscription'], i)",
+    ),
+)
+RATES = dataset(
+    "rates.csv",
+    CSV,
+    RATE_ROWS,
+    shop=(INT, "pick(175, 1000, i)::INTEGER"),
+    since=(
+        TIME,
+        f"TIMESTAMP '2025-01-01' + to_seconds(30 * (i * 2147483659 % {RATE_ROWS}))",
+    ),
+    rate=(MONEY, "cents(pick(176, 900, i))"),
+)
+PAYMENTS_PARQUET = variant(PAYMENTS, "payments.pyarrow.parquet", PARQUET)
+RATES_PARQUET = variant(RATES, "rates.pyarrow.parquet", PARQUET)
 EMBEDDINGS = dataset(
     "embeddings.pyarrow.parquet",
     PARQUET,

@@ -6,6 +6,7 @@ import compressed
 import exports
 import lake
 import lineitem
+import ordered
 import selection
 import tpch
 import wide
@@ -107,6 +108,7 @@ VALUE_GROUPS = {
     "select": selection.JOBS,
     "parquet": [*lake.JOBS, *lineitem.JOBS],
     "chains": tpch.JOBS,
+    "ordered": ordered.JOBS,
 }
 
 JOBS: dict[str, Job] = {}

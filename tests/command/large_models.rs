@@ -240,7 +240,7 @@ fn distinct_counts_of_few_groups() {
         // One key is the start of another, and the byte after it is the number of a shard.
         let key = if number < 300_000 { pick(&mut rng, &["a", "a0", "a1"]).into() } else { format!("b{}", number / 2) };
         let (id, name) =
-            (rng.u32(..90_000), (number % 7 > 0).then(|| format!("the name of client {}", rng.u32(..500))));
+            (rng.u32(..90_000), (!number.is_multiple_of(7)).then(|| format!("the name of client {}", rng.u32(..500))));
         let (count, ids, names) = groups.entry(key.clone()).or_default();
         *count += 1;
         ids.insert(id);
