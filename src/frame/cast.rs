@@ -103,6 +103,10 @@ pub(super) fn series<'a>(frame: &Frame<'a>, column: ColumnId, is_named: bool) ->
     if let Some(series) = is_json.then(|| of_plain_json(&frame.cells(operand).values, kind)).flatten() {
         return series.into();
     }
+    let is_exact = frame.columns[operand].form == Form::Number && *kind == Kind::FLOAT;
+    if let Some(series) = is_exact.then(|| frame.numbers(operand).values.to_series(kind)).flatten() {
+        return series.into();
+    }
     let (cast, mut faults) = (cell(frame, column, is_named), Vec::new());
     if matches!(frame.columns[operand].node, Node::Respelt { .. }) {
         faults.extend_from_slice(&frame.cells(operand).faults);

@@ -13,6 +13,7 @@ use crate::value::long::Long;
 use crate::value::number::{Marks, Number, infinity};
 use crate::value::small::{Small, parse_plain, split_short_exponent};
 use crate::value::text::slice;
+use crate::value::typed::{Kind, Series, Stored};
 use crate::value::{ValueError, spreadsheet};
 use crate::{Cells, Encoder};
 
@@ -215,11 +216,29 @@ impl Numbers {
         Some(one.cmp(&two))
     }
 
+    /// The numbers as the `kind` of 64 bits that integers or floats have, if all are small enough to need no text for that.
+    pub(super) fn to_series(&self, kind: &Kind) -> Option<Series<'static>> {
+        let (nulls, mut words) = (self.small.iter().map(|&own| own == MISSING), Vec::with_capacity(self.small.len()));
+        for &small in &self.small {
+            words.push(match *kind {
+                _ if small == MISSING => 0,
+                Kind::INT if small.scale == 0 => small.units,
+                Kind::FLOAT => small.to_float()?.to_bits().cast_signed(),
+                _ => return None,
+            });
+        }
+        let nulls = if self.small.contains(&MISSING) { nulls.collect() } else { Vec::new() };
+        matches!(*kind, Kind::INT | Kind::FLOAT).then(|| Series { nulls, ..Stored::Words(words).into() })
+    }
+
     /// The numbers in decimal, with `mark` before their fractions. They are rounded at any `decimals`.
     pub(super) fn to_text(&self, mark: u8, decimals: Option<u32>) -> Cells<'static> {
         Cells::written(self.small.len(), |row, out| {
             let start = out.len();
-            match self.decimal(row) {
+            let small = Some(self.small[row]).filter(|&own| is_small(own));
+            let shown = small.and_then(|own| decimals.map_or(Some(own), |decimals| own.rounded(decimals)));
+            match shown.map(|own| Ok(own.into())).or_else(|| self.decimal(row)) {
+                Some(Ok(decimal)) if shown.is_some() => Decimal::write(&decimal, out),
                 Some(Ok(decimal)) if let Some(decimals) = decimals => decimal.shown(decimals).write(out),
                 Some(Ok(decimal)) => decimal.write(out),
                 Some(Err(_)) => out.extend_from_slice(&self.wide[self.small[row].units as usize]),

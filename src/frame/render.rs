@@ -8,7 +8,7 @@ use super::row::{Extent, Piece, RowFormat, Target};
 use super::{Carried, Frame};
 use crate::format::text::{RowWriter, in_quotes};
 use crate::value::typed::packed::{self, Cell};
-use crate::value::typed::{Field, Packable, Series, pack};
+use crate::value::typed::{Field, Kind, Packable, Series, pack};
 use crate::{Cells, Encode, Encoder, Format, Quotes, Result};
 
 type Column<'f, 'a> = Cow<'f, Cells<'a>>;
@@ -229,6 +229,19 @@ impl<'a> Frame<'a> {
     /// A column as the values that a result has for it, which are of the type of `field`.
     pub(crate) fn result_series(&self, column: ColumnId, field: &Field) -> Result<Series<'_>> {
         self.check_written(column)?;
+        let own = &self.columns[column];
+        if own.form == Form::Number && own.profile.decimals.is_none() && !self.stores(column) {
+            // A decimal that is too wide for a word is held as its text, so that needs no parsing if it has the right scale.
+            let numbers = &self.numbers(column).values;
+            if let Some(series) = numbers.to_series(&field.kind) {
+                return Ok(series);
+            } else if let Kind::Decimal { precision: 19.., scale } = field.kind
+                && scale <= 18
+                && numbers.small.iter().all(|own| own.scale == i32::from(scale))
+            {
+                return Ok(self.cells(column).values.gather(0..self.len()).into());
+            }
+        }
         let series = match self.result_text(column) {
             None => Ok(self.series(column).map(|(series, _)| series.select(None)).unwrap_or_default()),
             Some(Cow::Borrowed(text)) => Series::parse(&field.kind, text),

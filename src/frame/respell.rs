@@ -11,6 +11,7 @@ use super::{Fault, Frame, Vector, numbers, times};
 use crate::Cells;
 use crate::value::decimal::Decimal;
 use crate::value::number::{Marks, infinity};
+use crate::value::small::are_plain_integers;
 use crate::value::text::json;
 use crate::value::time::{self, DAY};
 use crate::value::typed::packed::Cell;
@@ -81,6 +82,9 @@ pub(super) fn cells<'a>(frame: &Frame<'a>, column: ColumnId, as_it_is: bool) -> 
         let mut values = held.values.clone();
         values.spans.iter_mut().enumerate().filter(|(row, _)| is_missing(*row)).for_each(|(_, span)| span[1] = span[0]);
         return Vector { values, faults: held.faults.clone() };
+    }
+    if own.class() == Class::Number && from.form == Form::Text && are_plain_integers(&text.bytes, &text.spans) {
+        return Vector { values: text.clone(), faults: held.faults.clone() };
     }
     let (mut faults, mut plain) = (held.faults.clone(), Vec::new());
     let values = Cells::written(frame.len(), |row, out| {

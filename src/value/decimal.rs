@@ -6,7 +6,7 @@ use std::fmt;
 use super::ValueError;
 use super::integer::Integer::{self, Narrow};
 use super::number::{self, Number};
-use super::small::{POWERS, Small, mark_inexact};
+use super::small::{Small, mark_inexact};
 
 /// Arithmetic takes no number with more digits than this before or after its point.
 const MAX_DIGITS: i64 = 4000;
@@ -20,12 +20,6 @@ pub(crate) const DECIMALS: u32 = 6;
 pub(crate) struct Decimal {
     units: Integer,
     scale: u32,
-}
-
-impl Default for Decimal {
-    fn default() -> Self {
-        Self::new(0, 0)
-    }
 }
 
 impl From<u64> for Decimal {
@@ -114,17 +108,9 @@ impl Decimal {
         Self { units: &self.units_at(scale) + &other.units_at(scale), scale }
     }
 
-    #[inline(always)]
-    pub(crate) fn add(&mut self, other: &Self) {
-        if let (Narrow(own), &Narrow(more)) = (&mut self.units, &other.units)
-            && let Some(&power) = POWERS.get(self.scale.wrapping_sub(other.scale) as usize)
-            && let Ok(more) = i64::try_from(more)
-            && let Some(sum) = own.checked_add(i128::from(more) * i128::from(power))
-        {
-            *own = sum;
-        } else {
-            *self = self.plus(other);
-        }
+    /// Its units and its scale, if those fit.
+    pub(crate) fn narrow(&self) -> Option<(i128, u32)> {
+        if let Narrow(units) = self.units { Some((units, self.scale)) } else { None }
     }
 
     /// What is left of it after a division, with its own sign. The divisor is not zero.
@@ -143,7 +129,7 @@ impl Decimal {
     /// Its units when it is rounded at so many `decimals`, if they fit.
     #[inline]
     pub(crate) fn units(&self, decimals: u32) -> Option<i128> {
-        if let Narrow(units) = self.rounded(decimals).units { Some(units) } else { None }
+        self.rounded(decimals).narrow().map(|(units, _)| units)
     }
 
     pub(crate) fn minus(&self, other: &Self) -> Self {
@@ -221,9 +207,7 @@ impl Decimal {
     /// The mean of so many numbers whose sum it is, as a [significant quotient](Self::significant_quotient).
     #[inline]
     pub(crate) fn mean(&self, count: u64) -> Self {
-        let small =
-            self.small().zip(Small::new(count.into(), 0)).and_then(|(sum, count)| sum.over(count, DECIMALS + 1));
-        small.map_or_else(|| self.significant_quotient(&count.into(), DECIMALS + 1), Self::from)
+        self.significant_quotient(&count.into(), DECIMALS + 1)
     }
 
     /// An approximate number as it is printed: rounded as a [quotient](Self::divided) is.
@@ -258,7 +242,7 @@ impl Decimal {
         result((i64::from(DECIMALS) - leading.magnitude()) as u32).trimmed()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
         if self.sign().is_lt() {
             out.push(b'-');

@@ -377,6 +377,27 @@ impl Small {
         Self::new(if is_negative { -size } else { size }, scale)
     }
 
+    /// It, rounded half to even at fewer `decimals`, unless that gives zero.
+    #[inline(always)]
+    pub(crate) fn rounded(self, decimals: u32) -> Option<Self> {
+        let power = POWERS.get(usize::try_from(self.scale.checked_sub_unsigned(decimals)?).ok()?)?.unsigned_abs();
+        let (floor, rest) = (self.units.unsigned_abs() / power, self.units.unsigned_abs() % power);
+        let size = floor + u64::from(2 * rest + (floor & 1) > power);
+        (size > 0).then(|| Self { units: self.units.signum() * size.cast_signed(), scale: decimals as i32 })
+    }
+
+    /// The nearest float, unless its scale is extreme.
+    #[inline(always)]
+    pub(crate) fn to_float(self) -> Option<f64> {
+        let scale = usize::try_from(self.scale).ok().filter(|&scale| scale <= 21)?;
+        // The quotient has two bits more than a float at least, and its lowest tells whether anything is left.
+        let (size, power) = (u128::from(self.units.unsigned_abs()), u128::from(5_u64.pow(scale as u32)));
+        let shift = (size.leading_zeros() + 62).saturating_sub(power.leading_zeros()).min(127);
+        let quotient = (size << shift) / power;
+        let bits = quotient as i64 | i64::from(quotient * power != size << shift);
+        Some((self.units.signum() * bits) as f64 * f64::from_bits(u64::from(1023 - shift - scale as u32) << 52))
+    }
+
     /// The units of both at the finer of their scales, and that scale; `None` if the scales lie far apart.
     #[inline(always)]
     pub(crate) fn aligned(self, other: Self) -> Option<(i128, i128, i32)> {
@@ -385,5 +406,23 @@ impl Small {
             Some(i128::from(number.units) * i128::from(*POWERS.get(scale.abs_diff(number.scale) as usize)?))
         };
         Some((at_scale(self)?, at_scale(other)?, scale))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::decimal::Decimal;
+    use super::*;
+
+    #[test]
+    fn it_is_rounded_and_made_a_float_as_its_digits_are() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..200_000 {
+            let small =
+                Small { units: rng.i64(1 - Small::LIMIT..Small::LIMIT) >> rng.u32(..62), scale: rng.i32(0..=21) };
+            let (exact, decimals) = (Decimal::from(small), rng.u32(..8));
+            assert_eq!(small.to_float(), exact.to_string().parse().ok(), "{exact}");
+            assert!(small.rounded(decimals).is_none_or(|own| Some(own) == exact.rounded(decimals).small()), "{exact}");
+        }
     }
 }

@@ -127,7 +127,7 @@ impl Lists {
     /// Lists each row's value for its group, of which there are `count`. Repeats are looked for in `sieve` bytes.
     pub(super) fn update(
         &mut self,
-        (list, is_sharded): (&List, bool),
+        (list, is_sharded, task): (&List, bool, u64),
         frame: &Frame<'_>,
         groups: &[u32],
         count: usize,
@@ -136,7 +136,7 @@ impl Lists {
         memory::grow(&mut self.chains, if is_sharded { SHARDS * count } else { count }, Chain::default());
         let encoder = list.keys.encoder(frame);
         let (values, is_text) = match list.purpose {
-            Purpose::Values => (Cow::Owned(collected::values(frame, list.value, &encoder.completeness())), true),
+            Purpose::Values => (Cow::Owned(collected::values(frame, list.value, &encoder.completeness(), task)), true),
             _ => (encoder.identities(), encoder.as_text().is_some()),
         };
         let pairs = || if list.has_groups { Cow::Owned(pairs(groups, &values)) } else { Cow::Borrowed(&*values) };

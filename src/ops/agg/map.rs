@@ -10,7 +10,7 @@ use super::states::States;
 use crate::base::memory::MIB;
 use crate::frame::Frame;
 use crate::plan::{FrameMapper, LONGEST_KEPT, PerTask, each_row, table_memory};
-use crate::{Emitter, Error, TaskResult};
+use crate::{Config, Emitter, Error, TaskResult};
 
 /// About so many groups fit the processor's cache.
 const CACHED_GROUPS: usize = 8192;
@@ -20,6 +20,7 @@ pub(super) struct Grouper<'p> {
     figures: &'p Figures,
     is_unordered: bool,
     is_sharded: bool,
+    runs_at_once: bool,
     table: PerTask<GroupTable>,
 }
 
@@ -37,9 +38,15 @@ struct GroupTable {
 }
 
 impl<'p> Grouper<'p> {
-    pub(super) fn new(figures: &'p Figures, is_unordered: bool, is_sharded: bool) -> Self {
-        Self { figures, is_unordered, is_sharded, table: PerTask::new() }
+    pub(super) fn new(figures: &'p Figures, is_unordered: bool, is_sharded: bool, config: &Config) -> Self {
+        Self { figures, is_unordered, is_sharded, runs_at_once: config.runs_at_once(), table: PerTask::new() }
     }
+}
+
+/// What puts the values of a list in order. Other processes number their tasks otherwise. There a mapper lasts for one split, so the shuffle
+/// keeps that order by itself.
+fn task_number(out: &mut Emitter<'_, [u8], [u8]>) -> u64 {
+    if out.task().config().runs_at_once() { out.task().index() } else { 0 }
 }
 
 impl GroupTable {
@@ -57,7 +64,7 @@ impl GroupTable {
             let spelling = if let Some(Pick::Spelling(shown)) = figures.picks.last() { Some(&shown[..]) } else { None };
             (self.groups.number(&figures.keys, frame, spelling, memory)?, self.groups.len())
         };
-        self.states.update((figures, self.is_unordered), frame, &groups, count, memory / 4);
+        self.states.update((figures, self.is_unordered, task_number(out)), frame, &groups, count, memory / 4);
         self.rows += frame.len();
 
         if self.states.has_long_lists(count) {
@@ -97,7 +104,7 @@ impl GroupTable {
     fn pass(&mut self, figures: &Figures, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
         let count = if figures.is_one_group() { 1 } else { frame.len() };
         let groups: Vec<_> = (0..count as u32).cycle().take(frame.len()).collect();
-        self.singles.update((figures, self.is_unordered), frame, &groups, count, 0);
+        self.singles.update((figures, self.is_unordered, task_number(out)), frame, &groups, count, 0);
         if figures.is_one_group() {
             self.singles.emit(figures, 0, |_| Ok(()), out)?;
         } else {
@@ -119,7 +126,7 @@ impl GroupTable {
 
 impl FrameMapper<[u8], [u8]> for Grouper<'_> {
     fn combines(&self) -> bool {
-        !self.figures.lists_values()
+        self.runs_at_once || !self.figures.lists_values()
     }
 
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {

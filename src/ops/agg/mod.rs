@@ -140,7 +140,7 @@ impl Operator for Figures {
             false => has(Purpose::Distinct) && !has(Purpose::Quantiles) && self.has_few_groups(&call.input(0)),
         };
         let (pipeline, wanted) = (call.input(0).start()?, call.own_columns());
-        let grouper = Grouper::new(self, pipeline.is_unordered, is_sharded);
+        let grouper = Grouper::new(self, pipeline.is_unordered, is_sharded, &call.run.config);
         let mut job = pipeline.job(grouper);
         if is_sharded && has(Purpose::Distinct) {
             job = job.reduce(ShardCounter::new(self));

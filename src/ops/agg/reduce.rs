@@ -204,7 +204,7 @@ impl Totals {
                         [] => row.push(packed::NULL),
                         cell => row.extend_from_slice(cell),
                     },
-                    Formula::List(list) => lists.collected[list].write(row),
+                    Formula::List(list) => lists.collected[list].take(row),
                     _ => packed::push_written(row, |cell| write_figure(output, states, lists, cell)),
                 }
             }

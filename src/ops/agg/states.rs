@@ -65,10 +65,10 @@ impl States {
         self.lists.iter_mut().for_each(Lists::reset);
     }
 
-    /// Adds each row to its group, of which there are `count`. Lists may use `sieve` bytes to leave out repeats.
+    /// Adds each row to its group, of which there are `count`. `task` has read them. Lists may use `sieve` bytes to leave out repeats.
     pub(super) fn update(
         &mut self,
-        (figures, is_unordered): (&Figures, bool),
+        (figures, is_unordered, task): (&Figures, bool, u64),
         frame: &Frame<'_>,
         groups: &[u32],
         count: usize,
@@ -95,7 +95,7 @@ impl States {
         self.lists
             .iter_mut()
             .zip(&figures.lists)
-            .for_each(|(lists, list)| lists.update((list, self.is_sharded), frame, groups, count, sieve));
+            .for_each(|(lists, list)| lists.update((list, self.is_sharded, task), frame, groups, count, sieve));
     }
 
     /// Emits a group's states under the key that `write_key` writes.

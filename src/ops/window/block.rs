@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Task;
 use super::folds::Fold;
-use crate::frame::{Aggregation, Carried, Data, Frame, KeyEncoder, Numbers, WindowCall, WindowFunction};
+use crate::frame::{Aggregation, Carried, Data, Frame, Keys, Numbers, WindowCall, WindowFunction};
 use crate::value::distance::Point;
 use crate::value::text::Span;
 use crate::value::typed::Series;
@@ -45,7 +45,7 @@ impl Operand {
                 operand.presence = key.presence(frame);
             }
             (WindowFunction::Aggregate(Aggregation::Best, _), Some(key)) => {
-                operand.keys = KeyEncoder::of(key, frame).cells()
+                operand.keys = Keys::new(vec![key.clone()]).preferring_words(frame.columns).encoder(frame).cells()
             }
             (WindowFunction::Aggregate(..), Some(key)) => operand.numbers = frame.numbers(key.column).values.clone(),
             _ => {}

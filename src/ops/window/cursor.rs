@@ -11,7 +11,6 @@ use crate::base::memory::MIB;
 use crate::frame::{Data, Extent, Frame, Layout, Numbers, WindowFunction};
 use crate::plan::{BATCH_BYTES, Next};
 use crate::value::distance::Point;
-use crate::value::small::Small;
 use crate::value::typed::{ColumnBatch, packed};
 use crate::{Cells, Result, TaskResult};
 
@@ -46,10 +45,8 @@ impl Values {
     #[inline(always)]
     fn set(&mut self, row: usize, value: &Value) {
         match (self, value) {
-            (Self::Numbers(numbers), &Value::Count(count)) => {
-                numbers.small[row] = Small { units: count as i64, scale: 0 }
-            }
-            (Self::Numbers(numbers), Value::Number(number)) => numbers.set_decimal(row, number),
+            (Self::Numbers(numbers), &Value::Small(small)) => numbers.small[row] = small,
+            (Self::Numbers(numbers), Value::Wide(number)) => numbers.set_decimal(row, number),
             (Self::Rows(rows), Value::Of(source)) => rows[row] = *source,
             _ => {}
         }
@@ -216,7 +213,7 @@ impl Reader<'_> {
                     let source = |steps| number.checked_add_signed(steps).filter(|source| group.contains(source));
                     values.set(row, &match function {
                         WindowFunction::Lead(steps) => source(steps).map_or(Value::Missing, Value::Of),
-                        _ => Value::Count(number - group.start + 1),
+                        _ => Value::count(number - group.start + 1),
                     });
                 }
             }

@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::block::Block;
-use crate::frame::{Aggregation, MISSING, WindowFunction};
-use crate::value::decimal::Decimal;
+use crate::frame::{Aggregation, MISSING, Value as Number, WindowFunction};
+use crate::value::decimal::{DECIMALS, Decimal};
 use crate::value::distance::Point;
+use crate::value::small::{POWERS, Small};
 use crate::value::typed::packed::Cell;
 
 /// The default is the fold of no rows.
@@ -85,7 +86,7 @@ impl OwnedKey {
             (u128::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded)), len.min(Self::HEAD));
         Self {
             head: word & !(u128::MAX >> (8 * in_head)) | in_head as u128,
-            rest: (len > Self::HEAD).then(|| bytes[Self::HEAD..len].into()),
+            rest: if len > Self::HEAD { Some(bytes[Self::HEAD..len].into()) } else { None },
         }
     }
 
@@ -134,36 +135,67 @@ impl Fold for Count {
 #[derive(Clone, Default)]
 pub(super) struct Total {
     count: u64,
-    sum: Decimal,
+    /// The sum is `units / 10^scale`, plus anything that has not fitted there.
+    units: i128,
+    scale: u32,
+    rest: Option<Rc<Decimal>>,
+}
+
+impl Total {
+    fn sum(&self) -> Decimal {
+        let narrow = Decimal::new(self.units, self.scale.into());
+        self.rest.as_ref().map_or_else(|| narrow.clone(), |rest| narrow.plus(rest))
+    }
+
+    fn of_sum(count: u64, sum: Decimal) -> Self {
+        match sum.narrow() {
+            Some((units, scale)) => Self { count, units, scale, rest: None },
+            None => Self { count, rest: Some(sum.into()), ..Self::default() },
+        }
+    }
+
+    /// The units at a `scale` that is not below its own.
+    #[inline(always)]
+    fn units_at(&self, scale: u32) -> Option<i128> {
+        let power = || Some(i128::from(*POWERS.get((scale - self.scale) as usize)?));
+        if scale == self.scale { Some(self.units) } else { self.units.checked_mul(power()?) }
+    }
 }
 
 impl Fold for Total {
     #[inline(always)]
     fn of(block: &Block, call: usize, row: usize) -> Self {
-        // A number that is too long has failed a check before.
-        let number = block.operands[call].numbers.decimal(row).and_then(Result::ok);
-        number.map_or_else(Self::default, |sum| Self { count: 1, sum })
+        match block.operands[call].numbers.get(row) {
+            Some(Number::Small(Small { units, scale: scale @ 0.. })) => {
+                Self { count: 1, units: units.into(), scale: scale as u32, rest: None }
+            }
+            // A number that is too long has failed a check before.
+            other => other.and_then(|own| own.decimal().ok()).map_or_else(Self::default, |sum| Self::of_sum(1, sum)),
+        }
     }
 
     #[inline(always)]
     fn add(&mut self, later: &Self) {
-        self.count += later.count;
-        self.sum.add(&later.sum);
+        let (count, scale) = (self.count + later.count, self.scale.max(later.scale));
+        match self.units_at(scale).zip(later.units_at(scale)).and_then(|(own, more)| own.checked_add(more)) {
+            Some(units) if later.rest.is_none() => (self.count, self.units, self.scale) = (count, units, scale),
+            _ => *self = Self::of_sum(count, self.sum().plus(&later.sum())),
+        }
     }
 
     fn write(&self, out: &mut Vec<u8>) {
         write_number(self.count, out);
-        self.sum
+        self.sum()
             .for_each_part(|units, scale| [units, scale.into()].into_iter().for_each(|own| Cell::Word(own).push(out)));
     }
 
     fn read(cells: &mut &[u8], _: u64) -> Self {
-        let mut total = Self { count: read_number(cells), ..Self::default() };
+        let (count, mut sum) = (read_number(cells), Decimal::from(0));
         while !cells.is_empty() {
             let [units, scale] = [(); 2].map(|()| read_number(cells).cast_signed());
-            total.sum.add(&Decimal::new(units.into(), scale));
+            sum = sum.plus(&Decimal::new(units.into(), scale));
         }
-        total
+        Self::of_sum(count, sum)
     }
 }
 
@@ -175,7 +207,11 @@ impl Fold for Best {
     #[inline(always)]
     fn of(block: &Block, call: usize, row: usize) -> Self {
         let keys = &block.operands[call].keys;
-        Self((keys.get(row) != [MISSING]).then(|| (OwnedKey::of(keys, row), block.rows.start + row as u64)))
+        Self(if keys.get(row) == [MISSING] {
+            None
+        } else {
+            Some((OwnedKey::of(keys, row), block.rows.start + row as u64))
+        })
     }
 
     #[inline(always)]
@@ -308,10 +344,17 @@ impl Fold for Sessions {
 /// The value of a call in one row.
 pub(super) enum Value {
     Missing,
-    Count(u64),
-    Number(Decimal),
+    Small(Small),
+    Wide(Box<Decimal>),
     /// The operand's in this row.
     Of(u64),
+}
+
+impl Value {
+    #[inline(always)]
+    pub(super) fn count(count: u64) -> Self {
+        Self::Small(Small { units: count as i64, scale: 0 })
+    }
 }
 
 /// A fold that the value of a function is read from.
@@ -322,17 +365,21 @@ pub(super) trait Outcome: Fold {
 impl Outcome for Count {
     #[inline(always)]
     fn value(&self, _: WindowFunction) -> Value {
-        Value::Count(self.0)
+        Value::count(self.0)
     }
 }
 
 impl Outcome for Total {
     #[inline(always)]
     fn value(&self, function: WindowFunction) -> Value {
+        let (small, count) = (Small::new(self.units, self.scale.into()).filter(|_| self.rest.is_none()), self.count);
         match function {
-            _ if self.count == 0 => Value::Missing,
-            WindowFunction::Aggregate(Aggregation::Mean, _) => Value::Number(self.sum.mean(self.count)),
-            _ => Value::Number(self.sum.clone()),
+            _ if count == 0 => Value::Missing,
+            WindowFunction::Aggregate(Aggregation::Mean, _) => {
+                let mean = small.and_then(|sum| sum.over(Small { units: count as i64, scale: 0 }, DECIMALS + 1));
+                mean.map_or_else(|| Value::Wide(self.sum().mean(count).into()), Value::Small)
+            }
+            _ => small.map_or_else(|| Value::Wide(self.sum().into()), Value::Small),
         }
     }
 }
@@ -354,13 +401,13 @@ impl Outcome for Latest {
 impl Outcome for Ties {
     #[inline(always)]
     fn value(&self, function: WindowFunction) -> Value {
-        Value::Count(if matches!(function, WindowFunction::Rank) { self.before_last + 1 } else { self.runs })
+        Value::count(if matches!(function, WindowFunction::Rank) { self.before_last + 1 } else { self.runs })
     }
 }
 
 impl Outcome for Sessions {
     #[inline(always)]
     fn value(&self, _: WindowFunction) -> Value {
-        Value::Count(self.count)
+        Value::count(self.count)
     }
 }

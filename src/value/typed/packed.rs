@@ -41,7 +41,7 @@ pub(crate) enum Cell<'a> {
 
 /// A word's cell, of which only so many bytes count.
 #[inline(always)]
-pub(super) fn word(word: i64) -> ([u8; 9], usize) {
+pub(crate) fn word(word: i64) -> ([u8; 9], usize) {
     let zigzag = ((word << 1) ^ (word >> 63)) as u64;
     let len = 8 - (zigzag | 1).leading_zeros() as usize / 8;
     let mut cell = [len as u8; 9];
