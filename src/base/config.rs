@@ -37,6 +37,8 @@ pub struct Config {
     pub(crate) is_streamed: bool,
     /// Ties the commit of the job's output file to that of another job.
     pub(crate) joint_commit: Option<JointCommit>,
+    /// What the output folder had before any input was read, if it is to be overwritten.
+    pub(crate) overwritten: Option<Arc<FoundFiles>>,
     pub(crate) pool: Option<Arc<rayon::ThreadPool>>,
     pub(crate) cancel: Cancel,
     /// Set by a running job once a task has failed, for an input that is waiting for records.
@@ -51,6 +53,17 @@ pub struct Config {
 }
 
 type Listener = dyn Fn(&Notice) + Send + Sync;
+
+/// The files of a folder, by their paths from there.
+pub(crate) type FoundFiles = BTreeMap<PathBuf, FoundFile>;
+
+pub(crate) struct FoundFile {
+    pub(crate) len: u64,
+    /// Whether it is a regular file that is not hidden.
+    pub(crate) is_plain: bool,
+    /// Whether the job reads it.
+    pub(crate) is_input: bool,
+}
 
 /// Makes a staged file appear. Dropping it discards the file.
 pub(crate) type Commit = Box<dyn FnOnce() -> Result<()> + Send + Sync>;
@@ -105,6 +118,7 @@ impl Config {
             plans_only: false,
             is_streamed: false,
             joint_commit: None,
+            overwritten: None,
             pool: None,
             cancel: Cancel::default(),
             failed: Cancel::default(),

@@ -6,7 +6,7 @@ use crate::plan::{Beside, Binder, Bound, Call, Destination, Needs, Next, Operato
 use crate::value::text::{excerpt, json};
 use crate::value::typed::packed::{self, Cell};
 use crate::value::typed::{Field, Kind};
-use crate::{Error, Result, TaskResult};
+use crate::{Error, Result, Tally, TaskResult};
 
 /// The input of a command, with a row for each element of the column `spelt`, and those of its `--let`s that are still to be added. If
 /// one of the `--let`s makes the lists, it comes first, with those before it.
@@ -32,7 +32,8 @@ pub(super) fn exploded<'t>(
         _ => Column::json(&key.name, id),
     };
     let element = binder.columns.push(element.under(&lists.conventions));
-    let rows = Bound { step: Step::new(id, Explode { lists: key.column, element }, vec![rows.step]), ..rows };
+    let explode = Explode { lists: key.column, element, skipped: binder.skipped(tables.skip_bad) };
+    let rows = Bound { step: Step::new(id, explode, vec![rows.step]), ..rows };
     let mut result = binder.filter(&Tables { skip_bad: tables.skip_bad, ..Tables::default() }, rows, "--where")?;
     result.scope.lets = lets;
     match result.scope.lets.last_mut() {
@@ -46,6 +47,8 @@ pub(super) fn exploded<'t>(
 struct Explode {
     lists: ColumnId,
     element: ColumnId,
+    /// It counts the rows that have no list, if those are skipped.
+    skipped: Option<Tally>,
 }
 
 impl Explode {
@@ -73,6 +76,10 @@ impl Explode {
                     outcome?;
                 }
                 Cell::Text(text) if !text.is_empty() && !column.conventions.is_missing(text) => {
+                    if let Some(skipped) = &self.skipped {
+                        skipped.add(1);
+                        continue;
+                    }
                     let why = Error::data(format!("column {}: '{}' is not a list", column.name(), excerpt(text)));
                     let advice = "split(T, 'SEPARATOR') makes one of text, in a --let that --explode then names";
                     return Err(frame.blame(why.advise(advice), row).into());

@@ -5,6 +5,7 @@
 mod abridged;
 mod agg;
 mod check;
+mod clock;
 mod dedup;
 mod diff;
 mod explode;

@@ -1,5 +1,6 @@
 //! A built-in job, or a chain of them, as the user describes it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Aggregate, Dedup, Describe, Diff, Differences, Join, Select, Shuffle, TableSort, Window, WordCount};
@@ -138,7 +139,7 @@ impl Plan {
             return Err(Error::usage("a chain does not run on a cluster; run its commands one by one"));
         }
         attempt(
-            config,
+            &to.prepared(config, &self.paths())?,
             to,
             |binder| self.bind_to(binder, to),
             |(last, writer), run| {
@@ -162,6 +163,12 @@ impl Plan {
                 Ok(lines.join("\n"))
             },
         )
+    }
+
+    /// The inputs that its jobs name.
+    fn paths(&self) -> Vec<PathBuf> {
+        let earlier = self.inputs.iter().flatten().flat_map(|plan| plan.paths());
+        earlier.chain(self.command.tables().into_iter().flat_map(|tables| tables.paths.clone())).collect()
     }
 
     fn is_chain(&self) -> bool {

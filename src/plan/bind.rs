@@ -262,7 +262,7 @@ impl<'b> Binder<'b> {
     }
 
     /// What counts the bad rows of a step for the report, if it is to `skip_bad` ones.
-    fn skipped(&mut self, skip_bad: bool) -> Option<Tally> {
+    pub(crate) fn skipped(&mut self, skip_bad: bool) -> Option<Tally> {
         let (skipped, counted) = skip_bad.then(Tally::default).map(|own| (own.clone(), own))?;
         self.finally(move |report| report.counters.add("input", "skipped", counted.get() as i64));
         Some(skipped)

@@ -404,7 +404,7 @@ macro_rules! mapper_of {
 
             fn sign(&self, signature: &mut Signature) -> TaskResult {
                 // Raise this whenever a table job encodes its pairs otherwise, so that an older checkpoint is made anew.
-                signature.add("table encoding 11");
+                signature.add("table encoding 12");
                 signature.add(self.stages.columns.assumptions());
                 self.stages.tallies.iter().for_each(|tally| signature.keep(tally));
                 Ok(())

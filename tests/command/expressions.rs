@@ -396,7 +396,7 @@ fn the_right_of_an_equality_is_computed_or_refused_where_it_cannot_be_meant_as_t
         .refuses("select t.csv --where 'a = cots * 2'", &["did you mean 'cost'"])
         .refuses("select t.csv --where 'a = 1 or 2'", &["at '1 or 2'"])
         .refuses("select t.csv --where 'b = X & a = 1'", &["at 'a = 1'"])
-        .refuses("select t.csv --where 'b = X and a between 1 and 2'", &["at 'a between"]);
+        .refuses("select t.csv --where 'b = X and a like 1'", &["at 'a like"]);
     given("t.jsonl", "{\"a\":1}\n".repeat(30_000) + "{\"a\":5,\"b\":5}\n")
         .refuses("agg --count t.jsonl --where 'a = b'", &["later records", "backticks"])
         .gives("agg --count t.jsonl --where 'a = `b`'", "{\"count\":1}\n");

@@ -13,6 +13,7 @@ fn the_brief_help_fits_a_screen_and_starts_with_the_commands_own_options() {
         ("dedup", "--keep"),
         ("join", "--kind"),
         ("shuf", "--seed"),
+        ("window", "--per"),
     ] {
         let help = printed(&dir, &format!("millrace {name} -h"));
         assert!(help.lines().count() <= 42 && help.lines().all(|line| line.len() <= 110), "{help}");

@@ -22,6 +22,7 @@ mod help;
 mod input_commands;
 mod large_models;
 mod logs;
+mod looking;
 mod many_cores;
 mod memory;
 mod merging;
@@ -29,6 +30,10 @@ mod models;
 mod near;
 mod non_records;
 mod options;
+mod ordered;
+#[cfg(feature = "parquet")]
+mod ordered_model;
+mod overwriting;
 #[cfg(feature = "parquet")]
 mod parquet;
 #[cfg(feature = "parquet")]

@@ -32,7 +32,7 @@ fn rows_that_are_added_ahead_count_once_each() {
 #[test]
 fn a_man_page_for_each_command() {
     let case = given("unused", "");
-    assert_eq!(printed(&case.0, "millrace man m; grep -l -e '-memory' m/millrace-*.1 | wc -l").trim(), "11");
+    assert_eq!(printed(&case.0, "millrace man m; grep -l -e '-memory' m/millrace-*.1 | wc -l").trim(), "13");
     assert!(case.0.read("m/millrace-join.1").contains(".SH EXAMPLES") && case.0.join("m/millrace.1").exists());
 }
 

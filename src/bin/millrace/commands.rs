@@ -286,7 +286,7 @@ pub struct Join {
     /// The key's columns in the right input [default: as in --by]
     #[arg(long, value_name = "KEYS", requires = "by")]
     right_by: Vec<String>,
-    /// Pair each left row with the last right row of its key whose value here is not above its own
+    /// Pair each left row with the latest right row that is not after it in COL
     #[arg(long, alias = "asof", value_name = "COL")]
     as_of: Option<String>,
     /// That column in the right input [default: as in --as-of]

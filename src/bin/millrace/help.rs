@@ -91,5 +91,5 @@ const OTHER_COMMANDS: [(&str, &str); 7] = [
 /// What to run in place of the command `name`, which there is not.
 pub fn command_hint(name: &str) -> Option<String> {
     let (_, meant) = OTHER_COMMANDS.iter().find(|(names, _)| names.split(' ').any(|own| own == name))?;
-    Some(format!("did you mean `{meant}`?"))
+    Some(format!("try `{meant}`"))
 }

@@ -11,11 +11,11 @@ use crate::options::{ColumnOptions, InputOptions, OutputOptions, keys};
 #[command(before_help = "\
 Examples:
   millrace window --per user --by ts --let 'gap = ts - lag(ts)' --let 'visit = session(30m)' clicks.parquet
-  millrace window --by day --let 'week = moving_mean(amount, 7d)' --let 'total = running_sum(amount)' days.csv
+  millrace window --by day --let 'week = moving_mean(paid, 7d)' --let 'total = running_sum(paid)' days.csv
   millrace window --per shop --by amount:desc --let 'n = rank()' --having 'n <= 3' sales.csv
 
-A --let can call row_number(), rank(), dense_rank(), lag(X[, N]), lead(X[, N]), fill(X), session(30m), running_F(X),
-moving_F(X, 7), moving_F(X, 1h) and group_F(X), where F is count, sum, mean, min or max.")]
+A --let can call row_number(), rank(), dense_rank(), lag(X[, N]), lead(X[, N]), fill(X), session(30m),
+running_F(X), moving_F(X, 7), moving_F(X, 1h) and group_F(X), where F is count, sum, mean, min or max.")]
 #[command(about = crate::summary("window"))]
 pub struct Window {
     /// Files or folders, compressed or not [default: standard input]

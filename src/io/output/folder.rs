@@ -14,6 +14,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use super::Naming;
 use super::file::parent;
 use super::overwrite::OldFolder;
+use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 
 pub(super) struct StagedFolder {
@@ -37,7 +38,7 @@ impl Drop for MadeFolders {
 }
 
 impl StagedFolder {
-    pub(super) fn create(path: &Path, naming: &Naming) -> Result<Self> {
+    pub(super) fn create(path: &Path, naming: &Naming, config: &Config) -> Result<Self> {
         let (shown, exists) = (path, || super::staged::folder_exists(path));
         let overwrite = path.symlink_metadata().is_ok().then(|| naming.overwrite.ok_or_else(exists)).transpose()?;
         let resolved =
@@ -56,7 +57,8 @@ impl StagedFolder {
         }
         let lock = claimed.map_err(|cause| Error::io("create", path, cause))?;
         let mut folder = Self { path: path.into(), staging, lock, old: None, is_renamed: false, _made: made };
-        let old = overwrite.map(|overwrite| OldFolder::open(path, overwrite, &naming.suffix, &folder.staging));
+        let old =
+            overwrite.map(|overwrite| OldFolder::open(path, overwrite, config.overwritten.clone(), &folder.staging));
         folder.old = old.transpose().map_err(|cause| Error::io("replace", shown, cause))?;
         Ok(folder)
     }

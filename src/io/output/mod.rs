@@ -1,5 +1,6 @@
 //! Outputs: formats, the order of parallel writers, and the atomic commit.
 
+mod dataset;
 mod file;
 mod folder;
 mod format;
@@ -18,6 +19,8 @@ use std::io::Write;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
+#[cfg(feature = "ops")]
+pub(crate) use dataset::find_files;
 #[cfg(feature = "ops")]
 pub(crate) use file::check_file;
 #[cfg(feature = "streaming")]

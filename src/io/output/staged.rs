@@ -49,7 +49,10 @@ pub(super) fn folder(path: &Path, naming: &Naming, runtime: &Arc<Runtime>) -> Re
         )),
         Some(Writing::Renamed(store)) => remote::folder(store, path),
         Some(Writing::Uploaded(store)) => objects::folder(store, path, &runtime.config.temp_dirs()[0]),
-        None => Ok(Box::new(Local { folder: StagedFolder::create(path, naming)?, runtime: runtime.clone() })),
+        None => Ok(Box::new(Local {
+            folder: StagedFolder::create(path, naming, &runtime.config)?,
+            runtime: runtime.clone(),
+        })),
     }
 }
 

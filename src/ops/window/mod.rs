@@ -13,17 +13,14 @@ use std::sync::Arc;
 
 use self::cursor::Cursor;
 use self::index::{Index, Notetaker};
+use super::clock::measured;
 use super::plan::Plan;
 use super::sort::Sort;
 use crate::base::memory::{KIB, MIB};
-use crate::frame::{
-    Check, ColumnId, Columns, Extent, Key, Keys, Layout, Scope, Type, WindowCall, WindowFunction, Windows,
-};
+use crate::frame::{ColumnId, Columns, Extent, Key, Keys, Layout, Scope, Type, WindowCall, WindowFunction, Windows};
 use crate::plan::{
     Binder, Bound, Call, Destination, Needs, Operator, PerThread, Pipeline, Request, Step, Stored, Tables,
 };
-use crate::value::distance::Distance;
-use crate::value::typed::Class;
 use crate::{Config, Error, Report, Result};
 
 /// What a task takes for the blocks that it keeps, and for the operands and the values of each call.
@@ -69,7 +66,9 @@ impl Window {
         Request { inputs: [earlier, _], to }: Request<'_>,
     ) -> Result<Bound> {
         if self.tables.lets.is_empty() {
-            return Err(Error::usage("name a column to add, as in --let 'n = row_number()'"));
+            return Err(Error::usage(
+                "window functions are called in a --let, as in --let 'n = row_number()'; give one",
+            ));
         }
         let mut input = binder.input(&self.tables.without_expressions(), earlier, to)?;
         let (scope, columns) = (&mut input.scope, &mut binder.columns);
@@ -139,31 +138,6 @@ impl Window {
             by.parts.first().ok_or_else(|| Error::usage(format!("{name} needs --by, with times as its first key")))?;
         measured(key, distance, scope, columns).map(Some)
     }
-}
-
-/// `key` as the type on which a `distance` is measured, which has the same order.
-pub(super) fn measured(key: &Key, distance: Distance, scope: &mut Scope, columns: &Columns) -> Result<Key> {
-    let (class, name) = (columns[key.column].class(), &key.spelt);
-    let kind = match (key.kind, class) {
-        _ if columns.is_draft => key.kind,
-        (kind @ (Type::Time | Type::TimeOfDay), _) => kind,
-        (Type::Plain | Type::Text, Class::Time) => Type::Time,
-        (Type::Num | Type::Json, _) | (Type::Plain, Class::Number) if !distance.is_duration => Type::Num,
-        // It has no values.
-        (Type::Plain | Type::Text, Class::Unknown) if key.type_name.is_none() => Type::Time,
-        (_, Class::Number) if distance.is_duration => {
-            let advice = format!("write {name}:time if they are Unix times, or leave the unit out of the distance");
-            return Err(Error::usage(format!("{name} has numbers, and the distance is a duration")).advise(&advice));
-        }
-        _ => {
-            let why =
-                Error::usage(format!("a distance is measured on times or numbers, and {name} is not read as those"));
-            return Err(why.advise(&format!("write {name}:time or {name}:num")));
-        }
-    };
-    let key = Key { kind, ..key.clone() };
-    scope.checks.push((Check::Key(key.clone()), true));
-    Ok(key)
 }
 
 /// The step that makes the columns of some calls, from rows that are sorted already.

@@ -1,12 +1,16 @@
 //! Where the rows of a command go: a stream, a file, sorted parts, or a file for each value of a column.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::screen::Screen;
 use crate::format::text::Top;
 use crate::format::text::escapes::split_unescaped;
-use crate::io::output::Overwrite;
+use crate::io::output::{Overwrite, find_files};
 use crate::plan::step::Parts;
+use crate::value::decimal::Decimal;
+use crate::value::number::{Marks, Number};
+use crate::value::time;
 use crate::{
     Compression, Config, Data, Emitter, Encoder, Error, Format, Job, Output, OutputFormat, PartWriter, Report, Result,
     TaskResult,
@@ -128,7 +132,28 @@ fn check_name(path: &Path, suffix: &str) -> Result<()> {
     }
 }
 
+/// The same bytes for each spelling of a number, a time or a boolean in the name of a partition.
+fn canonical(value: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    if let Ok(number) = Number::parse(value, Marks::Given(b'.')).and_then(|number| Decimal::of(&number)) {
+        number.trimmed().write(&mut bytes);
+    } else if let Some(time) = time::parse_iso(value).map(|time| time.instant(None)) {
+        bytes = format!("time {} {}", time.seconds, time.nanos).into();
+    } else {
+        let is_boolean = value.eq_ignore_ascii_case(b"true") || value.eq_ignore_ascii_case(b"false");
+        bytes = if is_boolean { value.to_ascii_lowercase() } else { value.into() };
+    }
+    bytes
+}
+
 impl Destination {
+    /// `config` with a list of what the folder has now, if that is to be overwritten by a plan that reads `inputs`.
+    pub(crate) fn prepared(&self, config: &Config, inputs: &[PathBuf]) -> Result<Config> {
+        let folder = self.path.as_ref().filter(|path| (self.overwrite || self.overwrite_partitions) && path.is_dir());
+        let found = folder.map(|path| find_files(path, inputs).map_err(|cause| Error::io("replace", path, cause)));
+        Ok(Config { overwritten: found.transpose()?.map(Arc::new), ..config.clone() })
+    }
+
     pub(crate) fn parts(&self) -> Parts {
         Parts { count: self.parts, are_wanted: self.has_parts() }
     }
@@ -141,7 +166,13 @@ impl Destination {
     /// The most bytes of a part, if the result is one series of parts that are cut by that.
     pub(super) fn size_of_parts(&self) -> Option<u64> {
         const UNLIMITED: u64 = 1 << 60;
-        let is_folder = |path: &PathBuf| path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let is_folder = |path: &PathBuf| match path.metadata() {
+            Ok(metadata) => metadata.is_dir(),
+            Err(_) => {
+                path.as_os_str() != "-"
+                    && (path.extension().is_none() || path.as_os_str().as_encoded_bytes().ends_with(b"/"))
+            }
+        };
         let is_one_part = self.overwrite && self.parts.is_none() && self.path.as_ref().is_some_and(is_folder);
         self.part_size.or(is_one_part.then_some(UNLIMITED)).filter(|_| self.partition_by.is_none())
     }
@@ -150,7 +181,9 @@ impl Destination {
         match (self.overwrite, self.overwrite_partitions, &self.partition_by) {
             (true, true, _) => Err(Error::usage("--overwrite and --overwrite-partitions do not go together")),
             (_, true, None) => Err(Error::usage("--overwrite-partitions needs --partition-by")),
-            (_, true, Some(columns)) => Ok(Some(Overwrite::Partitions(split_unescaped(columns, b',').count()))),
+            (_, true, Some(columns)) => {
+                Ok(Some(Overwrite::Partitions { levels: split_unescaped(columns, b',').count(), canonical }))
+            }
             (is_whole, ..) => Ok(is_whole.then_some(Overwrite::Folder)),
         }
     }
@@ -163,6 +196,9 @@ impl Destination {
             })?;
         if self.parts.is_some() && (self.partition_by.is_some() || self.part_size.is_some()) {
             return Err(Error::usage("--parts goes with neither --part-size nor --partition-by"));
+        } else if path.is_dir() && !self.overwrite && !self.overwrite_partitions {
+            let why = format!("the output folder {} exists", path.display());
+            return Err(Error::usage(why).advise("remove it, name another, or say --overwrite"));
         }
         check_name(path, suffix)?;
         Ok((path, Compression::of_path(path)))
@@ -237,11 +273,7 @@ impl Destination {
     pub(in crate::plan) fn check(&self, config: &Config) -> Result<()> {
         fn open<V: Pair + ?Sized>(to: &Destination, config: &Config) -> Result<()> {
             let nothing = |_: &[u8], _: &V, _: &mut PartWriter<'_>| -> TaskResult { Ok(()) };
-            // The files of an old folder can be judged only once the format of the result is known.
-            let Some(format) = to.target().or((!to.overwrite && !to.overwrite_partitions).then(Format::default)) else {
-                return Ok(());
-            };
-            V::output(to, nothing, format)?.check(config)
+            V::output(to, nothing, to.target().unwrap_or_default())?.check(config)
         }
         match &self.path {
             Some(path) if crate::io::store::is_table(path) => Ok(()),

@@ -10,11 +10,12 @@ use super::sides::{Sides, matching_keys};
 use super::{Join, JoinKind, LEFT, RIGHT, UNMATCHED};
 use crate::base::memory::MIB;
 use crate::format::text::escapes::find_unescaped;
-use crate::frame::{Columns, Frame, Key, Keys, Layout, Type};
+use crate::frame::{Check, Columns, Frame, Key, Keys, Layout, Type};
+use crate::ops::clock::measured;
 use crate::ops::sort::sorted;
-use crate::ops::window::measured;
 use crate::plan::{Beside, Call, Needs, Next, Operator, Parts, PerThread, Pipeline, Rereadable, Stored};
 use crate::value::distance::{Distance, Point};
+use crate::value::typed::Class;
 use crate::{Error, Result, Tally, TaskResult};
 
 /// What a task takes for a block of the right side.
@@ -39,6 +40,22 @@ pub(super) struct AsOf {
     position: Option<Keys>,
 }
 
+/// The order of text would pair the wrong rows of numbers or times that have a stray cell or a spelling in doubt. So unless their type is
+/// named, such `times` are read as what they seem to be, and a cell that is not is an error.
+fn avoid_text(times: &mut [Keys; 2], sides: &mut Sides, columns: &Columns) {
+    let key = &times[LEFT].parts[0];
+    if columns.is_draft || key.kind != Type::Text || key.type_name.is_some() {
+        return;
+    }
+    let seems = times.each_ref().map(|keys| columns[keys.parts[0].column].profile.inferred.seems);
+    let kinds = [(Class::Time, Type::Time), (Class::TimeOfDay, Type::TimeOfDay)];
+    let kind = kinds.into_iter().find(|(class, _)| seems.contains(class)).map_or(Type::Num, |(_, kind)| kind);
+    for (keys, input) in times.iter_mut().zip(&mut sides.inputs) {
+        *keys = Keys::new(vec![Key { kind, ..keys.parts[0].clone() }]);
+        input.scope.checks.push((Check::Key(keys.parts[0].clone()), true));
+    }
+}
+
 impl AsOf {
     /// The step for `join`, if that is an as-of join.
     pub(super) fn bind(join: &Join, sides: &mut Sides, columns: &mut Columns) -> Result<Option<Self>> {
@@ -57,7 +74,8 @@ impl AsOf {
         {
             return Err(Error::usage("--as-of takes one column, as COL[:TYPE]"));
         }
-        let times = matching_keys([Some(as_of), join.right_as_of.as_ref()], &mut sides.inputs, columns)?;
+        let mut times = matching_keys([Some(as_of), join.right_as_of.as_ref()], &mut sides.inputs, columns)?;
+        avoid_text(&mut times, sides, columns);
         let parse = |text: &String| {
             Distance::parse(text).ok_or_else(|| Error::usage(format!("--within {text}: {}", Distance::EXPECTED)))
         };
