@@ -171,7 +171,7 @@ def join(left: Input, right: Input, /, **options: Unpack[JoinOptions]) -> Result
         right_by: Their columns in the right table, if they have other names there.
         kind: "inner", which is the default, "left", "right", "full", "semi" or "anti".
         input_order: Keeps the order of the left table. Right rows with no match come last.
-        as_of, right_as_of: Pairs each left row with the last right row of its key whose value here is not above its own.
+        as_of, right_as_of: Pairs each left row with the latest right row that is not after it in this column.
         within: The most that those values may differ by: a number, a `timedelta`, or text such as "1h".
         right_format, right_header, right_where: For the right table. `where` tests only the left.
     """

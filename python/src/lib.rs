@@ -2,6 +2,7 @@
 //! PyCapsule interface. `millrace/__init__.py` has the public functions.
 
 mod commands;
+mod gil;
 mod keywords;
 mod nulls;
 mod result;

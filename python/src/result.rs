@@ -18,6 +18,7 @@ use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
+use crate::gil::with_gil;
 use crate::{Error, raise, signals};
 
 /// The result of a command. Call `to_polars`, `to_pandas` or `to_arrow`, or pass it to anything that takes an Arrow stream.
@@ -96,7 +97,7 @@ pub fn stop_all(py: Python<'_>) {
 }
 
 fn without_gil<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
-    Python::try_attach(|py| py.detach(work))
+    with_gil(|py| py.detach(work))
 }
 
 impl Running {
@@ -276,7 +277,7 @@ impl Batches {
             return Err(Error::new_err("the result cannot be read: it has been read already"));
         };
         let batch = output.next_batch().map_err(raise).inspect_err(|error| {
-            Python::try_attach(|py| self.shared.failure.set(error.clone_ref(py)).is_ok());
+            with_gil(|py| self.shared.failure.set(error.clone_ref(py)).is_ok());
         })?;
         if let Some(report) = output.report() {
             self.shared.report.get_or_init(|| report.clone());
@@ -287,13 +288,14 @@ impl Batches {
 
 /// Only a message can pass through Arrow's C stream. So that Ctrl-C still ends in its own exception, it is signalled anew.
 fn as_message(error: PyErr) -> ArrowError {
-    Python::attach(|py| {
+    let message = with_gil(move |py| {
         let message = error.to_string().replace('\0', "");
         if error.is_instance_of::<PyKeyboardInterrupt>(py) {
             let _ = py.import("_thread").and_then(|thread| thread.call_method0("interrupt_main"));
         }
-        ArrowError::ExternalError(message.into())
-    })
+        message
+    });
+    ArrowError::ExternalError(message.unwrap_or_default().into())
 }
 
 impl Iterator for Batches {

@@ -36,7 +36,7 @@ fn only_the_partitions_of_the_result_are_replaced() {
 fn a_folder_is_compacted_in_place_and_partitions_have_parts() {
     for format in FORMATS {
         let dir = Dir::new();
-        printed(&dir, "(echo k,n; seq 60000 | awk '{print $1 % 2 \",\" $1 * $1 * 7919 % 1000003}') > a.csv");
+        printed(&dir, "(echo k,n; seq 60000 | awk '{print $1 % 2 \",\" int(rand() * 1000000)}') > a.csv");
         printed(
             &dir,
             &format!(

@@ -2,6 +2,7 @@
 
 import importlib.util
 import zipfile
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
@@ -47,7 +48,7 @@ JOBS = {
 
 
 def plain(rows):
-    return [[float(f"{cell:.12g}") if isinstance(cell, float) else cell for cell in row] for row in rows]
+    return [[float(f"{cell:.12g}") if isinstance(cell, float | Decimal) else cell for cell in row] for row in rows]
 
 
 for job, query in JOBS.items():
