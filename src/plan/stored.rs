@@ -1,7 +1,7 @@
 //! The rows of a step that wait for a later job of their plan. That job can read them as often as it likes, and beside
 //! another input. A row's position is its number.
 //!
-//! Tasks add blocks to a temporary file as they fill them. A list puts those in order.
+//! Tasks add blocks to a few temporary files as they fill them. A list puts those in order.
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -21,6 +21,8 @@ use crate::{
 /// A block takes no more rows once it has either of these.
 const BLOCK: usize = 256 * KIB;
 const BLOCK_ROWS: usize = 4096;
+/// The kernel lets one thread at a time write to a file, so tasks take turns at this many.
+const FILES: usize = 4;
 
 /// Some rows, each [framed](packed::framed).
 #[derive(Clone, Copy)]
@@ -33,6 +35,20 @@ struct Block {
     note_len: u32,
     /// Its number of rows; and once the blocks are in order, that of all up to its end.
     rows: u64,
+}
+
+/// The bytes of the blocks.
+#[derive(Clone)]
+struct Files([Scratch; FILES]);
+
+impl Files {
+    fn new(config: &Config) -> Self {
+        Self(std::array::from_fn(|_| Scratch::new(config)))
+    }
+
+    fn of(&self, turn: u64) -> &Scratch {
+        &self.0[turn as usize % FILES]
+    }
 }
 
 /// Is shown the blocks of each task, as they are stored.
@@ -52,7 +68,7 @@ impl Observer for () {
 
 #[derive(Clone)]
 struct Filler<'f, O> {
-    bytes: &'f Scratch,
+    bytes: &'f Files,
     blocks: &'f Mutex<Vec<Block>>,
     pending: Vec<u8>,
     pending_rows: usize,
@@ -63,7 +79,8 @@ impl<O: Observer> Filler<'_, O> {
     fn store(&mut self, block: &[u8], rows: usize, turn: u64) -> Result<()> {
         if rows > 0 {
             let note = self.observer.see(block, turn)?;
-            let (start, len, note_len) = (self.bytes.append(&[block, &note])?, block.len() as u32, note.len() as u32);
+            let (start, len, note_len) =
+                (self.bytes.of(turn).append(&[block, &note])?, block.len() as u32, note.len() as u32);
             self.blocks.locked().push(Block { turn, start, len, note_len, rows: rows as u64 });
         }
         Ok(())
@@ -106,7 +123,7 @@ impl<O: Observer> OutputFormat<[u8], ()> for Filler<'_, O> {
 /// Some of the rows, which are an input and also a split of it.
 #[derive(Clone)]
 pub(crate) struct Stored {
-    bytes: Scratch,
+    bytes: Files,
     blocks: Arc<[Block]>,
     rows: Range<u64>,
     layout: Arc<Layout>,
@@ -138,10 +155,10 @@ impl Stored {
 
     /// A few `rows` that have been packed in `layout` already.
     pub(crate) fn of_rows(rows: &[Vec<u8>], layout: Layout, config: &Config) -> Result<Self> {
-        let (bytes, mut blocks) = (Scratch::new(config), Vec::new());
+        let (bytes, mut blocks) = (Files::new(config), Vec::new());
         for (row, count) in rows.iter().zip(1..) {
-            let start = bytes.append(&[&packed::frame(row), row])?;
-            blocks.push(Block { turn: 0, start, len: (bytes.len() - start) as u32, note_len: 0, rows: count });
+            let start = bytes.of(0).append(&[&packed::frame(row), row])?;
+            blocks.push(Block { turn: 0, start, len: (bytes.of(0).len() - start) as u32, note_len: 0, rows: count });
         }
         let (rows, layout) = (0..rows.len() as u64, Arc::new(layout));
         Ok(Self { bytes, blocks: blocks.into(), rows, layout, is_unordered: false, parts: None })
@@ -181,10 +198,10 @@ impl Stored {
         observer: impl Observer,
         config: &Config,
     ) -> Result<(Self, Report)> {
-        let (bytes, blocks) = (Scratch::new(config), Mutex::default());
+        let (bytes, blocks) = (Files::new(config), Mutex::default());
         let filler = Filler { bytes: &bytes, blocks: &blocks, pending: Vec::new(), pending_rows: 0, observer };
         let mut report = job.write(config, Output::writer(io::sink(), filler))?;
-        report.spilled_bytes += bytes.spilled();
+        report.spilled_bytes += bytes.0.iter().map(Scratch::spilled).sum::<u64>();
         let (mut blocks, mut rows) = (std::mem::take(&mut *blocks.locked()), 0);
         blocks.sort_unstable_by_key(|block: &Block| (block.turn, block.start));
         for block in &mut blocks {
@@ -219,15 +236,16 @@ impl Stored {
 
     /// Makes `bytes` the rows of a block, each [framed](packed::framed).
     pub(crate) fn read_block(&self, block: usize, bytes: &mut Vec<u8>) -> Result<()> {
-        bytes.resize(self.blocks[block].len as usize, 0);
-        self.bytes.read_at(bytes, self.blocks[block].start)
+        let Block { turn, start, len, .. } = self.blocks[block];
+        bytes.resize(len as usize, 0);
+        self.bytes.of(turn).read_at(bytes, start)
     }
 
     /// What the observer has noted of a block.
     pub(crate) fn note(&self, block: usize) -> Result<Vec<u8>> {
-        let Block { start, len, note_len, .. } = self.blocks[block];
+        let Block { turn, start, len, note_len, .. } = self.blocks[block];
         let mut note = vec![0; note_len as usize];
-        self.bytes.read_at(&mut note, start + u64::from(len)).map(|()| note)
+        self.bytes.of(turn).read_at(&mut note, start + u64::from(len)).map(|()| note)
     }
 
     /// The blocks that have its rows, each with the number of its first row.
@@ -277,7 +295,7 @@ impl Split for Stored {
         let mut bytes = Vec::new();
         for (first, block) in self.own_blocks() {
             bytes.resize(block.len as usize, 0);
-            self.bytes.read_at(&mut bytes, block.start)?;
+            self.bytes.of(block.turn).read_at(&mut bytes, block.start)?;
             let place = |row: u64| match row.checked_sub(first + 1) {
                 _ if row >= block.rows => block.len as usize,
                 Some(before) => packed::frames(&bytes).nth(before as usize).map_or(0, |[_, end]| end as usize),

@@ -247,6 +247,11 @@ impl Decimal {
         if self.sign().is_lt() {
             out.push(b'-');
         }
+        if let Narrow(units) = self.units
+            && let (size @ ..SIXTEEN_DIGITS, ..16) = (units.unsigned_abs(), self.scale)
+        {
+            return write_short(size as u64, self.scale, out);
+        }
         self.units.with_digits(|digits| {
             let scale = self.scale as usize;
             let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
@@ -260,6 +265,33 @@ impl Decimal {
     }
 }
 
+const SIXTEEN_DIGITS: u128 = 10_u128.pow(16);
+
+/// Writes `units` of up to 16 digits, of which the last `scale` are decimals. It has no branch that depends on their number.
+#[inline(always)]
+fn write_short(units: u64, scale: u32, out: &mut Vec<u8>) {
+    // A number is halved three times in the lanes of a word, until each byte has a digit. The first is in the lowest.
+    let spread = |number: u64| {
+        let fours = (number / 10_000) | ((number % 10_000) << 32);
+        let high = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+        let twos = high | ((fours - 100 * high) << 16);
+        let high = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+        u128::from(high | ((twos - 10 * high) << 8))
+    };
+    let digits = spread(units / 100_000_000) | (spread(units % 100_000_000) << 64);
+    let (text, point) = (digits | u128::from_ne_bytes([b'0'; 16]), 16 - scale);
+    let mut push = |start: u32, end: u32| {
+        let len = out.len() + (end - start) as usize;
+        out.extend_from_slice(&(text >> (8 * start)).to_le_bytes());
+        out.truncate(len);
+        out.extend((end < 16).then_some(b'.'));
+    };
+    push((digits.trailing_zeros() / 8).min(point - 1), point);
+    if scale > 0 {
+        push(point, 16);
+    }
+}
+
 fn round(floor: Integer, against_half: Ordering) -> Integer {
     let up = against_half.is_gt() || (against_half.is_eq() && floor.is_odd());
     &floor + &Narrow(up.into())
@@ -270,5 +302,21 @@ impl fmt::Display for Decimal {
         let mut text = Vec::new();
         self.write(&mut text);
         f.write_str(&String::from_utf8_lossy(&text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_numbers_are_written_with_all_their_decimals() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        for _ in 0..100_000 {
+            let (units, scale) = (rng.i64(..) >> rng.u32(..64), rng.u32(..19));
+            let (sign, size, one) = (if units < 0 { "-" } else { "" }, units.unsigned_abs(), 10_u64.pow(scale));
+            let fraction = if scale > 0 { format!(".{:01$}", size % one, scale as usize) } else { String::new() };
+            assert_eq!(Decimal::new(units.into(), scale.into()).to_string(), format!("{sign}{}{fraction}", size / one));
+        }
     }
 }

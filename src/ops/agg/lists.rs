@@ -211,11 +211,21 @@ impl Lists {
 
     /// The values of a group or a shard, a chunk at a time, from the last one back.
     pub(super) fn chunks(&self, chain: usize) -> impl Iterator<Item = &[u8]> {
+        // Chains are read in order, so each of the next has one more of its chunks fetched.
+        for (depth, ahead) in [12, 9, 6, 3].into_iter().enumerate() {
+            let last = self.chains.get(chain + ahead).map(|own| [own.start, own.end]);
+            let span = (0..depth).fold(last, |span, _| self.before(span?[0]));
+            span.into_iter()
+                .for_each(|[start, _]| memory::prefetch(&self.chunks, (start as usize).saturating_sub(LINK)));
+        }
         let last = self.chains.get(chain).map(|chain| [chain.start, chain.end]).filter(|&[start, _]| start > 0);
-        let before = |&[start, _]: &[u32; 2]| {
-            Some(bytemuck::pod_read_unaligned::<[u32; 2]>(&self.chunks[start as usize - LINK..start as usize]))
-                .filter(|&[start, _]| start > 0)
-        };
-        std::iter::successors(last, before).map(|[start, end]| &self.chunks[start as usize..end as usize])
+        std::iter::successors(last, |&[start, _]| self.before(start)).map(|span| slice(&self.chunks, span))
+    }
+
+    /// The chunk before the one at `start` in its chain.
+    #[inline(always)]
+    fn before(&self, start: u32) -> Option<[u32; 2]> {
+        let link = &self.chunks[(start as usize).checked_sub(LINK)?..start as usize];
+        Some(bytemuck::pod_read_unaligned::<[u32; 2]>(link)).filter(|&[start, _]| start > 0)
     }
 }
