@@ -11,6 +11,7 @@ mod diff;
 mod explode;
 mod generate;
 mod gnu;
+mod head;
 mod join;
 mod plan;
 mod refinement;

@@ -143,7 +143,7 @@ pub(crate) fn is_visible(name: &OsStr) -> bool {
 }
 
 /// Spark does the same, but for a name such as `_date=1`, which gives a column.
-fn is_visible_to_spark(name: &OsStr) -> bool {
+pub(crate) fn is_visible_to_spark(name: &OsStr) -> bool {
     is_visible(name) || matches!(name.as_encoded_bytes(), [b'_', rest @ ..] if rest.contains(&b'='))
 }
 

@@ -7,11 +7,12 @@ use std::{fs, io};
 
 use crate::base::config::{FoundFile, FoundFiles};
 use crate::io::compression::Compression;
+use crate::io::input::listing::is_visible_to_spark;
 
 /// The extensions of data files. Hadoop's parts have none.
 const EXTENSIONS: [&str; 9] = ["", "csv", "tsv", "txt", "json", "jsonl", "ndjson", "parquet", "pq"];
 
-pub(super) fn name_of(path: &Path) -> Cow<'_, str> {
+fn name_of(path: &Path) -> Cow<'_, str> {
     path.file_name().unwrap_or_default().to_string_lossy()
 }
 
@@ -25,7 +26,7 @@ fn extension_of(path: &Path) -> String {
 }
 
 /// Whether a file is one that millrace, Hadoop or Spark puts beside the data.
-pub(super) fn is_marker(path: &Path) -> bool {
+fn is_marker(path: &Path) -> bool {
     let name = name_of(path);
     ["_SUCCESS", "_metadata", "_common_metadata"].contains(&&*name)
         || (name.starts_with('.') && name.ends_with(".crc"))
@@ -50,8 +51,7 @@ pub(crate) fn find_files(root: &Path, inputs: &[PathBuf]) -> io::Result<FoundFil
         for entry in fs::read_dir(root.join(&folder))? {
             let entry = entry?;
             let (metadata, path) = (entry.metadata()?, folder.join(entry.file_name()));
-            let is_hidden =
-                name_of(&path).starts_with('.') || (name_of(&path).starts_with('_') && !name_of(&path).contains('='));
+            let is_hidden = !is_visible_to_spark(&entry.file_name());
             if metadata.is_dir() && !is_hidden {
                 folders.push(path);
             } else if !(metadata.is_file() && is_marker(&path)) {

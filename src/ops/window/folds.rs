@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::block::Block;
 use crate::frame::{Aggregation, MISSING, Value as Number, WindowFunction};
+use crate::ops::head::{HEAD, head_of};
 use crate::value::decimal::{DECIMALS, Decimal};
 use crate::value::distance::Point;
 use crate::value::small::{POWERS, Small};
@@ -76,17 +77,12 @@ struct OwnedKey {
 }
 
 impl OwnedKey {
-    const HEAD: usize = 15;
-
     /// The key that is the first `len` of `bytes`.
     #[inline(always)]
     fn new(bytes: &[u8], len: usize) -> Self {
-        let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
-        let (word, in_head) =
-            (u128::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded)), len.min(Self::HEAD));
         Self {
-            head: word & !(u128::MAX >> (8 * in_head)) | in_head as u128,
-            rest: if len > Self::HEAD { Some(bytes[Self::HEAD..len].into()) } else { None },
+            head: head_of(bytes, len) | len.min(HEAD) as u128,
+            rest: if len > HEAD { Some(bytes[HEAD..len].into()) } else { None },
         }
     }
 
@@ -98,7 +94,7 @@ impl OwnedKey {
 
     fn write(&self, out: &mut Vec<u8>) {
         let head = self.head.to_be_bytes();
-        Cell::Text(&[&head[..head[Self::HEAD].into()], self.rest.as_deref().unwrap_or_default()].concat()).push(out);
+        Cell::Text(&[&head[..head[HEAD].into()], self.rest.as_deref().unwrap_or_default()].concat()).push(out);
     }
 
     fn read(cells: &mut &[u8]) -> Self {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{LEFT, RIGHT, Side};
 use crate::frame::{Columns, Data, Frame, Layout};
+use crate::ops::head::{HEAD, head_of};
 use crate::plan::{Observer, Stored};
 use crate::value::dictionary::Dictionary;
 use crate::value::distance::Point;
@@ -41,14 +42,12 @@ pub(super) struct Table {
 /// The first 15 bytes of a key and the number of those, or 16 if it has more. They order keys as far as they go.
 #[inline(always)]
 fn head(keys: &Cells<'_>, row: usize) -> u128 {
-    let ([start, end], padded) =
-        (keys.spans[row], || std::array::from_fn(|at| keys.get(row).get(at).copied().unwrap_or(0)));
-    let (word, len) = (keys.bytes[start as usize..].first_chunk().copied().unwrap_or_else(padded), end - start);
-    u128::from_be_bytes(word) & !(u128::MAX >> (8 * len.min(15))) | u128::from(len.min(16))
+    let [start, end] = keys.spans[row].map(|at| at as usize);
+    head_of(&keys.bytes[start..], end - start) | (end - start).min(HEAD + 1) as u128
 }
 
 fn is_long(head: u128) -> bool {
-    head as u8 == 16
+    usize::from(head as u8) > HEAD
 }
 
 impl Table {
