@@ -160,6 +160,8 @@ fn join_dedup_shuf_and_select_of_csv() {
         site.same("here.out", "there.out");
     }
     site.refuses("millrace select sales.csv --limit 1 $Y", &["--limit cannot run on a cluster"]);
+    site.refuses("millrace window sales.csv --let 'n = row_number()' $Y", &["cannot run on a cluster"]);
+    site.refuses("millrace join sales.csv sales.csv --as-of note:text $Y", &["cannot run on a cluster"]);
     site.refuses("millrace dedup sales.csv --by note --near 0.8 $Y", &["no --cluster"]);
 }
 
