@@ -24,7 +24,7 @@ jobs:
       - run: pip install 'maturin>=1.17,<2'
       - name: Build the command and the wheel, with every feature
         run: |
-          python/build dist --features millrace/s3,millrace/yarn
+          python/build dist --features millrace/yarn
           tar -czf "dist/millrace-$(uname -s)-$(uname -m).tar.gz" -C target/release millrace
       - name: Run the wheel's command
         run: pip install dist/*.whl && millrace count --words bench-data/words.txt

@@ -267,7 +267,7 @@ impl Error {
         let place = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
         let separator = if place.is_empty() { "" } else { ": " };
         // File names and values are the user's text: they must not break the line or drive the terminal.
-        [&place, separator, message]
+        [&*super::web::hide_queries(&place), separator, &super::web::hide_queries(message)]
             .into_iter()
             .flat_map(str::chars)
             .try_for_each(|c| if c.is_control() { write!(f, "{}", c.escape_default()) } else { f.write_char(c) })

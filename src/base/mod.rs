@@ -11,3 +11,4 @@ pub(crate) mod signature;
 mod spelling;
 pub(crate) mod sync;
 pub(crate) mod tally;
+pub(crate) mod web;

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use crate::base::web;
 use crate::io::store;
 use crate::{Error, Format, Result};
 
@@ -15,7 +16,7 @@ pub(super) fn refuse(paths: &[PathBuf], files: &[PathBuf]) -> Result<()> {
     // A link or a relative path can hide the folders above.
     let whole = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
     let (given, mut seen) = (paths.iter().map(|path| whole(path)).collect::<HashSet<_>>(), HashSet::new());
-    for file in files.iter().filter(|file| Format::of_path(file) == Some(Format::Parquet)) {
+    for file in files.iter().filter(|file| Format::of_path(file) == Some(Format::Parquet) && !web::is_url(file)) {
         for folder in whole(file).ancestors().skip(1).take_while(|folder| seen.insert(folder.to_path_buf())) {
             let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
             let is_partition = name.contains(&b'=');

@@ -7,6 +7,7 @@ use super::replay::Tapes;
 use super::step::{Call, Estimate, InputFiles, Needs, Operator};
 use super::tables::Tables;
 use crate::base::sync::Locked;
+use crate::base::web::without_query;
 #[cfg(feature = "parquet")]
 use crate::format::arrow::{ArrowInput, StreamBatches};
 #[cfg(feature = "parquet")]
@@ -159,7 +160,8 @@ impl Operator for Scan {
                 .join(", "),
             false => "whole rows".into(),
         };
-        let paths: Vec<_> = self.tables.paths.iter().take(3).map(|path| path.display().to_string()).collect();
+        let paths: Vec<_> =
+            self.tables.paths.iter().take(3).map(|path| without_query(path).display().to_string()).collect();
         let more = if self.tables.paths.len() > paths.len() { " and more" } else { "" };
         vec![format!("read {read} of {}{more}", paths.join(", "))]
     }

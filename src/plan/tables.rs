@@ -147,7 +147,7 @@ impl Tables {
     /// Whether `path` is no stream and no table of another system.
     pub(super) fn is_file(path: &Path) -> bool {
         let is_special = || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
-        !(path.as_os_str() == "-" || store::is_table(path) || is_special())
+        !(path.as_os_str() == "-" || store::is_table(path) || is_special() || store::is_download(path))
     }
 
     /// Whether each of several processes can read a share of it.

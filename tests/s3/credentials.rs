@@ -2,30 +2,29 @@
 
 use std::net::TcpListener;
 
-use crate::server::{Bucket, Fate, relay};
+use crate::server::{Bucket, Fate, refused_without_request, relay};
 
-const UNSET: &str = "unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY";
+pub const UNSET: &str = "unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY";
 
-fn keys() -> [String; 2] {
+pub fn keys() -> [String; 2] {
     ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map(|name| std::env::var(name).unwrap())
 }
 
 #[test]
 #[ignore = "needs S3"]
 fn without_credentials_no_request_is_made() {
-    let (bucket, listener) = (Bucket::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let own = format!("http://{}", listener.local_addr().unwrap());
-    let setup = format!("{UNSET}; export AWS_ENDPOINT_URL={own} AWS_EC2_METADATA_SERVICE_ENDPOINT={own}");
     for (job, expected) in [
-        ("AWS_EC2_METADATA_DISABLED= millrace sort $B/in", "there are no AWS credentials"),
-        ("AWS_EC2_METADATA_DISABLED= millrace sort -o $B/out", "there are no AWS credentials"),
-        ("AWS_ACCESS_KEY_ID=a millrace sort $B/in", "only one of"),
-        ("AWS_PROFILE=absent millrace sort $B/in", "no AWS profile named absent"),
+        ("AWS_EC2_METADATA_DISABLED= millrace sort s3://b/in", "there are no AWS credentials"),
+        ("AWS_EC2_METADATA_DISABLED= millrace sort -o s3://b/out", "there are no AWS credentials"),
+        ("AWS_ACCESS_KEY_ID=a millrace sort s3://b/in", "only one of"),
+        ("AWS_PROFILE=absent millrace sort s3://b/in", "no AWS profile named absent"),
+        ("AWS_WEB_IDENTITY_TOKEN_FILE=token millrace sort s3://b/in", "needs AWS_ROLE_ARN"),
+        ("AWS_USE_FIPS_ENDPOINT=true millrace sort s3://b/in", "AWS_ENDPOINT_URL or endpoint_url names another"),
+        ("AWS_USE_DUALSTACK_ENDPOINT=yes millrace sort s3://b/in", "has to be true or false"),
     ] {
-        bucket.refuses(&format!("{setup}; {job}"), expected);
+        let names = "{AWS_ENDPOINT_URL,AWS_EC2_METADATA_SERVICE_ENDPOINT,AWS_CONTAINER_CREDENTIALS_FULL_URI}";
+        refused_without_request(|own| format!("{UNSET}; export {names}=http://{own}; {job}"), expected);
     }
-    listener.set_nonblocking(true).unwrap();
-    assert!(listener.accept().is_err());
 }
 
 #[test]
@@ -43,7 +42,7 @@ fn profiles_give_the_keys() {
         .write(".aws/config", "[profile tool]\ncredential_process = cat keys.json\n[profile role]\nrole_arn = x\n");
     let setup = format!("{UNSET} AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE; export HOME=$PWD");
     assert_eq!(bucket.run(&format!("{setup}; millrace sort $B/in; AWS_PROFILE=tool millrace sort $B/in")), "a\na\n");
-    bucket.refuses(&format!("{setup}; AWS_PROFILE=role millrace sort $B/in"), "role_arn, which is not supported");
+    bucket.refuses(&format!("{setup}; AWS_PROFILE=role millrace sort $B/in"), "has role_arn, but no source of keys");
     bucket.refuses("MILLRACE_S3_CREDENTIALS=anonymous millrace sort $B/in", "access is denied");
 }
 
@@ -74,4 +73,14 @@ fn tls_is_verified_and_the_region_is_found() {
     let job = "echo a | millrace sort -o s3://tests/a; millrace sort s3://tests/a";
     assert_eq!(bucket.run(&format!("{setup} AWS_CA_BUNDLE=$TEST_S3_AUTHORITY; {job}")), "a\n");
     bucket.refuses(&format!("{setup}; millrace count s3://tests/a"), "AWS_CA_BUNDLE");
+}
+
+#[test]
+#[ignore = "needs S3"]
+fn a_proxy_is_used_unless_the_host_is_excepted() {
+    let (bucket, proxy) = (Bucket::new(), relay(|_| Fate::Answer(403, String::new())));
+    bucket.run("echo a | millrace sort -o $B/in");
+    let job = format!("http_proxy={proxy} millrace sort $B/in");
+    bucket.refuses(&job, "access is denied");
+    assert_eq!(bucket.run(&format!("NO_PROXY=other.example,127.0.0.0/8 {job}")), "a\n");
 }

@@ -79,7 +79,10 @@ fn a_failed_job_leaves_no_object_and_no_upload() {
         // The parts have been published by then.
         (["post", "_success?uploadid"], "few --parts 3 -o $B/folder"),
     ] {
-        bucket.refuses(&format!("AWS_ENDPOINT_URL={} millrace sort {job}", denying(parts)), "access is denied");
+        bucket.refuses(
+            &format!("MILLRACE_UPLOAD_PART_MIB=5 AWS_ENDPOINT_URL={} millrace sort {job}", denying(parts)),
+            "access is denied",
+        );
         bucket.holds(&["file"], &["file", "folder/_SUCCESS"]);
     }
     bucket.run(

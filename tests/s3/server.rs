@@ -1,7 +1,7 @@
 //! The server as another client sees it, which is curl; and a relay that spoils some requests on their way to it.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use crate::common::Dir;
@@ -21,8 +21,23 @@ pub struct Bucket {
 
 impl Bucket {
     pub fn new() -> Self {
+        Self::made_with("")
+    }
+
+    /// One that curl makes with these `options`.
+    pub fn made_with(options: &str) -> Self {
         let bucket = Self { name: format!("b{:016x}", fastrand::u64(..)), dir: Dir::new() };
-        bucket.curl("-X PUT", "");
+        bucket.curl(&format!("-X PUT {options}"), "");
+        bucket
+    }
+
+    /// One in which requests need no signature.
+    pub fn public() -> Self {
+        let bucket = Self::new();
+        let all = format!("arn:aws:s3:::{}", bucket.name);
+        let rule = serde_json::json!({"Effect": "Allow", "Principal": "*", "Action": "s3:*", "Resource": [all, format!("{all}/*")]});
+        bucket.dir.write("policy", serde_json::json!({"Version": "2012-10-17", "Statement": [rule]}).to_string());
+        bucket.curl("-X PUT --data-binary @policy", "?policy=");
         bucket
     }
 
@@ -55,7 +70,7 @@ impl Bucket {
     }
 
     fn keys_in(&self, query: &str) -> Vec<String> {
-        self.curl("", query).split("<Key>").skip(1).map(|rest| rest.split('<').next().unwrap().into()).collect()
+        elements(&self.curl("", query), "Key")
     }
 
     pub fn keys(&self) -> Vec<String> {
@@ -73,10 +88,28 @@ impl Bucket {
     }
 }
 
+/// The texts of the elements of `xml` that have a `name`.
+pub fn elements(xml: &str, name: &str) -> Vec<String> {
+    xml.split(&format!("<{name}>")).skip(1).map(|rest| rest.split('<').next().unwrap().into()).collect()
+}
+
+/// Checks that `script`, which is given the address of a listener, ends with the `expected` error and never calls on it.
+#[track_caller]
+pub fn refused_without_request(script: impl Fn(SocketAddr) -> String, expected: &str) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let script = script(listener.local_addr().unwrap());
+    let message = crate::run::complaint(&Dir::new(), &script);
+    assert!(message.contains(expected), "{script}: {message}");
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err(), "{script}");
+}
+
 pub enum Fate {
     Pass,
     /// Answered with that status and body, and not passed on.
     Answer(u16, String),
+    /// Answered with a body that is shorter than the answer says.
+    Unfinished(String),
     /// Passed on, but only so many bytes of the answer come back.
     Cut(u64),
 }
@@ -110,6 +143,9 @@ fn serve(mut client: &TcpStream, decide: impl FnOnce(&str) -> Fate) -> io::Resul
         Fate::Answer(status, body) => {
             let (len, body) = (body.len(), if head.starts_with("HEAD") { "" } else { &body });
             return write!(client, "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {len}\r\n\r\n{body}");
+        }
+        Fate::Unfinished(body) => {
+            return write!(client, "HTTP/1.1 200 X\r\ncontent-length: {}\r\n\r\n{body}", body.len() + 1);
         }
         Fate::Cut(bytes) => bytes,
         Fate::Pass => u64::MAX,

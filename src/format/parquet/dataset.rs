@@ -64,7 +64,7 @@ pub(super) fn keys(fields: &[Field]) -> impl Iterator<Item = (String, usize)> {
 impl Member {
     pub(super) fn is_read_once(path: &Path) -> bool {
         let is_special = || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
-        path.as_os_str() == "-" || (!store::is_remote(path) && is_special())
+        path.as_os_str() == "-" || (!store::is_remote(path) && is_special()) || store::is_download(path)
     }
 
     fn new(path: PathBuf, config: &Config) -> Result<Self> {
@@ -76,6 +76,8 @@ impl Member {
         let mut copy = tempfile::tempfile_in(folder).map_err(|cause| Error::io("create a file in", folder, cause))?;
         let stream: io::Result<Box<dyn Read>> = if is_stdin {
             Ok(Box::new(io::stdin()))
+        } else if store::is_remote(&name) {
+            store::open(&name).map(|file| Box::new(store::Section::from(file, 0)) as _)
         } else {
             std::fs::File::open(&name).map(|file| Box::new(file) as _)
         };

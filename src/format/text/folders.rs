@@ -30,7 +30,7 @@ pub(crate) fn levels(file: &Path) -> Vec<Level> {
         Some((String::from_utf8_lossy(&percent::decode(name)).into(), value.map(percent::decode)))
     };
     let mut folders = Vec::new();
-    for folder in file.parent().into_iter().flatten() {
+    for folder in crate::base::web::without_query(file).parent().into_iter().flatten() {
         if folder == ".." { _ = folders.pop() } else { folders.push(folder) }
     }
     folders.into_iter().filter_map(level).collect()

@@ -32,6 +32,7 @@ impl Format {
 
     /// A file's extension in lower case, under any of a compression.
     pub(crate) fn extension_of(path: &Path) -> Option<String> {
+        let path = crate::base::web::without_query(path);
         let bare = if Compression::of_path(path).is_some() { Path::new(path.file_stem()?) } else { path };
         Some(bare.extension()?.to_str()?.to_ascii_lowercase())
     }

@@ -142,6 +142,7 @@ impl Compression {
 
     /// The format that a file's extension names. `.gz` after `.vcf`, `.bed`, `.gff`, `.gff3` or `.gtf` is BGZF.
     pub fn of_path(path: &Path) -> Option<Self> {
+        let path = crate::base::web::without_query(path);
         let extension = path.extension()?;
         let (format, ..) = FORMATS.iter().find(|(_, own, _)| extension.eq_ignore_ascii_case(own))?;
         let inner = Path::new(path.file_stem()?).extension().unwrap_or_default();

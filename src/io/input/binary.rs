@@ -41,7 +41,7 @@ const PARQUET: &str = "a Parquet file";
 pub(super) const SPREADSHEET: &str = "an xlsx or ods spreadsheet";
 
 fn named_by(path: &Path) -> Option<&'static str> {
-    let extension = path.extension()?;
+    let extension = crate::base::web::without_query(path).extension()?;
     let is_own = |own: &&str| extension.eq_ignore_ascii_case(own);
     FORMATS.iter().find(|(_, extensions, _)| extensions.iter().any(is_own)).map(|(name, ..)| *name)
 }

@@ -86,11 +86,16 @@ impl Opener {
 
     /// Opens a file for all the workers, with helper threads. A `command` stands for the listed file.
     pub(super) fn open_shared(&self, listed: &Listed, command: Option<InputCommand>) -> Result<OpenFile> {
-        if command.is_none() && (listed.file.is_some() || store::is_remote(&listed.path)) {
+        let is_download = command.is_none() && listed.file.is_none() && store::is_download(&listed.path);
+        if command.is_none() && (listed.file.is_some() || store::is_remote(&listed.path)) && !is_download {
             return self.open(listed, true, &mut |_| Ok(()));
         }
         let mut open = || match &command {
             Some(command) => Ok(Box::new(command.start(&self.config)?) as _),
+            None if is_download => match store::open(&listed.path) {
+                Ok(file) => Ok(Box::new(store::Section::from(file, 0)) as _),
+                Err(cause) => Err(Error::io("open", &listed.path, cause)),
+            },
             None => self.open_local(listed).map(|raw| raw.reader),
         };
         let reader = match &self.tap {

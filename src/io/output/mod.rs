@@ -42,8 +42,8 @@ use crate::io::compression::{Compression, Finish, Spares};
 
 /// Where a job's pairs go, and in which format.
 ///
-/// A file or a folder appears whole or not at all. With the features for them, its path can be an `hdfs://` or an
-/// `s3://` URL. On S3 the files of a folder appear one by one when the job has succeeded, and `_SUCCESS` last.
+/// A file or a folder appears whole or not at all. With the features for them, its path can be a URL of HDFS or of an
+/// object store. In the latter the files of a folder appear one by one when the job has succeeded, and `_SUCCESS` last.
 pub struct Output<'a, K: ?Sized, V: ?Sized> {
     pub(crate) settings: Settings<'a>,
     /// Names the file for a pair, in an output by key.

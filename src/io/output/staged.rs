@@ -29,7 +29,11 @@ pub(crate) trait Folder: Send + Sync {
 }
 
 fn store_of(path: &Path) -> Result<Option<&'static dyn FileStore>> {
-    store::file_store(path).map_err(|cause| Error::io("create", path, cause))
+    let store = store::file_store(path).map_err(|cause| Error::io("create", path, cause))?;
+    if crate::base::web::is_url(path) {
+        return Err(Error::usage(format!("{} is on a web server, which is only for input", path.display())));
+    }
+    Ok(store)
 }
 
 pub(super) fn file(path: &Path, runtime: &Arc<Runtime>) -> Result<(Box<dyn Finish>, Commit)> {

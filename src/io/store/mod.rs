@@ -11,10 +11,8 @@ use std::path::Path;
 
 #[cfg(feature = "s3")]
 pub(crate) use files::changed;
-#[cfg(feature = "streaming")]
-pub(crate) use files::open;
 pub(crate) use files::{
-    Entry, FileStore, FolderStore, Kind, ObjectStore, Status, Upload, Writing, entries, reopen, status,
+    Entry, FileStore, FolderStore, Kind, ObjectStore, Status, Upload, Writing, entries, open, reopen, status,
 };
 #[cfg(feature = "streaming")]
 pub(crate) use files::{fetch, split_root};
@@ -24,6 +22,7 @@ pub(crate) use table::{Chunks, OpenTable, Permits, Piece, TextTable};
 
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
+use crate::base::web;
 
 /// A kind of URL.
 pub(crate) struct Scheme {
@@ -55,13 +54,22 @@ pub(crate) fn is_remote(path: &Path) -> bool {
     scheme_of(path).is_some()
 }
 
+/// Whether `path` is on a web server that sends only whole files. Such a file is read as a pipe is.
+pub(crate) fn is_download(path: &Path) -> bool {
+    web::is_url(path) && status(path).is_ok_and(|status| status.kind == Kind::Other)
+}
+
 /// The URL that `path` is, once it is known to be safe to show.
 pub(crate) fn url(path: &Path) -> Result<&str> {
     let text = path.to_str().ok_or_else(|| Error::usage("a URL has to be UTF-8"))?;
     let (scheme, rest) = text.split_once("://").unwrap_or_default();
     // A bucket has no port, and a secret key can have a slash before its `@`.
-    if rest.split('/').next().is_some_and(|host| host.contains('@') || (scheme == "s3" && host.contains(':'))) {
-        return Err(Error::usage(format!("an {scheme}:// URL takes no user or password; remove them")));
+    let has_password = |host: &str| {
+        let is_port = |port: &str| port.parse::<u16>().is_ok() && !matches!(scheme, "s3" | "gs" | "az");
+        !host.ends_with(']') && host.rsplit_once(':').is_some_and(|(_, port)| !is_port(port)) && rest.contains('@')
+    };
+    if rest.split(['/', '?']).next().is_some_and(|host| host.contains('@') || has_password(host)) {
+        return Err(Error::usage(format!("{scheme}:// URLs take no user or password; remove them")));
     }
     Ok(text)
 }

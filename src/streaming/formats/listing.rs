@@ -20,7 +20,9 @@ pub(crate) fn split_at_commas(text: &str) -> impl Iterator<Item = &str> {
 
 /// The paths that match one of Hadoop's patterns, with `*`, `?`, `[a-z]`, `[^a]`, `{a,b}` and `\`.
 pub fn glob(pattern: &Path) -> Result<Vec<PathBuf>> {
-    if let Some(choices) = pattern.to_str().and_then(choices) {
+    if crate::base::web::is_url(pattern) {
+        return Ok(vec![pattern.into()]);
+    } else if let Some(choices) = pattern.to_str().and_then(choices) {
         let found: Vec<_> = choices.iter().map(|choice| glob(choice.as_ref())).collect::<Result<_>>()?;
         let mut found = found.concat();
         found.sort();

@@ -69,8 +69,10 @@ impl FileSystem {
                 }
                 Ok(root.join(inside))
             }
-            ("hdfs" | "hbase" | "s3", _) => store::url(uri.as_ref()).map(Into::into),
-            _ => Err(Error::usage(format!("{uri} is not on the local file system, nor on HDFS, nor an s3:// URL"))),
+            ("hdfs" | "hbase" | "s3" | "gs" | "az" | "http" | "https", _) => store::url(uri.as_ref()).map(Into::into),
+            _ => Err(Error::usage(format!(
+                "{uri} is not on the local file system, on HDFS, in an object store or on the web"
+            ))),
         }
     }
 
