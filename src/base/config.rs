@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use crate::base::error::{Error, Result};
 use crate::base::memory::{self, Budget, MIB};
 use crate::base::notice::{Notice, Progress};
+use crate::base::sync::Locked;
 use crate::base::tally::Tally;
 
 /// The settings of a job. Cloning is cheap enough to do per job.
@@ -50,6 +51,12 @@ pub struct Config {
     pub(crate) properties: BTreeMap<String, String>,
     #[cfg(feature = "yarn")]
     pub(crate) delegate: Option<Arc<dyn Coordinator>>,
+    /// If this process is a task on a cluster: how many tasks of its job come before it.
+    #[cfg_attr(not(feature = "ops"), expect(dead_code))]
+    pub(crate) task_rank: Option<u64>,
+    /// Whether a job that is sent to a cluster is to run on the submitter all the same.
+    #[cfg_attr(not(feature = "yarn"), allow(dead_code))]
+    pub(crate) on_submitter: bool,
 }
 
 type Listener = dyn Fn(&Notice) + Send + Sync;
@@ -79,6 +86,21 @@ pub(crate) enum JointCommit {
     Defers(WaitingCommit),
     /// If the job has a file or a folder to commit, it runs the commit that waits here just before that.
     Completes(WaitingCommit),
+}
+
+impl JointCommit {
+    /// Does with the `commit` of a job's output what its `role` says.
+    pub(crate) fn apply(role: Option<&Self>, commit: Commit) -> Result<()> {
+        match role {
+            Some(Self::Defers(waiting)) => drop(waiting.locked().replace(commit)),
+            Some(Self::Completes(waiting)) => {
+                waiting.locked().take().map_or(Ok(()), |earlier| earlier())?;
+                commit()?;
+            }
+            None => commit()?,
+        }
+        Ok(())
+    }
 }
 
 /// Where a job keeps its checkpoint, and under what name.
@@ -129,6 +151,8 @@ impl Config {
             properties: BTreeMap::new(),
             #[cfg(feature = "yarn")]
             delegate: None,
+            task_rank: None,
+            on_submitter: false,
         }
     }
 
@@ -285,6 +309,12 @@ impl Config {
         find()
     }
 
+    /// Makes a `check` only where the job was started. A task on a cluster has other files.
+    #[cfg(feature = "ops")]
+    pub(crate) fn check_once(&self, check: impl Fn() -> Result<()>) -> Result<()> {
+        self.agree(|| check().map(|()| Vec::new())).map(drop)
+    }
+
     /// How many answers [`agree`](Self::agree) has given.
     #[cfg(feature = "ops")]
     pub(crate) fn answers(&self) -> usize {
@@ -310,13 +340,13 @@ impl Config {
     /// Whether other processes do part of the job.
     #[cfg(feature = "ops")]
     pub(crate) fn is_delegated(&self) -> bool {
-        cfg_select! { feature = "yarn" => self.delegate.is_some(), _ => false }
+        cfg_select! { feature = "yarn" => self.delegate.is_some() || self.task_rank.is_some(), _ => false }
     }
 
     /// The same, for a job that runs in this process.
     #[cfg(feature = "ops")]
     pub(crate) fn undelegated(&self) -> Self {
-        cfg_select! { feature = "yarn" => Self { delegate: None, ..self.clone() }, _ => self.clone() }
+        cfg_select! { feature = "yarn" => Self { delegate: None, task_rank: None, ..self.clone() }, _ => self.clone() }
     }
 
     /// How many threads may decode, fetch or compress for the workers. A job on its caller's pool starts none.
@@ -391,7 +421,7 @@ pub(crate) trait Coordinator: std::any::Any + Send + Sync {
     /// What `find` gave in the process that started the job. All processes have to ask in the same order.
     fn agree(&self, find: &mut dyn FnMut() -> Result<Vec<u8>>) -> Result<Vec<u8>>;
 
-    /// See [`Config::answers`] and [`Config::start_again`]. A task ends with its first job, so it has no use for them.
+    /// See [`Config::answers`] and [`Config::start_again`]. A task is told only of the last attempt.
     fn answers(&self) -> usize {
         0
     }

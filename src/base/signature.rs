@@ -16,11 +16,19 @@ use crate::base::tally::Tally;
 pub struct Signature {
     hash: XxHash3_64,
     pub(crate) tallies: Vec<Tally>,
+    /// What the tasks add to, for a cluster to keep.
+    #[cfg(feature = "ops")]
+    pub(crate) scratches: Vec<crate::io::scratch::Scratch>,
 }
 
 impl Signature {
     pub(crate) fn new() -> Self {
-        Self { hash: XxHash3_64::new(), tallies: Vec::new() }
+        Self {
+            hash: XxHash3_64::new(),
+            tallies: Vec::new(),
+            #[cfg(feature = "ops")]
+            scratches: Vec::new(),
+        }
     }
 
     /// Adds something that the pairs depend on.
@@ -58,6 +66,17 @@ impl Signature {
     }
 
     /// The error for `what`, of which nobody can tell whether it has changed.
+    /// Keeps what `other` does as well.
+    #[cfg(feature = "yarn")]
+    pub(crate) fn keep_all(&mut self, other: &Self) {
+        self.tallies.extend_from_slice(&other.tallies);
+        for scratch in &other.scratches {
+            if !self.scratches.iter().any(|own| own.is_same(scratch)) {
+                self.scratches.push(scratch.clone());
+            }
+        }
+    }
+
     pub(crate) fn refuse(what: &str) -> Error {
         Error::usage(format!("a checkpoint cannot tell whether {what} has changed; save it to a file first"))
     }

@@ -40,6 +40,10 @@ impl Columns {
 
     /// Fails if the rows so far have shown that the plan has misread a name or a value.
     pub(crate) fn check(&self) -> Result<()> {
+        // A task on a cluster sees only some of the rows. Its submitter checks what all the tasks have counted.
+        if self.config.task_rank.is_some() {
+            return Ok(());
+        }
         for Expectation { column, is_found, label } in &self.expectations {
             let name = &self[*column].name;
             let checked = match is_found {

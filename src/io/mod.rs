@@ -3,4 +3,6 @@
 pub(crate) mod compression;
 pub(crate) mod input;
 pub(crate) mod output;
+#[cfg(feature = "ops")]
+pub(crate) mod scratch;
 pub(crate) mod store;

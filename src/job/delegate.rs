@@ -4,7 +4,7 @@
 //! which share, and carries the pairs between them.
 
 use std::any::Any;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::builtin::Identity;
@@ -13,17 +13,18 @@ use super::groups::Grouping;
 use super::map::Inputs;
 use super::partition::{MAX_PARTITIONS, NUMBER_LEN, Partitioning, group_of};
 pub(crate) use super::recipe::Rounds;
-use super::recipe::{Reduction, Step, map_stage};
+use super::recipe::{Reduction, Step, map_stage, through};
 use super::reduce::Shuffle;
 use super::stage::{Stage, Start, Worker};
 use crate::base::config::{Config, Coordinator};
 use crate::base::error::{Error, Result, TaskResult};
 use crate::base::memory::Budget;
 use crate::base::notice::Phase;
+use crate::base::signature::Signature;
 use crate::base::sync::Locked;
-use crate::base::tally::Tally;
 use crate::io::input::Divisible;
-use crate::io::output::{Output, PartWriter, Settings, Target};
+use crate::io::output::{Output, PartWriter, Settings, Sharing, Target};
+use crate::io::scratch::Scratch;
 use crate::shuffle::plan::StagePlan;
 use crate::shuffle::{Collector, Report, Runtime, TaskId};
 
@@ -36,6 +37,9 @@ pub(crate) trait Delegate: Coordinator {
         output_stage: OutputStage<'_, 'a, '_>,
         config: &Config,
     ) -> Result<Report>;
+
+    /// See [`fill_once`](super::fill_once).
+    fn fill_once(&self, scratch: &Scratch, config: &Config, fill: &mut dyn FnMut() -> Result<()>) -> Result<()>;
 }
 
 struct Installed(Arc<dyn Delegate>);
@@ -80,11 +84,12 @@ pub(crate) enum Division {
     Free,
 }
 
-/// One round: a map, and a shuffle and a reduce if the job has any.
+/// One round: a map, and a shuffle and a reduce if the job has any. The last round also has the steps after its reduce.
 pub(crate) struct Round<'a> {
     inputs: Encoded<'a>,
     maps: Vec<Step<'a>>,
     reduction: Option<Reduction<'a>>,
+    last_steps: Vec<Step<'a>>,
 }
 
 type Finish<'f, 'a, 'o> = Box<dyn FnOnce(Start<'a>, Settings<'o>) -> Result<Report> + 'f>;
@@ -123,20 +128,32 @@ impl<'a> Rounds<'a> {
 
     /// Takes off the next round, which is to read `inputs`.
     pub(crate) fn take(&mut self, inputs: Encoded<'a>) -> Round<'a> {
-        match self.reductions.pop_front() {
-            Some((maps, reduction)) => Round { inputs, maps, reduction: Some(reduction) },
-            None => Round { inputs, maps: std::mem::take(&mut self.rest), reduction: None },
+        let first = self.reductions.pop_front();
+        let rest = if self.is_empty() { std::mem::take(&mut self.rest) } else { Vec::new() };
+        match first {
+            Some((maps, reduction)) => Round { inputs, maps, reduction: Some(reduction), last_steps: rest },
+            None => Round { inputs, maps: rest, reduction: None, last_steps: Vec::new() },
         }
     }
 
-    /// Whether steps follow the last reduce. They run with the output, which may ask what all their rows have shown.
-    pub(crate) fn has_last_steps(&self) -> bool {
-        !self.rest.is_empty()
+    /// Puts `round` back in front, and gives its inputs.
+    pub(crate) fn put_back(&mut self, Round { inputs, maps, reduction, last_steps }: Round<'a>) -> Encoded<'a> {
+        self.rest.extend(last_steps);
+        match reduction {
+            Some(reduction) => self.reductions.push_front((maps, reduction)),
+            None => self.rest = maps,
+        }
+        inputs
     }
 
-    /// The numbers that the formats and the mappers of `round` share, and those of the mappers that follow others.
-    pub(crate) fn tallies(&self, round: &mut Round<'_>) -> Result<Vec<Tally>> {
-        Ok([round.inputs.tallies()?, self.tallies.clone()].concat())
+    /// What the tasks of `round`, of those after it and of the `output` add to, beside their pairs.
+    pub(crate) fn kept(&self, round: &mut Round<'_>, output: &OutputStage<'_, '_, '_>) -> Result<Signature> {
+        let (mut all, mut of_output) = (Signature::new(), Signature::new());
+        if let Target::Kept(scratch) = &output.output.target {
+            of_output.scratches.push(scratch.clone());
+        }
+        [&round.inputs.kept()?].into_iter().chain(&self.kept).chain([&of_output]).for_each(|own| all.keep_all(own));
+        Ok(all)
     }
 }
 
@@ -222,30 +239,32 @@ impl<'a> Round<'a> {
         output: Settings<'_>,
     ) -> Result<Report> {
         self.open(config)?;
+        // Their mappers can hold much memory.
+        drop((self.inputs, self.maps));
         let Reduction { shuffle, reduce, .. } = self.reduction.ok_or_else(|| Error::usage("the job has no reduce"))?;
         let start = reduce(Shuffle { partitioning: None, ..shuffle }, map_stage(pairs, Vec::new()));
-        run(relabel(start, Phase::Reduce, Some(partition)), config, output)
+        run(through(relabel(start, Phase::Reduce, Some(partition)), self.last_steps), config, output)
     }
 }
 
 impl<'a, 'o> OutputStage<'_, 'a, 'o> {
-    /// The output folder, if each of its files is all that one task of the last round emits.
-    pub(crate) fn folder(&self) -> Option<&Path> {
-        self.output.plain_folder()
+    /// Whether it is for a later job, which finds it wherever each task has left its share.
+    pub(crate) fn is_kept(&self) -> bool {
+        matches!(self.output.target, Target::Kept(_))
     }
 
-    /// The name of a file of that folder.
-    pub(crate) fn part_name(&self, part: u64) -> String {
-        self.output.part_name(if self.phase == Phase::Map { "part-m-" } else { "part-r-" }, part)
+    /// See [`Settings::sharing`].
+    pub(crate) fn sharing(&self) -> Option<(&Path, Sharing)> {
+        self.output.sharing()
     }
 
-    /// The output's format and compression, for another target.
-    pub(crate) fn into_output(self, target: Target<'o>) -> Settings<'o> {
-        Settings { target, ..self.output }
+    /// What a task with the partition `part` writes of it at `place`.
+    pub(crate) fn share(self, place: PathBuf, part: u64) -> Settings<'o> {
+        self.output.share(place, if self.phase == Phase::Map { "part-m-" } else { "part-r-" }, part)
     }
 
-    /// Opens the output, and then calls `delegated`. That gives the results of some rounds, with a split for each part, and
-    /// the rounds that are left to run here.
+    /// Opens the output, and then calls `delegated`. That gives the results of some rounds, with a split for each part, or else the
+    /// job's own inputs; and the rounds that are left to run here.
     pub(crate) fn finish(
         self,
         delegated: impl FnOnce() -> Result<(Encoded<'a>, Rounds<'a>)> + Send + 'a,
@@ -253,6 +272,7 @@ impl<'a, 'o> OutputStage<'_, 'a, 'o> {
         let phase = self.phase;
         let start: Start<'a> = Box::new(move |runtime, demand| {
             let (results, left) = delegated()?;
+            let phase = if left.is_empty() { phase } else { Phase::Map };
             left.after(relabel(map_stage(results, Vec::new()), phase, None))(runtime, demand)
         });
         (self.finish)(start, self.output)
@@ -260,7 +280,7 @@ impl<'a, 'o> OutputStage<'_, 'a, 'o> {
 
     /// Lets the format begin and end a file that goes nowhere: it may object to what the whole input has shown.
     pub(crate) fn approve(self, config: &Config) -> Result<()> {
-        let nowhere = self.into_output(Target::Writer(Box::new(std::io::sink())));
+        let nowhere = Settings { target: Target::Writer(Box::new(std::io::sink())), sent: None, ..self.output };
         run(map_stage(Inputs::new(), Vec::new()), config, nowhere).map(drop)
     }
 }
@@ -273,7 +293,7 @@ fn range_of(key: &[u8], bounds: &[Vec<u8>], grouping: Option<&Grouping<'_>>) -> 
 /// Runs on one thread, which keeps the pairs in order.
 fn run(start: Start<'_>, config: &Config, output: Settings<'_>) -> Result<Report> {
     let mut config = config.clone().threads(1);
-    (config.delegate, config.pool) = (None, None);
+    (config.delegate, config.pool, config.joint_commit) = (None, None, None);
     execute(start, &Runtime::new(&config, Budget::new(config.memory)), output)
 }
 

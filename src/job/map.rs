@@ -64,10 +64,10 @@ impl<'a, K: Data + ?Sized, V: Data + ?Sized> Inputs<'a, K, V> {
     }
 
     #[cfg(feature = "yarn")]
-    pub(super) fn tallies(&mut self) -> Result<Vec<crate::Tally>> {
+    pub(super) fn kept(&mut self) -> Result<Signature> {
         let mut signature = Signature::new();
         self.feeds.iter_mut().try_for_each(|feed| feed.sign_code(&mut signature))?;
-        Ok(signature.tallies)
+        Ok(signature)
     }
 
     #[cfg(feature = "yarn")]

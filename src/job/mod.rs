@@ -155,6 +155,27 @@ impl<'a, K: Data + ?Sized, V: Data + ?Sized> Job<'a, K, V> {
         Job::new(recipe.then(|before| chain::through_mapper::<K, V, K2, V2>(before, mapper)))
     }
 
+    /// Has a cluster gather from its tasks what `sign` keeps.
+    #[cfg(feature = "ops")]
+    pub(crate) fn keeping(self, sign: impl FnOnce(&mut crate::Signature) -> crate::TaskResult) -> Self {
+        cfg_select! {
+            feature = "yarn" => Self { recipe: self.recipe.keeping(sign), ..self },
+            _ => {
+                let _ = sign;
+                self
+            }
+        }
+    }
+
+    /// The same for `scratches` that its tasks add to.
+    #[cfg(feature = "ops")]
+    pub(crate) fn filling(self, scratches: &[crate::io::scratch::Scratch]) -> Self {
+        self.keeping(|signature| {
+            signature.scratches.extend_from_slice(scratches);
+            Ok(())
+        })
+    }
+
     /// Runs the job into `output`.
     pub fn write(self, config: &Config, output: Output<'_, K, V>) -> Result<Report> {
         let runtime = Runtime::new(config, Budget::new(config.memory));
@@ -207,6 +228,21 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Job<'static, K, V> {
             self.into_recipe().execute(&runtime, settings, |start, settings| execute_last(start, &runtime, settings))
         })
     }
+}
+
+/// Has `fill` add to `scratch`. On a cluster only the submitter calls it, and the tasks get what it has added.
+#[cfg(feature = "ops")]
+pub(crate) fn fill_once(
+    scratch: &crate::io::scratch::Scratch,
+    config: &Config,
+    mut fill: impl FnMut() -> Result<()>,
+) -> Result<()> {
+    #[cfg(feature = "yarn")]
+    if let Some(delegate) = delegate::installed(config) {
+        return delegate.fill_once(scratch, config, &mut fill);
+    }
+    let _ = (scratch, config);
+    fill()
 }
 
 /// Runs the stages of a job. If its result is streamed, the last of them stays off the caller's pool.

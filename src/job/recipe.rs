@@ -27,9 +27,9 @@ pub(crate) struct Rounds<'a> {
     pub(super) reductions: VecDeque<(Vec<Step<'a>>, Reduction<'a>)>,
     /// The steps after the last.
     pub(super) rest: Vec<Step<'a>>,
-    /// The numbers that the mappers among the steps keep.
+    /// What the tasks of those steps add to, beside their pairs.
     #[cfg(feature = "yarn")]
-    pub(super) tallies: Vec<crate::Tally>,
+    pub(super) kept: Vec<crate::Signature>,
 }
 
 /// A shuffle and its reducer.
@@ -50,13 +50,13 @@ impl<'a> Recipe<'a> {
         self
     }
 
-    /// Notes the numbers that a step keeps when it is asked to `sign`, so that a cluster adds them up.
+    /// Notes what a step keeps when it is asked to `sign`, so that a cluster gathers that from its tasks.
     #[cfg(feature = "yarn")]
     pub(super) fn keeping(mut self, sign: impl FnOnce(&mut crate::Signature) -> crate::TaskResult) -> Self {
         let mut signature = crate::Signature::new();
         // What a checkpoint could not keep is no obstacle here.
         _ = sign(&mut signature);
-        self.rounds.tallies.extend(signature.tallies);
+        self.rounds.kept.push(signature);
         self
     }
 
@@ -111,6 +111,6 @@ pub(super) fn map_stage<'a>(inputs: Inputs<'a, [u8], [u8]>, maps: Vec<Step<'a>>)
     through(Box::new(|runtime, demand| inputs.start(runtime, demand)), maps)
 }
 
-fn through<'a>(start: Start<'a>, steps: Vec<Step<'a>>) -> Start<'a> {
+pub(super) fn through<'a>(start: Start<'a>, steps: Vec<Step<'a>>) -> Start<'a> {
     steps.into_iter().fold(start, |before, step| step(before))
 }

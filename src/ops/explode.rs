@@ -107,7 +107,11 @@ impl Operator for Explode {
 
     fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
         let layout = Layout::new(vec![self.element]);
-        let pipeline = call.input(0).start()?.then(move |frame, next| self.explode(frame, &layout, next));
+        let pipeline = call
+            .input(0)
+            .start()?
+            .counting(self.skipped.clone())
+            .then(move |frame, next| self.explode(frame, &layout, next));
         if call.wanted.is_last || !call.wanted.sees_order {
             return Ok(pipeline.unordered_if(!call.wanted.sees_order));
         }

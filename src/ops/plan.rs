@@ -135,14 +135,6 @@ impl Plan {
 
     /// The same, for a plan that ends in a [`Diff`].
     pub fn compare(&self, to: &Destination, config: &Config) -> Result<Differences> {
-        if self.is_chain() && config.is_delegated() {
-            return Err(Error::usage("a chain does not run on a cluster; run its commands one by one"));
-        } else if matches!(self.command, Command::Window(_) | Command::Join(Join { as_of: Some(_), .. }))
-            && config.is_delegated()
-        {
-            // Their later jobs read rows that are stored on this machine.
-            return Err(Error::usage("window and join --as-of cannot run on a cluster; drop --cluster"));
-        }
         attempt(
             &to.prepared(config, &self.paths())?,
             to,

@@ -43,9 +43,6 @@ impl Select {
         binder: &mut Binder<'_>,
         Request { inputs: [earlier, _], to }: Request<'_>,
     ) -> Result<Bound> {
-        if self.limit.is_some() && binder.config.is_delegated() {
-            return Err(Error::usage("select --limit cannot run on a cluster; drop --cluster"));
-        }
         binder.is_limited = self.limit.is_some() && earlier.is_none() && self.explode.is_none();
         let mut input = match &self.explode {
             Some(lists) => {
@@ -134,7 +131,7 @@ impl Operator for Choice {
         }
         let (stop, taken) = (pipeline.stop(), Tally::default());
         stop.store(count == 0 && call.columns().are_found(), Relaxed);
-        let first = pipeline.serial().then(move |frame, next| {
+        let first = pipeline.serial().on_submitter_if(true).then(move |frame, next| {
             let len = (count - taken.get()).min(frame.len() as u64);
             frame.with_rows(&(0..frame.len() as u64).map(|row| row < len).collect::<Vec<_>>(), next)?;
             taken.add(len);
@@ -142,7 +139,7 @@ impl Operator for Choice {
             stop.store(taken.get() == count && frame.columns.are_found(), Relaxed);
             Ok(())
         });
-        if call.wanted.is_last {
+        if call.wanted.is_last && !call.run.config.is_delegated() {
             return Ok(first);
         }
         // The later steps are not to run on one thread as well.

@@ -142,8 +142,7 @@ impl<'b> Binder<'b> {
         let bound = bind(&mut binder)?;
         let own = binder.job_config();
         let (to, config) = (to.clone(), config.clone());
-        // A task on a cluster does not come as far as the output.
-        let check = move || config.agree(|| to.check(&config).map(|()| Vec::new())).map(drop);
+        let check = move || to.check(&config);
         let mut run = Run::new(binder.columns, own, sent, binder.additions, Box::new(check));
         run.may_guess_result = !care.result;
         Ok((bound, run))
@@ -169,8 +168,8 @@ impl<'b> Binder<'b> {
     pub(crate) fn run_ahead(&mut self, step: &Step, columns: Vec<ColumnId>) -> Result<Option<Stored>> {
         if self.columns.is_draft {
             return Ok(None);
-        } else if !self.config.runs_at_once() && !self.config.plans_only {
-            return Err(Error::usage("--pivot runs in one process, with no --checkpoint and no --cluster"));
+        } else if self.config.checkpoint.is_some() && !self.config.plans_only {
+            return Err(Error::usage("--pivot takes several jobs, so it cannot have --checkpoint"));
         }
         // No value can be checked later, whatever the steps after this one take for granted.
         for reliance in [Reliance::Key, Reliance::Marks, Reliance::Class, Reliance::Content] {
@@ -291,7 +290,7 @@ impl<'b> Binder<'b> {
         } else {
             self.text(tables, &named, (table, format), id, &conventions)?
         };
-        let step = Step::new(id, Scan::new(tables, origin, self.label.clone()), Vec::new());
+        let step = Step::new(id, Scan::new(tables, origin, self.label.clone(), self.config), Vec::new());
         self.is_limited = false;
         Ok(Bound { step, relation, context: Context { target, conventions, ..Context::default() } })
     }

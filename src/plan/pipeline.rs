@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::AcqRel, Ordering::Acq
 use super::mapper::{FrameMapper, each_row};
 use super::reading::{Reading, Terms};
 use super::reducer::{self, Consumer, RowReducer};
+use super::slices::Slices;
 use super::stored::Stored;
 use crate::base::memory::{KIB, MIB};
 #[cfg(feature = "parquet")]
 use crate::format::{arrow::StreamBatches, parquet::RowGroups};
 use crate::frame::{ColumnId, Columns, Data as FrameData, Frame, Layout, StepId};
+use crate::io::scratch::Scratch;
 use crate::value::text::Span;
 use crate::value::typed::{ColumnBatch, packed};
 use crate::{
@@ -39,7 +41,7 @@ pub(super) enum Head<'p> {
     Parquet(Box<RowGroups>),
     #[cfg(feature = "parquet")]
     Arrow(Box<StreamBatches>),
-    Stored(Stored),
+    Stored(Slices<Stored>),
     /// It gives the job whose reducer hands its rows to a consumer.
     Reducer(Box<dyn FnOnce(Consumer<'p>) -> Job<'p, [u8], ()> + 'p>),
 }
@@ -56,8 +58,11 @@ struct Stages<'p> {
     last_rows: Vec<(usize, LastRows<'p>)>,
     /// See [`Terms::unread`]. The first task that finds it zero gives those rows.
     unread: Arc<AtomicUsize>,
-    /// What they count, for a checkpoint or a cluster to keep.
+    /// What they count and what they note, for a checkpoint or a cluster to keep.
     tallies: Vec<Tally>,
+    scratches: Vec<Scratch>,
+    /// In a task on a cluster: the rows that its reducer has made so far.
+    reduced: Tally,
     /// Whether a stage counts the rows so far, which no checkpoint could resume.
     is_serial: bool,
 }
@@ -79,8 +84,9 @@ impl<'p> Pipeline<'p> {
         step: StepId,
         label: Option<&str>,
     ) -> Self {
-        let ((stages, last_rows, tallies), unread) = (Default::default(), Arc::new(1.into()));
-        let stages = Stages { columns, step, layout, stages, last_rows, unread, tallies, is_serial: false };
+        let ((stages, last_rows, tallies, scratches, reduced), unread) = (Default::default(), Arc::new(1.into()));
+        let stages =
+            Stages { columns, step, layout, stages, last_rows, unread, tallies, scratches, reduced, is_serial: false };
         Self { head, terms: Terms { label: label.map(Into::into), ..Terms::default() }, stages, is_unordered: false }
     }
 
@@ -113,8 +119,20 @@ impl<'p> Pipeline<'p> {
         self
     }
 
-    pub(super) fn counting(mut self, tallies: impl IntoIterator<Item = Tally>) -> Self {
+    pub(crate) fn counting(mut self, tallies: impl IntoIterator<Item = Tally>) -> Self {
         self.stages.tallies.extend(tallies);
+        self
+    }
+
+    /// Says that a stage adds to `scratch`.
+    pub(crate) fn filling(mut self, scratch: &Scratch) -> Self {
+        self.stages.scratches.push(scratch.clone());
+        self
+    }
+
+    /// Has its job run on the submitter, if the plan runs on a cluster.
+    pub(crate) fn on_submitter_if(mut self, on_submitter: bool) -> Self {
+        self.terms.on_submitter |= on_submitter;
         self
     }
 
@@ -146,6 +164,7 @@ impl<'p> Pipeline<'p> {
 
     /// What its job runs with.
     pub(crate) fn config(&self, plan: Config) -> Config {
+        let plan = Config { on_submitter: self.terms.on_submitter, ..plan };
         if self.terms.is_serial { serial_config(&plan) } else { plan }
     }
 
@@ -180,7 +199,9 @@ impl<'p> Pipeline<'p> {
     /// The same for a mapper that ends a job, and so can run inside a reducer.
     pub(super) fn last_job(self, mapper: impl FrameMapper<[u8], ()> + 'p) -> Job<'p, [u8], ()> {
         let Head::Reducer(reduce) = self.head else { return self.job(mapper) };
-        reduce(Consumer::Stages(Box::new(Runner::new(self.stages, mapper))))
+        let runner = Runner::new(self.stages, mapper);
+        let stages = runner.stages.clone();
+        reduce(Consumer::Stages(Box::new(runner))).keeping(|signature| stages.sign(signature))
     }
 
     /// The job that emits the cell of each row in a `column` that is written already.
@@ -204,7 +225,7 @@ impl<'p> Pipeline<'p> {
     pub(super) fn blocks(self, layout: Arc<Layout>) -> Job<'p, [u8], ()> {
         match self.head {
             Head::Reducer(reduce) if self.stages.stages.is_empty() && self.stages.layout == layout => {
-                reduce(Consumer::Blocks)
+                reduce(Consumer::Blocks).filling(&self.stages.scratches)
             }
             _ => self.last_job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], ()>| {
                 let rows = layout.pack(frame)?.into_cells(frame.len())?;
@@ -269,6 +290,15 @@ pub(super) fn serial_config(config: &Config) -> Config {
 }
 
 impl Stages<'_> {
+    fn sign(&self, signature: &mut Signature) -> TaskResult {
+        // Raise this whenever a table job encodes its pairs otherwise, so that an older checkpoint is made anew.
+        signature.add("table encoding 13");
+        signature.add(self.columns.assumptions());
+        self.tallies.iter().for_each(|tally| signature.keep(tally));
+        signature.scratches.extend_from_slice(&self.scratches);
+        Ok(())
+    }
+
     fn push(&self, data: FrameData<'_>, base: u64, last: Next<'_>) -> TaskResult {
         pass(&self.stages, &Frame::new(self.columns, data, base), last)
     }
@@ -367,12 +397,13 @@ impl<'p, K: Data + ?Sized, V: Data + ?Sized> Runner<'p, K, V> {
 
     /// The same for rows that a reducer has made.
     pub(super) fn push_reduced(&mut self, bytes: &[u8], rows: &[Span], out: &mut Emitter<'_, K, V>) -> TaskResult {
-        let task = out.task();
-        // On a cluster, each process numbers its own tasks.
+        let (task, reduced) = (out.task(), &self.stages.reduced);
+        // A task on a cluster has one thread.
         let first =
-            if task.config().is_delegated() { task.partition() << 50 | task.index() << 32 } else { task.index() << 36 };
+            task.config().task_rank.map_or((task.index() << 36) + self.count, |rank| (rank << 40) + reduced.get());
+        task.config().task_rank.iter().for_each(|_| reduced.add(rows.len() as u64));
         self.count += rows.len() as u64;
-        self.push_rows(bytes, rows, first + self.count - rows.len() as u64, out)
+        self.push_rows(bytes, rows, first, out)
     }
 
     pub(super) fn finish(&mut self, out: &mut Emitter<'_, K, V>) -> TaskResult {
@@ -403,11 +434,7 @@ macro_rules! mapper_of {
             }
 
             fn sign(&self, signature: &mut Signature) -> TaskResult {
-                // Raise this whenever a table job encodes its pairs otherwise, so that an older checkpoint is made anew.
-                signature.add("table encoding 12");
-                signature.add(self.stages.columns.assumptions());
-                self.stages.tallies.iter().for_each(|tally| signature.keep(tally));
-                Ok(())
+                self.stages.sign(signature)
             }
         }
     };

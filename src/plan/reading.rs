@@ -17,6 +17,8 @@ pub(super) struct Terms {
     pub(super) stop: Arc<AtomicBool>,
     /// Whether one thread reads, and nothing is read ahead.
     pub(super) is_serial: bool,
+    /// See [`Config::on_submitter`].
+    pub(super) on_submitter: bool,
     /// If a step has last rows: the splits that have been handed out and not read yet, and one more until the input has ended.
     pub(super) unread: Option<Arc<AtomicUsize>>,
 }

@@ -4,12 +4,12 @@ use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::scratch::Scratch;
 use crate::base::memory::MIB;
 use crate::base::sync::Locked;
 use crate::io::compression::Reader;
 use crate::io::input::Tap;
 use crate::io::output::Sent;
+use crate::io::scratch::Scratch;
 use crate::{Config, Error, Result};
 
 /// So much of a stream is kept even if no guess is open. A value in it may yet settle how earlier ones are spelt.

@@ -1,7 +1,7 @@
 //! The input of a step that reads it more than once, or beside another input.
 
 use super::pipeline::Pipeline;
-use super::step::Call;
+use super::step::{Call, InputFiles};
 use super::stored::Stored;
 use crate::frame::Layout;
 use crate::{Result, Split};
@@ -9,7 +9,7 @@ use crate::{Result, Split};
 enum State<'p> {
     /// Nothing has started. Files stay so, since each reading opens them anew.
     Waiting,
-    Started(Pipeline<'p>),
+    Started(Box<Pipeline<'p>>),
     Stored(Stored),
 }
 
@@ -23,29 +23,40 @@ impl<'p> Rereadable<'p> {
         Self { call, state: State::Waiting }
     }
 
+    /// Whether each reading opens files.
     pub(crate) fn is_files(&self) -> bool {
-        self.call.files().is_some()
+        self.files().is_some()
+    }
+
+    fn files(&self) -> Option<&dyn InputFiles> {
+        self.call.files().filter(|_| !matches!(self.state, State::Stored(_)))
     }
 
     /// Whether it is files that cannot be read again, or have more than `most` bytes.
     pub(crate) fn is_too_large(&self, most: u64) -> bool {
-        self.call.files().is_some_and(|files| files.size().is_none_or(|bytes| bytes > most))
+        self.files().is_some_and(|files| files.size().is_none_or(|bytes| bytes > most))
     }
 
     /// Runs all the jobs that come before it, until its rows come from an input and not from a reducer. Their positions then
     /// depend on nothing else.
     pub(crate) fn prepare(&mut self) -> Result<()> {
         if matches!(self.state, State::Waiting) && !self.is_files() {
-            self.state = State::Started(self.call.start()?);
+            self.state = State::Started(self.call.start()?.into());
         }
         if matches!(&self.state, State::Started(pipeline) if !pipeline.starts_job()) { self.store() } else { Ok(()) }
     }
 
     /// Runs its steps to their end, and keeps their rows.
     pub(crate) fn store(&mut self) -> Result<()> {
+        self.store_from(false)
+    }
+
+    /// The same. On a cluster it can run them `on_submitter`.
+    pub(crate) fn store_from(&mut self, on_submitter: bool) -> Result<()> {
         if !matches!(self.state, State::Stored(_)) {
             let layout = Layout::moved(self.call.columns(), self.call.wanted.columns.clone());
-            self.state = State::Stored(Stored::fill(self.read()?, layout, self.call.run)?);
+            self.state =
+                State::Stored(Stored::fill(self.read()?.on_submitter_if(on_submitter), layout, self.call.run)?);
         }
         Ok(())
     }
@@ -69,7 +80,7 @@ impl<'p> Rereadable<'p> {
             return Ok(stored.pipeline(self.call.columns()));
         }
         match std::mem::replace(&mut self.state, State::Waiting) {
-            State::Started(pipeline) => Ok(pipeline),
+            State::Started(pipeline) => Ok(*pipeline),
             _ => self.call.start(),
         }
     }

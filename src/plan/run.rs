@@ -79,10 +79,10 @@ impl Run {
         self.last_checks.locked().push(Box::new(check));
     }
 
-    /// Fails on what can be known only once all the rows have been read.
+    /// Fails on what can be known only once all the rows have been read. On a cluster, only the submitter knows that.
     pub(crate) fn check(&self) -> Result<()> {
         self.columns.check()?;
-        self.last_checks.locked().iter().try_for_each(|check| check())
+        self.last_checks.locked().iter().filter(|_| self.config.task_rank.is_none()).try_for_each(|check| check())
     }
 
     /// The role of an output that is to appear only with the result.

@@ -36,6 +36,8 @@ pub(super) struct Scan {
     tables: Tables,
     origin: Origin,
     label: Option<String>,
+    /// Whether its plan runs on a cluster, where files that are not local are read again as readily as others.
+    is_delegated: bool,
     size: OnceLock<Option<u64>>,
     /// The share of its first rows that pass the tests of later steps.
     share: OnceLock<f64>,
@@ -57,13 +59,17 @@ impl Text {
             let mut files = self.files(tables, self.table.clone());
             return files.open(config).map(|size| self.opened = Mutex::new(Some((files, size))));
         }
-        // A task on a cluster cannot look at the submitter's files. What can be read only once is refused when the job starts.
+        // A task on a cluster cannot look at the submitter's files.
         let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
         let start = config.agree(|| {
             let first = self.table.clone().keeping_start();
-            if tables.can_be_shared() {
-                self.files(tables, first.clone()).open(&config.undelegated().threads(1))?;
+            let (mut files, config) = (self.files(tables, first.clone()), config.undelegated().threads(1));
+            #[cfg(feature = "yarn")]
+            if !tables.can_be_shared() {
+                // This refuses what can be read only once, and names it.
+                files.divisible()?.survey(&config, u64::MAX)?;
             }
+            files.open(&config)?;
             serde_json::to_vec(&first.start()).map_err(unfit)
         })?;
         let start: Option<_> = serde_json::from_slice(&start).map_err(unfit)?;
@@ -97,8 +103,15 @@ impl Text {
 }
 
 impl Scan {
-    pub(super) fn new(tables: &Tables, origin: Origin, label: Option<String>) -> Self {
-        Self { tables: tables.clone(), origin, label, size: OnceLock::new(), share: OnceLock::new() }
+    pub(super) fn new(tables: &Tables, origin: Origin, label: Option<String>, config: &Config) -> Self {
+        Self {
+            tables: tables.clone(),
+            origin,
+            label,
+            is_delegated: config.is_delegated(),
+            size: OnceLock::new(),
+            share: OnceLock::new(),
+        }
     }
 
     /// The share of the first rows of large files that pass the tests of later steps.
@@ -116,7 +129,7 @@ impl Scan {
 
 impl InputFiles for Scan {
     fn size(&self) -> Option<u64> {
-        *self.size.get_or_init(|| self.tables.local_size())
+        *self.size.get_or_init(|| if self.is_delegated { self.tables.size() } else { self.tables.local_size() })
     }
 
     fn decodes_late(&self) -> bool {

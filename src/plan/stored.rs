@@ -5,18 +5,16 @@
 
 use std::io::{self, Write};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::pipeline::{Head, Pipeline};
 use super::run::Run;
-use super::scratch::Scratch;
+use super::slices::{Sliced, Slices};
 use crate::base::memory::KIB;
-use crate::base::sync::Locked;
 use crate::frame::{Columns, Layout};
+use crate::io::scratch::Scratch;
 use crate::value::typed::packed;
-use crate::{
-    Config, Error, Input, InputSize, Job, Output, OutputFormat, PartWriter, Report, Result, Split, TaskResult,
-};
+use crate::{Config, Error, Job, Output, OutputFormat, PartWriter, Report, Result, Split, TaskResult};
 
 /// A block takes no more rows once it has either of these.
 const BLOCK: usize = 256 * KIB;
@@ -25,25 +23,27 @@ const BLOCK_ROWS: usize = 4096;
 const FILES: usize = 4;
 
 /// Some rows, each [framed](packed::framed).
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 struct Block {
     /// The turn of its task. A task's later blocks lie further on.
     turn: u64,
     start: u64,
-    /// The bytes of its rows, and of the note that follows them.
+    note_start: u64,
+    /// The bytes of its rows, and of its note.
     len: u32,
     note_len: u32,
     /// Its number of rows; and once the blocks are in order, that of all up to its end.
     rows: u64,
 }
 
-/// The bytes of the blocks.
+/// The bytes of the blocks, and of their notes.
 #[derive(Clone)]
-struct Files([Scratch; FILES]);
+struct Files([Scratch; FILES], Scratch);
 
 impl Files {
     fn new(config: &Config) -> Self {
-        Self(std::array::from_fn(|_| Scratch::new(config)))
+        Self(std::array::from_fn(|_| Scratch::new(config)), Scratch::new(config))
     }
 
     fn of(&self, turn: u64) -> &Scratch {
@@ -57,7 +57,9 @@ pub(crate) trait Observer: Clone + Send + Sync {
     fn see(&mut self, block: &[u8], turn: u64) -> Result<Vec<u8>>;
 
     /// The task is over.
-    fn finish(&mut self) {}
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Observer for () {
@@ -69,7 +71,8 @@ impl Observer for () {
 #[derive(Clone)]
 struct Filler<'f, O> {
     bytes: &'f Files,
-    blocks: &'f Mutex<Vec<Block>>,
+    /// Each [`Block`], in no order.
+    list: &'f Scratch,
     pending: Vec<u8>,
     pending_rows: usize,
     observer: O,
@@ -78,10 +81,12 @@ struct Filler<'f, O> {
 impl<O: Observer> Filler<'_, O> {
     fn store(&mut self, block: &[u8], rows: usize, turn: u64) -> Result<()> {
         if rows > 0 {
+            // On a cluster, each process counts its own turns.
+            let (turn, rows) = (self.list.base() + turn, rows as u64);
             let note = self.observer.see(block, turn)?;
-            let (start, len, note_len) =
-                (self.bytes.of(turn).append(&[block, &note])?, block.len() as u32, note.len() as u32);
-            self.blocks.locked().push(Block { turn, start, len, note_len, rows: rows as u64 });
+            let (start, note_start) = (self.bytes.of(turn).append(&[block])?, self.bytes.1.append(&[&note])?);
+            let (len, note_len) = (block.len() as u32, note.len() as u32);
+            self.list.append(&[bytemuck::bytes_of(&Block { turn, start, note_start, len, note_len, rows })])?;
         }
         Ok(())
     }
@@ -115,12 +120,11 @@ impl<O: Observer> OutputFormat<[u8], ()> for Filler<'_, O> {
 
     fn flush(&mut self, out: &mut PartWriter<'_>) -> TaskResult {
         self.store_pending(out.turn())?;
-        self.observer.finish();
-        Ok(())
+        Ok(self.observer.finish()?)
     }
 }
 
-/// Some of the rows, which are an input and also a split of it.
+/// The rows, or a range of them.
 #[derive(Clone)]
 pub(crate) struct Stored {
     bytes: Files,
@@ -128,8 +132,6 @@ pub(crate) struct Stored {
     rows: Range<u64>,
     layout: Arc<Layout>,
     is_unordered: bool,
-    /// If it is read in so many splits with about the same number of rows: how many are left.
-    parts: Option<usize>,
 }
 
 impl Stored {
@@ -158,10 +160,11 @@ impl Stored {
         let (bytes, mut blocks) = (Files::new(config), Vec::new());
         for (row, count) in rows.iter().zip(1..) {
             let start = bytes.of(0).append(&[&packed::frame(row), row])?;
-            blocks.push(Block { turn: 0, start, len: (bytes.of(0).len() - start) as u32, note_len: 0, rows: count });
+            let len = (bytes.of(0).len() - start) as u32;
+            blocks.push(Block { start, len, rows: count, ..bytemuck::Zeroable::zeroed() });
         }
         let (rows, layout) = (0..rows.len() as u64, Arc::new(layout));
-        Ok(Self { bytes, blocks: blocks.into(), rows, layout, is_unordered: false, parts: None })
+        Ok(Self { bytes, blocks: blocks.into(), rows, layout, is_unordered: false })
     }
 
     /// The rows that `fill` stores for a later job, whose input they are no part of.
@@ -198,26 +201,29 @@ impl Stored {
         observer: impl Observer,
         config: &Config,
     ) -> Result<(Self, Report)> {
-        let (bytes, blocks) = (Files::new(config), Mutex::default());
-        let filler = Filler { bytes: &bytes, blocks: &blocks, pending: Vec::new(), pending_rows: 0, observer };
-        let mut report = job.write(config, Output::writer(io::sink(), filler))?;
+        let (bytes, list) = (Files::new(config), Scratch::new(config));
+        let filler = Filler { bytes: &bytes, list: &list, pending: Vec::new(), pending_rows: 0, observer };
+        let job = job.filling(&bytes.0).filling(std::slice::from_ref(&bytes.1));
+        let mut report = job.write(config, Output::kept(&list, filler))?;
         report.spilled_bytes += bytes.0.iter().map(Scratch::spilled).sum::<u64>();
-        let (mut blocks, mut rows) = (std::mem::take(&mut *blocks.locked()), 0);
-        blocks.sort_unstable_by_key(|block: &Block| (block.turn, block.start));
+        let (mut blocks, mut rows) = (bytemuck::zeroed_vec::<Block>(list.len() as usize / size_of::<Block>()), 0);
+        list.read_at(bytemuck::cast_slice_mut(&mut blocks), 0)?;
+        blocks.sort_unstable_by_key(|block| (block.turn, block.start));
         for block in &mut blocks {
             rows += block.rows;
             block.rows = rows;
         }
-        Ok((Self { bytes, blocks: blocks.into(), rows: 0..rows, layout, is_unordered: false, parts: None }, report))
+        Ok((Self { bytes, blocks: blocks.into(), rows: 0..rows, layout, is_unordered: false }, report))
     }
 
-    /// The same rows, as those of another `layout`, and in so many `parts`.
-    pub(super) fn read_as(self, layout: Layout, parts: Option<usize>) -> Self {
-        Self { layout: Arc::new(layout), parts, ..self }
+    /// Its rows, as those of another `layout`, and in so many `parts`.
+    pub(super) fn read_as<'p>(&self, layout: Arc<Layout>, parts: Option<usize>, columns: &'p Columns) -> Pipeline<'p> {
+        let head = Head::Stored(Slices::new(self.clone(), parts));
+        Pipeline::new(columns, head, layout, 0, None).unordered_if(self.is_unordered)
     }
 
     pub(crate) fn pipeline<'p>(&self, columns: &'p Columns) -> Pipeline<'p> {
-        Pipeline::new(columns, Head::Stored(self.clone()), self.layout.clone(), 0, None).unordered_if(self.is_unordered)
+        self.read_as(self.layout.clone(), None, columns)
     }
 
     pub(crate) fn block_count(&self) -> usize {
@@ -243,9 +249,9 @@ impl Stored {
 
     /// What the observer has noted of a block.
     pub(crate) fn note(&self, block: usize) -> Result<Vec<u8>> {
-        let Block { turn, start, len, note_len, .. } = self.blocks[block];
+        let Block { note_start, note_len, .. } = self.blocks[block];
         let mut note = vec![0; note_len as usize];
-        self.bytes.of(turn).read_at(&mut note, start + u64::from(len)).map(|()| note)
+        self.bytes.1.read_at(&mut note, note_start).map(|()| note)
     }
 
     /// The blocks that have its rows, each with the number of its first row.
@@ -256,31 +262,26 @@ impl Stored {
     }
 }
 
-impl Input for Stored {
-    type Record = [u8];
-    type Split = Self;
-
-    fn open(&mut self, _: &Config) -> Result<InputSize> {
-        let splits = self.parts.map(|parts| parts as u64);
-        Ok(InputSize { bytes: Some(self.size()), splits, memory: size_of_val(&self.blocks[..]) })
+impl Sliced for Stored {
+    fn range(&self) -> Range<u64> {
+        self.rows.clone()
     }
 
-    fn next_split(&mut self, size: usize) -> Result<Option<Self>> {
-        let Range { start, end } = self.rows;
-        self.rows.start = match &mut self.parts {
-            Some(left @ 1..) => start + (end - start).div_ceil(std::mem::replace(left, *left - 1) as u64),
-            // Rows that go straight to one file wait for their turn, so small splits keep them in the cache.
-            None if start < end => {
-                let mut room = size.min(8 * BLOCK) as i64;
-                let is_last = |(_, block): &(u64, &Block)| {
-                    room -= i64::from(block.len);
-                    room <= 0
-                };
-                self.own_blocks().find(is_last).map_or(end, |(_, last)| last.rows)
-            }
-            _ => return Ok(None),
+    fn slice(&self, rows: Range<u64>) -> Self {
+        Self { rows, ..self.clone() }
+    }
+
+    fn end_of_slice(&self, size: u64) -> u64 {
+        let mut bytes = 0;
+        let is_last = |(_, block): &(u64, &Block)| {
+            bytes += u64::from(block.len);
+            bytes >= size
         };
-        Ok(Some(Self { rows: start..self.rows.start, ..self.clone() }))
+        self.own_blocks().find(is_last).map_or(self.rows.end, |(_, last)| last.rows.min(self.rows.end))
+    }
+
+    fn memory(&self) -> usize {
+        size_of_val(&self.blocks[..])
     }
 }
 
@@ -340,7 +341,7 @@ impl<F: FnMut(&[u8]) -> Result<()>> Write for Collector<F> {
 }
 
 impl Run {
-    /// Runs a job that emits blocks of [framed](packed::framed) rows, and gives `take` those rows in order.
+    /// Runs a job that emits blocks of [framed](packed::framed) rows, and gives `take` those rows in order. On a cluster, each process runs it.
     pub(crate) fn collect(
         &self,
         job: Job<'_, [u8], ()>,
@@ -348,7 +349,7 @@ impl Run {
     ) -> Result<Report> {
         let mut collector = Collector { pending: Vec::new(), take };
         let put = |block: &[u8], (): &(), out: &mut PartWriter<'_>| -> TaskResult { Ok(out.put(block)?) };
-        let report = job.write(&self.config_ahead()?, Output::writer(&mut collector, put))?;
+        let report = job.write(&self.config_ahead()?.undelegated(), Output::writer(&mut collector, put))?;
         collector.pass_on().map(|()| report)
     }
 }

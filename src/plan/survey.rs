@@ -1,18 +1,18 @@
 //! Looks at all of an input of text, where its start has not been enough to bind a plan.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use super::findings::{Findings, Found};
 use super::scan::Text;
 use super::tables::Tables;
-use crate::base::sync::Locked;
 use crate::format::text::folders::data_files;
 use crate::format::text::loosely;
 use crate::frame::evidence_of_fields;
 use crate::value::Conventions;
 use crate::value::text::as_text;
 use crate::value::typed::Evidence;
-use crate::{Batch, Config, Emitter, Error, Files, Input, Job, Result, Table, TaskResult};
+use crate::{Batch, Config, Emitter, Error, Files, Input, Job, Mapper, Output, PartWriter, Result, Table, TaskResult};
 
 /// The names in the headers of all the files that `table` reads, in the order in which they first come. There are none if a
 /// file has no name in common with those before it, or one that is not unique.
@@ -48,25 +48,32 @@ pub(super) fn all_values(
     conventions: &Conventions,
     config: &Config,
 ) -> Result<Arc<[Option<Evidence>]>> {
-    let look = || {
-        let found = Mutex::new(Vec::<Option<Evidence>>::new());
-        let add = |_: u64, batch: &Batch, _: &mut Emitter<'_, (), ()>| -> TaskResult {
-            let (own, mut found) = (evidence_of_fields(batch, all, conventions), found.locked());
-            for (field, evidence) in own {
-                crate::base::memory::grow(&mut found, field + 1, None);
-                found[field].get_or_insert_default().merge(evidence, 1);
-            }
-            Ok(())
-        };
-        let config = Config { checkpoint: None, is_streamed: false, ..config.undelegated() };
-        Job::map(text.files(tables, text.table().for_rereading(true)), add).run(&config)?;
-        Ok(std::mem::take(&mut *found.locked()))
-    };
-    #[cfg(feature = "yarn")]
-    if config.is_delegated() {
-        let unfit = |why| Error::data(format!("cannot describe the columns: {why}"));
-        let agreed = config.agree(|| serde_json::to_vec(&look()?).map_err(unfit))?;
-        return serde_json::from_slice::<Vec<_>>(&agreed).map(Into::into).map_err(unfit);
+    let findings = Findings::new(&|_| 1, config);
+    let add = Surveyor { findings: &findings, all, conventions, found: Vec::new() };
+    let job = Job::map(text.files(tables, text.table().for_rereading(true)), add);
+    let nothing = |(): &(), (): &(), _: &mut PartWriter<'_>| -> TaskResult { Ok(()) };
+    job.write(
+        &Config { checkpoint: None, is_streamed: false, ..config.clone() },
+        Output::kept(&findings.notes, nothing),
+    )?;
+    findings.take(config).map(Into::into)
+}
+
+#[derive(Clone)]
+struct Surveyor<'s> {
+    findings: &'s Findings<'s>,
+    all: bool,
+    conventions: &'s Conventions,
+    found: Found,
+}
+
+impl Mapper<Batch, (), ()> for Surveyor<'_> {
+    fn map(&mut self, _: u64, batch: &Batch, _: &mut Emitter<'_, (), ()>) -> TaskResult {
+        self.findings.add_to(&mut self.found, evidence_of_fields(batch, self.all, self.conventions));
+        Ok(())
     }
-    look().map(Into::into)
+
+    fn cleanup(&mut self, _: &mut Emitter<'_, (), ()>) -> TaskResult {
+        Ok(self.findings.add(std::mem::take(&mut self.found))?)
+    }
 }

@@ -61,6 +61,7 @@ const GENOMIC: [(&[&str], &str); 3] =
 
 /// What the extensions of some files say.
 #[derive(Clone, Default)]
+#[cfg_attr(feature = "yarn", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Listing {
     /// `None` if no file has an extension.
     pub(crate) format: Option<Format>,
@@ -138,10 +139,15 @@ impl Tables {
 
     /// The bytes of its files, if they are all regular and local ones, and so can be read again.
     pub(crate) fn local_size(&self) -> Option<u64> {
-        let size = |path: &PathBuf| path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-        let is_local = |path: &PathBuf| path.as_os_str() != "-" && !store::is_remote(path);
-        let are_local = self.commands.is_empty() && self.paths.iter().all(is_local);
-        are_local.then(|| data_files(&self.paths).ok())??.iter().map(size).sum()
+        self.paths.iter().all(|path| !store::is_remote(path)).then(|| self.size())?
+    }
+
+    /// The same for files anywhere.
+    pub(super) fn size(&self) -> Option<u64> {
+        let size =
+            |path: &PathBuf| store::status(path).ok().filter(|own| own.kind == store::Kind::File).map(|own| own.len);
+        let are_files = self.commands.is_empty() && self.paths.iter().all(|path| path.as_os_str() != "-");
+        are_files.then(|| data_files(&self.paths).ok())??.iter().map(size).sum()
     }
 
     /// Whether `path` is no stream and no table of another system.
@@ -212,24 +218,15 @@ impl Tables {
         if self.is_stream() {
             return Ok(Listing::of_format(Format::Parquet));
         }
-        if !config.is_delegated() {
-            return self.look_at_names();
+        #[cfg(feature = "yarn")]
+        if config.is_delegated() {
+            // A task on a cluster cannot look into the submitter's folders.
+            let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
+            let agreed = config.agree(|| serde_json::to_vec(&self.look_at_names()?).map_err(unfit))?;
+            return serde_json::from_slice(&agreed).map_err(unfit);
         }
-        // A task on a cluster cannot look into the submitter's folders.
-        let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
-        let agreed = config.agree(|| {
-            let Listing { format, genomic, folder_columns, has_several_files, formats, .. } = self.look_at_names()?;
-            if !formats.is_empty() {
-                return Err(Error::usage(
-                    "files of several formats cannot be one input on a cluster; convert some first",
-                ));
-            }
-            serde_json::to_vec(&(format.map(Format::name), genomic, folder_columns, has_several_files)).map_err(unfit)
-        })?;
-        let (name, genomic, folder_columns, has_several_files): (Option<&str>, _, _, _) =
-            serde_json::from_slice(&agreed).map_err(unfit)?;
-        let format = Format::ALL.into_iter().find(|format| Some(format.name()) == name);
-        Ok(Listing { format, genomic, folder_columns, has_several_files, ..Listing::default() })
+        let _ = config;
+        self.look_at_names()
     }
 
     fn look_at_names(&self) -> Result<Listing> {

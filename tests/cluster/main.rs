@@ -5,6 +5,7 @@ mod common;
 mod hbase;
 mod hdfs;
 mod kerberos;
+mod plans;
 mod postgres;
 #[path = "../command/run.rs"]
 #[allow(dead_code, reason = "the command's own tests use the rest")]

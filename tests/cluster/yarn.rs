@@ -9,27 +9,29 @@ use serde_json::Value;
 use crate::common::{Dir, pick};
 use crate::run::{complaint, printed, shell, text};
 
-/// A local folder, and one on HDFS that scripts know as `$H`. Jobs keep their own folders in `$H/staging`.
-struct Site {
-    dir: Dir,
+/// A local folder, and one on HDFS that scripts know as `$H`. Jobs keep their own folders in `$H/staging`. They are
+/// submitted by a user with no special rights, who is not the one that the containers run as.
+pub struct Site {
+    pub dir: Dir,
     prelude: String,
 }
 
 impl Site {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (dir, hdfs) = (Dir::new(), std::env::var("TEST_HDFS").expect("tests/cluster/run starts the cluster"));
         let name = dir.path().file_name().unwrap().to_str().unwrap().trim_start_matches('.');
-        let prelude = format!("H={hdfs}/yarn/{name}; Y=\"--cluster yarn --cluster-set millrace.staging=$H/staging\"; ");
+        let options = "--cluster yarn --cluster-set millrace.staging=$H/staging";
+        let prelude = format!("export HADOOP_USER_NAME=analyst; H={hdfs}/yarn/{name}; Y=\"{options}\"; ");
         Self { dir, prelude }
     }
 
     #[track_caller]
-    fn run(&self, script: &str) -> String {
+    pub fn run(&self, script: &str) -> String {
         printed(&self.dir, &format!("{}{script}", self.prelude))
     }
 
     #[track_caller]
-    fn refuses(&self, script: &str, parts: &[&str]) {
+    pub fn refuses(&self, script: &str, parts: &[&str]) {
         let message = complaint(&self.dir, &format!("{}{script}", self.prelude));
         assert!(parts.iter().all(|part| message.contains(part)), "{script}: {message}");
     }
@@ -37,7 +39,7 @@ impl Site {
     /// Runs `command` here with `$O` as `here`, and on the cluster as `there`, in tasks of `size` bytes. Both have to
     /// print and count the same. Gives how many mappers and reducers ran.
     #[track_caller]
-    fn both(&self, command: &str, size: usize, more: &str) -> (u64, u64) {
+    pub fn both(&self, command: &str, size: usize, more: &str) -> (u64, u64) {
         self.run(&format!(
             "O=here; {command} --stats here.json > here.out 2> here.err || {{ cat here.err >&2; false; }}"
         ));
@@ -55,7 +57,7 @@ impl Site {
     }
 
     #[track_caller]
-    fn same(&self, here: &str, there: &str) {
+    pub fn same(&self, here: &str, there: &str) {
         self.run(&format!("test -s {here}; diff -ra {here} {there} | head -n 20 >&2"));
     }
 }
@@ -77,7 +79,7 @@ fn prose(seed: u64, lines: usize) -> Vec<u8> {
 }
 
 /// A table with a comment, a header, quoted line ends, and a few amounts that are no numbers.
-fn sales(seed: u64, rows: usize) -> String {
+pub fn sales(seed: u64, rows: usize) -> String {
     let mut rng = Rng::with_seed(seed);
     let row = |id| {
         let note = pick(&mut rng, &["plain", "\"two\r\nlines\"", "\"x\n7;NO;1;y\n\"", "\"say \"\"hi\"\"\"", ""]);
@@ -159,10 +161,6 @@ fn join_dedup_shuf_and_select_of_csv() {
         site.run(&format!("millrace {command} --comment '#' $Y --split-size 200000 > there.out"));
         site.same("here.out", "there.out");
     }
-    site.refuses("millrace select sales.csv --limit 1 $Y", &["--limit cannot run on a cluster"]);
-    site.refuses("millrace window sales.csv --let 'n = row_number()' $Y", &["cannot run on a cluster"]);
-    site.refuses("millrace join sales.csv sales.csv --as-of note:text $Y", &["cannot run on a cluster"]);
-    site.refuses("millrace dedup sales.csv --by note --near 0.8 $Y", &["no --cluster"]);
 }
 
 #[test]
@@ -175,7 +173,7 @@ fn both_shuffles_of_a_dedup_of_parquet_stay_on_the_cluster() {
     site.run(&format!(
         "mkdir -p in/year=1 in/year=2; millrace select 1.csv --comment '#' -o in/year=1/a.parquet
         millrace select 2.csv --comment '#' --let more=1 -o in/year=2/a.parquet
-        {dedup} -o here.parquet; {dedup} --parts 2 -o $H/out.parquet $Y --split-size 100000 --stats stats 2> log
+        {dedup} -o here.parquet; {dedup} --parts 2 -o $H/out.parquet $Y --split-size 50000 --stats stats 2> log
         millrace select $H/out.parquet -o there.parquet; cmp <(millrace select here.parquet) <(millrace select there.parquet)"
     ));
     assert_eq!(site.dir.read("log").matches("running job_").count(), 2);
@@ -228,7 +226,7 @@ fn parts_get_the_group_and_acl_of_their_place_and_containers_hold_the_heap() {
     let site = Site::new();
     let team = "\"$H/the team\"";
     site.run(&format!(
-        "seq 9 > in; hadoop fs -mkdir -p {team}; hadoop fs -chgrp team {team}
+        "seq 9 > in; hadoop fs -mkdir -p {team}; HADOOP_USER_NAME=hdfs hadoop fs -chgrp team {team}
         hadoop fs -setfacl -m default:user:guest:r-x {team}
         millrace sort in --parts 1 -o {team}/out $Y -S 128M --stats stats"
     ));
@@ -407,6 +405,7 @@ fn what_cannot_run_is_refused_before_submission() {
     site.dir.write("a.csv", "x,y\n1,2\n");
     site.dir.write("b.csv", "p,q\n1,2\n");
     site.refuses("echo a | millrace count $Y", &["standard input cannot be read on a cluster"]);
+    site.refuses("echo a | millrace select --limit 1 $Y", &["standard input cannot be read on a cluster"]);
     site.refuses("millrace count <(echo a) $Y", &["cannot be read on a cluster"]);
     site.refuses("millrace count --input-command 'touch ran' $Y", &["input command cannot be read on a cluster"]);
     site.refuses("millrace count hbase://127.0.0.1:1/table $Y", &["the table", "cannot be read on a cluster"]);

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::kept::KeptFile;
 use crate::io::input::{InputFile, Share};
 use crate::{Error, ErrorKind, Report, Result};
 
@@ -25,18 +26,29 @@ pub(super) struct Manifest {
     pub(super) properties: BTreeMap<String, String>,
     /// Each side file's name in a task's folder.
     pub(super) side_files: BTreeMap<String, String>,
-    /// The answers to [`Config::agree`](crate::Config::agree).
+    /// The answers to [`Config::agree`](crate::Config::agree), and among them the [`Outcome`] of each earlier job.
     pub(super) agreed: Vec<Vec<u8>>,
     /// For each input, the files whose starts every task has to see.
     pub(super) heads: Vec<Vec<Share>>,
-    /// How many rounds have run before this one.
+    /// How many rounds have run before this one, and how many tasks those have had.
     pub(super) round: usize,
+    pub(super) earlier_tasks: u64,
     pub(super) maps: Vec<MapInput>,
     pub(super) reducers: usize,
     /// The first keys of the reducers after the first, if they take key ranges.
     pub(super) bounds: Vec<Vec<u8>>,
-    /// Whether the last tasks write the output's own files, and not results to be read again.
+    /// Whether the last tasks write the output itself, and not results to be read again.
     pub(super) direct: bool,
+}
+
+/// What a job has left for those after it.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Outcome {
+    /// See [`Manifest::heads`]. There are none if only the submitter has read the inputs.
+    pub(super) heads: Vec<Vec<Share>>,
+    pub(super) tallies: Vec<u64>,
+    /// That of each task, and then any of the submitter's.
+    pub(super) kept: Vec<KeptFile>,
 }
 
 /// What a map task reads.
@@ -44,8 +56,8 @@ pub(super) struct Manifest {
 pub(super) enum MapInput {
     /// Each with the number of its input.
     Shares(Vec<(usize, Share)>),
-    /// A file that the round before has left, and the partition that it is of.
-    Result(PathBuf, u64),
+    /// Files that the round before has left, and the partition that they are of.
+    Results(Vec<PathBuf>, u64),
 }
 
 /// Deals the files of each input to map tasks of about `size` bytes, in input order. There is at least one.
@@ -53,7 +65,7 @@ pub(super) fn deal(inputs: &[Vec<InputFile>], size: u64) -> Vec<MapInput> {
     let (mut tasks, mut task, mut bytes) = (Vec::new(), Vec::<(usize, Share)>::new(), 0);
     for (input, files) in inputs.iter().enumerate() {
         for share in files.iter().flat_map(InputFile::shares) {
-            if bytes > 0 && bytes + share.size() > size {
+            if (bytes > 0 && bytes + share.size() > size) || (share.is_part() && !task.is_empty()) {
                 tasks.push(std::mem::take(&mut task));
                 bytes = 0;
             }
@@ -71,8 +83,9 @@ pub(super) fn deal(inputs: &[Vec<InputFile>], size: u64) -> Vec<MapInput> {
 pub(super) struct Receipt {
     counters: Vec<(String, String, i64)>,
     figures: [u64; 11],
-    /// The value of each [`Tally`](crate::Tally).
+    /// What it has added to each [`Tally`](crate::Tally).
     pub(super) tallies: Vec<u64>,
+    pub(super) kept: KeptFile,
 }
 
 fn figures(report: &mut Report) -> [&mut u64; 11] {
@@ -92,9 +105,14 @@ fn figures(report: &mut Report) -> [&mut u64; 11] {
 }
 
 impl Receipt {
-    pub(super) fn new(mut report: Report, tallies: Vec<u64>) -> Self {
+    pub(super) fn new(mut report: Report) -> Self {
         let counters = report.counters.iter().map(|(group, name, sum)| (group.into(), name.into(), sum)).collect();
-        Self { counters, figures: figures(&mut report).map(|figure| *figure), tallies }
+        Self {
+            counters,
+            figures: figures(&mut report).map(|figure| *figure),
+            tallies: Vec::new(),
+            kept: KeptFile::default(),
+        }
     }
 
     pub(super) fn add_to(&self, total: &mut Report) {

@@ -1,4 +1,4 @@
-//! A job's own folder on HDFS, which holds what is shipped and what comes back. It goes when the job ends.
+//! A plan's own folder on HDFS, which holds what is shipped and what comes back. It goes when the last job ends.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufReader, Read, Write};
@@ -97,9 +97,12 @@ impl Staging {
         store_of(url).and_then(|store| store.status(&hdfs::with_path_of(url, self.url.as_ref())?)).is_ok()
     }
 
-    /// Copies a file into the folder.
+    /// Copies a file into the folder, unless an earlier job has.
     pub(super) fn copy(&self, from: &Path, name: &str, cancel: &Cancel) -> Result<PathBuf> {
         let (path, failed) = (self.path(name), |cause| Error::io("ship", from, cause));
+        if store::status(&path).is_ok() {
+            return Ok(path);
+        }
         let (mut source, mut buffer) = (Section::from(store::open(from).map_err(failed)?, 0), vec![0; MIB]);
         let mut file = create(&path)?;
         while let len @ 1.. = source.read(&mut buffer).map_err(failed)? {

@@ -1,4 +1,4 @@
-//! This program as a task of Hadoop's. It runs its share of the job that it builds, and exits there.
+//! This program as a task of Hadoop's. It passes over the jobs that have run, runs its share of the next, and exits there.
 //!
 //! Its files go to the attempt's own folder, which Hadoop commits only if the attempt succeeds.
 
@@ -7,20 +7,22 @@ use std::io::{self, BufReader, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::manifest::{self, MANIFEST, Manifest, MapInput, Receipt, TASK_VARIABLE, task_name};
+use super::kept::{self, KeptFile};
+use super::manifest::{self, MANIFEST, Manifest, MapInput, Outcome, Receipt, TASK_VARIABLE, task_name};
 use super::results::{Partition, ResultFormat, Results, SAMPLE};
 use super::staging;
 use super::submission::outline;
-use super::submit::second_job;
 use super::wire::{BATCH_SIZE, Receiver, Sender, emit_batch};
 use crate::base::config::Coordinator;
 use crate::base::error::catch;
 use crate::base::sync::Locked;
-use crate::io::output::Target;
+use crate::io::input::Share;
+use crate::io::output::Sharing;
+use crate::io::scratch::Scratch;
 use crate::job::delegate::{Delegate, Division, OutputStage, Round, Rounds};
 use crate::{Cancel, Config, Error, Inputs, Output, Report, Result, Tally};
 
@@ -79,7 +81,6 @@ struct Task {
     pipe: File,
     /// How many of the agreed answers have been given.
     asked: AtomicUsize,
-    has_run: AtomicBool,
     /// The token by which the heartbeat sees that the job gets on.
     cancel: Cancel,
 }
@@ -102,12 +103,14 @@ impl Task {
         };
         let number = line.split_whitespace().next_back().and_then(|number| number.parse().ok());
         let number = number.ok_or_else(|| Error::data("Hadoop has not told the task its number"))?;
-        Ok(Self { manifest, is_map, number, pipe, asked: AtomicUsize::new(0), has_run: AtomicBool::new(false), cancel })
+        Ok(Self { manifest, is_map, number, pipe, asked: AtomicUsize::new(0), cancel })
     }
 
     /// `config` for this machine: one core, the task's own folder, and the shipped side files.
     fn adapt(&self, config: &Config) -> Config {
         let mut config = config.clone().threads(1).cancel_with(self.cancel.clone());
+        let before = if self.is_map { 0 } else { self.manifest.maps.len() };
+        config.task_rank = Some(self.manifest.earlier_tasks + (before + self.number) as u64);
         config.temp_dirs = vec![".".into()];
         config.side_files = self.manifest.side_files.iter().map(|(name, file)| (name.clone(), file.into())).collect();
         config
@@ -122,6 +125,15 @@ impl Task {
         exit_with(error)
     }
 
+    /// Takes in the outcome of an earlier job, whose tasks have added to `tallies` and `scratches`. Gives the heads of its inputs.
+    fn recall(&self, tallies: &[Tally], scratches: &[Scratch]) -> Result<Vec<Vec<Share>>> {
+        let outcome = self.agree(&mut || Err(another_job()))?;
+        let outcome: Outcome = manifest::from_bytes(&outcome).map_err(|_| another_job())?;
+        tallies.iter().zip(outcome.tallies).for_each(|(tally, value)| tally.set(value));
+        kept::publish(scratches, &outcome.kept);
+        Ok(outcome.heads)
+    }
+
     fn run_share<'a>(
         &self,
         mut round: Round<'a>,
@@ -130,16 +142,18 @@ impl Task {
         config: &Config,
     ) -> Result<()> {
         let Self { manifest, is_map, number, .. } = self;
-        if outline(&mut round, &later)? != manifest.outline || self.asked.load(Relaxed) != manifest.agreed.len() {
+        if outline(&mut round, &later)? != manifest.outline {
             return Err(another_job());
         }
         let (mut own, mut results, mut part) = (&[][..], Vec::new(), *number as u64);
         match is_map.then(|| manifest.maps.get(*number).ok_or_else(another_job)).transpose()? {
             Some(MapInput::Shares(shares)) => own = shares,
-            Some(MapInput::Result(file, partition)) => (results, part) = (vec![file.clone()], *partition),
+            Some(MapInput::Results(files, partition)) => (results, part) = (files.clone(), *partition),
             None => {}
         }
-        let tallies = later.tallies(&mut round)?;
+        let kept = later.kept(&mut round, &output_stage)?;
+        let before: Vec<_> = kept.tallies.iter().map(Tally::get).collect();
+        kept.scratches.iter().for_each(|scratch| scratch.start_segment(config.task_rank.unwrap_or(0)));
         for (index, (input, heads)) in round.inputs()?.into_iter().zip(&manifest.heads).enumerate() {
             let shares = own.iter().filter(|(input, _)| *input == index).map(|(_, share)| share);
             input.assign(heads.iter().chain(shares).cloned().collect());
@@ -152,31 +166,36 @@ impl Task {
 
         let (folder, name) = (PathBuf::from(variable("mapreduce_task_output_dir")?), task_name(*is_map, *number));
         let (result, sample) = (folder.join(format!("result-{name}")), (!later.is_empty()).then(Arc::default));
-        let output = || {
-            let file = folder.join(output_stage.part_name(part));
-            staging::store_of(&folder)
-                .and_then(|store| store.create_folder(&folder))
-                .map_err(|cause| Error::io("create", &folder, cause))?;
-            Ok::<_, Error>(match manifest.direct {
-                true => output_stage.into_output(Target::File(file)),
-                false => Output::file(&result, ResultFormat(Default::default(), sample.clone())).settings,
-            })
+        let writes_output = manifest.direct && (!is_map || division == Division::None);
+        let is_folder = writes_output && matches!(output_stage.sharing(), Some((_, Sharing::Keys | Sharing::Folder)));
+        let (store, failed) = (staging::store_of(&folder), |cause| Error::io("create", &folder, cause));
+        let store = store.and_then(|store| store.create_folder(&folder).map(|()| store)).map_err(failed)?;
+        if is_folder {
+            store.remove(&folder).map_err(failed)?;
+        }
+        let output = match writes_output {
+            true => output_stage.share(folder.clone(), part),
+            false => Output::file(&result, ResultFormat(Default::default(), sample.clone())).settings,
         };
         let mut report = if !is_map {
             let from = BufReader::with_capacity(BATCH_SIZE, io::stdin());
             let pairs =
                 Inputs::new().with(Receiver::new(from, *number, manifest.reducers, manifest.maps.len()), emit_batch);
-            let report = round.reduce(if division == Division::Free { 0 } else { part }, pairs, config, output()?)?;
+            let report = round.reduce(if division == Division::Free { 0 } else { part }, pairs, config, output)?;
             // The mappers have counted what came in.
             Report { pairs_shuffled: 0, ..report }
         } else if division == Division::None {
-            round.map_only(part, config, output()?)?
+            round.map_only(part, config, output)?
         } else {
             let mut sender = Sender::new(BufWriter::new(&self.pipe), *number, manifest.reducers);
             let report = round.map(part, &manifest.bounds, config, |to, key, value| sender.push(to, key, value))?;
             sender.finish()?;
             Report { groups: 0, output_records: 0, ..report }
         };
+        if is_folder {
+            // Hadoop marks the whole output, and could not join two such files.
+            store.remove(&folder.join("_SUCCESS")).map_err(failed)?;
+        }
         if let Some(sample) = sample.filter(|_| !is_map) {
             let path = result.with_extension(SAMPLE);
             staging::write(&path, &sample.locked().file().map_err(|cause| Error::io("write", &path, cause))?)?;
@@ -187,7 +206,10 @@ impl Task {
         if !manifest.direct {
             (report.output_records, report.output_bytes) = (0, 0);
         }
-        let receipt = Receipt::new(report, tallies.iter().map(Tally::get).collect());
+        let mut receipt = Receipt::new(report);
+        receipt.tallies = kept.tallies.iter().zip(before).map(|(tally, before)| tally.get() - before).collect();
+        let path = format!("{}/kept/{}", manifest.staging, variable("mapreduce_task_attempt_id")?);
+        receipt.kept = KeptFile::write(&kept.scratches, path.into())?;
         staging::write(&folder.join(format!("_receipts/{name}")), &manifest::to_bytes(&receipt)?)
     }
 }
@@ -195,19 +217,29 @@ impl Task {
 impl Delegate for Task {
     fn run<'a>(
         &self,
-        round: Round<'a>,
+        mut round: Round<'a>,
         later: Rounds<'a>,
         output_stage: OutputStage<'_, 'a, '_>,
         config: &Config,
     ) -> Result<Report> {
-        if self.has_run.swap(true, Relaxed) {
-            return Err(second_job());
+        if self.asked.load(Relaxed) < self.manifest.agreed.len() {
+            let kept = later.kept(&mut round, &output_stage)?;
+            let heads = self.recall(&kept.tallies, &kept.scratches)?;
+            if !heads.is_empty() {
+                round.inputs()?.into_iter().zip(heads).for_each(|(input, heads)| input.assign(heads));
+                round.open(config)?;
+            }
+            return Ok(Report::default());
         }
         // What the program would go on to do is for the submitter alone.
         match catch(|| self.run_share(round, later, output_stage, &self.adapt(config))) {
             Ok(()) => std::process::exit(0),
             Err(error) => self.fail(&error),
         }
+    }
+
+    fn fill_once(&self, scratch: &Scratch, _: &Config, _: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        self.recall(&[], std::slice::from_ref(scratch)).map(drop)
     }
 }
 

@@ -10,6 +10,7 @@ use crate::io::compression::Compression;
 
 /// The kind of file that a [`Table`](super::Table) reads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "yarn", derive(serde::Serialize, serde::Deserialize))]
 pub enum Format {
     /// Lines with no header, whose fields are split at a separator, else at runs of blanks.
     #[default]

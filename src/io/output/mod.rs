@@ -1,6 +1,8 @@
 //! Outputs: formats, the order of parallel writers, and the atomic commit.
 
 mod dataset;
+#[cfg(feature = "yarn")]
+mod delegated;
 mod file;
 mod folder;
 mod format;
@@ -21,6 +23,8 @@ use std::path::PathBuf;
 
 #[cfg(feature = "ops")]
 pub(crate) use dataset::find_files;
+#[cfg(feature = "yarn")]
+pub(crate) use delegated::Sharing;
 #[cfg(feature = "ops")]
 pub(crate) use file::check_file;
 #[cfg(feature = "streaming")]
@@ -34,6 +38,8 @@ pub(crate) use overwrite::Overwrite;
 pub(crate) use sent::Sent;
 pub(crate) use sink::Sink;
 pub(crate) use staged::Folder;
+#[cfg(feature = "yarn")]
+pub(crate) use staged::folder_exists;
 
 use crate::base::config::Config;
 use crate::base::error::Result;
@@ -88,25 +94,6 @@ pub(crate) struct SizedParts {
 /// Creates the next file, and gives it with its name.
 type NextPart = dyn FnMut() -> Result<(Box<dyn Finish>, PathBuf)> + Send + Sync;
 
-#[cfg(feature = "yarn")]
-impl Settings<'_> {
-    /// The folder, if it gets a file for each part and no other.
-    pub(crate) fn plain_folder(&self) -> Option<&std::path::Path> {
-        let Target::Parts(path) = &self.target else { return None };
-        (!self.naming.skip_empty
-            && self.naming.part_size.is_none()
-            && self.naming.adopted.is_none()
-            && self.naming.overwrite.is_none())
-        .then_some(path)
-    }
-
-    /// The name of a part, which by default starts with `prefix`.
-    pub(crate) fn part_name(&self, prefix: &str, part: u64) -> String {
-        let extension = self.compression.map(|format| format!(".{}", format.extension())).unwrap_or_default();
-        format!("{}{part:05}{}{extension}", self.naming.prefix.as_deref().unwrap_or(prefix), self.naming.suffix)
-    }
-}
-
 /// How the files of a folder are named.
 #[derive(Default)]
 pub(crate) struct Naming {
@@ -133,6 +120,9 @@ pub(crate) enum Target<'a> {
     Writer(Box<dyn Write + Send + 'a>),
     Parts(PathBuf),
     ByKey(PathBuf),
+    /// Bytes for a later job. On a cluster each task adds its own.
+    #[cfg(feature = "ops")]
+    Kept(crate::io::scratch::Scratch),
     /// Parts for something that is no file system, and takes them in when it is committed.
     #[cfg_attr(not(feature = "hbase"), expect(dead_code))]
     Staged(OpenFolder<'a>),
@@ -264,13 +254,26 @@ impl<'a, K: Data + ?Sized, V: Data + ?Sized> Output<'a, K, V> {
 
 /// What only the built-in jobs ask.
 #[cfg(feature = "ops")]
-impl<K: ?Sized, V: ?Sized> Output<'_, K, V> {
-    /// In an output by key, takes each key for a path, in which a slash makes a folder. Its caller has made it safe.
-    pub(crate) fn with_paths(mut self) -> Self {
-        self.settings.naming.has_paths = true;
-        self
+impl<'a, K: Data + ?Sized, V: Data + ?Sized> Output<'a, K, V> {
+    pub(crate) fn kept(scratch: &crate::io::scratch::Scratch, format: impl OutputFormat<K, V> + 'a) -> Self {
+        Self::new(Target::Kept(scratch.clone()), format)
     }
 
+    /// A new folder for pairs that come sorted. Each key is the safe path of a file, in which a slash makes a folder, and each value is
+    /// [`NO_KEY`] and then what the format gets.
+    pub(crate) fn by_path(path: impl Into<PathBuf>, format: impl OutputFormat<K, V> + 'a) -> Self {
+        let mut output = Self::new(Target::ByKey(path.into()), format);
+        output.settings.naming.has_paths = true;
+        output
+    }
+}
+
+/// The start of a value in an output by key, if its format is to get an empty key.
+#[cfg(feature = "ops")]
+pub(crate) const NO_KEY: [u8; 4] = [0; 4];
+
+#[cfg(feature = "ops")]
+impl<K: ?Sized, V: ?Sized> Output<'_, K, V> {
     /// Has it replace a folder that is there already, or parts of that.
     pub(crate) fn overwriting(mut self, overwrite: Option<Overwrite>) -> Self {
         self.settings.naming.overwrite = overwrite;

@@ -134,6 +134,8 @@ impl<'a> Sink<'a> {
                 single(name, continued(Box::new(FileWriter::appending(stdout, runtime))), None)
             }
             Target::Writer(writer) => single(Path::new("the output"), continued(Box::new(Plain(writer))), None),
+            #[cfg(feature = "ops")]
+            Target::Kept(scratch) => single(Path::new("the output"), Box::new(Plain(scratch)), None),
             Target::Parts(path)
                 if settings.container.is_some()
                     && let Some(size) = settings.naming.part_size.take() =>
@@ -227,19 +229,13 @@ impl<'a> Sink<'a> {
             (Place::ByKey(folder), Some(source)) => adopted = folder.adopt(source)?,
             _ => {}
         }
-        match (&self.runtime.config.joint_commit, &mut self.place) {
-            (Some(JointCommit::Defers(waiting)), Place::Single { staged: staged @ Some(_), .. }) => {
-                *waiting.locked() = staged.take();
-            }
-            (_, Place::Single { staged: None, .. }) => {}
-            (Some(JointCommit::Completes(waiting)), _) => waiting.locked().take().map_or(Ok(()), |commit| commit())?,
-            _ => {}
-        }
-        match self.place {
-            Place::Single { staged, .. } => staged.map_or(Ok(()), |commit| commit()),
-            Place::Parts(folder) => folder.commit(!adopted),
-            Place::ByKey(folder) => Arc::into_inner(folder).ok_or_else(Error::cancelled)?.commit(false),
-        }
+        let commit: Commit = match self.place {
+            Place::Single { staged: None, .. } => return Ok(()),
+            Place::Single { staged: Some(commit), .. } => commit,
+            Place::Parts(folder) => Box::new(move || folder.commit(!adopted)),
+            Place::ByKey(folder) => Box::new(|| Arc::into_inner(folder).ok_or_else(Error::cancelled)?.commit(false)),
+        };
+        JointCommit::apply(self.runtime.config.joint_commit.as_ref(), commit)
     }
 
     /// Takes the next turn while no task is running.

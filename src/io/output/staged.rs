@@ -66,7 +66,7 @@ pub(super) fn memory(target: &Target<'_>) -> usize {
     store_of(path).ok().flatten().map_or(0, |store| store.memory(true))
 }
 
-pub(super) fn folder_exists(path: &Path) -> Error {
+pub(crate) fn folder_exists(path: &Path) -> Error {
     Error::usage(format!("the output folder {} exists; remove it, or name another", path.display()))
 }
 

@@ -7,10 +7,12 @@ use std::sync::{Arc, Mutex};
 
 use super::picks::{Pick, Picks};
 use super::sums::{Summed, Sums};
+use super::varint;
 use crate::base::memory::KIB;
 use crate::base::sync::Locked;
 use crate::format::text::RowWriter;
 use crate::frame::{Column, ColumnId, Columns, Data, Form, Frame, Item, Key, Keys, Layout, Named, Relation};
+use crate::io::scratch::Scratch;
 use crate::ops::plan::Plan;
 use crate::ops::refinement::projected;
 use crate::plan::{
@@ -47,8 +49,8 @@ impl Describe {
         binder: &mut Binder<'_>,
         Request { inputs: [earlier, _], to }: Request<'_>,
     ) -> Result<Bound> {
-        if !binder.config.runs_at_once() && !binder.config.plans_only {
-            return Err(Error::usage("describe runs in one process, with no --checkpoint and no --cluster"));
+        if binder.config.checkpoint.is_some() && !binder.config.plans_only {
+            return Err(Error::usage("describe takes several jobs, so it cannot have --checkpoint"));
         }
         let mut input = binder.input(&self.tables, earlier, &Destination::default())?;
         input.project(&mut binder.columns, &Destination::default(), true)?;
@@ -120,7 +122,8 @@ struct Table<'t> {
     columns: Columns,
     layout: Layout,
     counts_distinct: bool,
-    found: Mutex<Vec<Summary>>,
+    /// Each note is the number of a column, and a [`Summary`] of some of its values.
+    found: Scratch,
 }
 
 #[derive(Default)]
@@ -145,13 +148,17 @@ impl TypedReader for Reader {
         let mut columns = Columns::new(config, false);
         let step = columns.add_step(&[]);
         let layout = Layout::new(fields.iter().map(|field| columns.push(Column::typed(field, step))).collect());
-        let found = Mutex::new(fields.iter().map(|_| Summary::new()).collect());
+        let found = Scratch::new(config);
         let table = Arc::new(Table { sources, fields, columns, layout, counts_distinct: self.distinct, found });
         let job = pipeline.job(Summariser { table: table.clone(), own: PerTask::new() });
         let job = job.reduce(DistinctCounter { table: table.clone(), column: 0, count: 0 });
-        let report =
-            job.write(&Config { is_streamed: false, ..config.clone() }, Output::writer(std::io::sink(), Text))?;
-        *self.rows.locked() = table.found.locked().iter().zip(fields).map(|(own, field)| own.row(field)).collect();
+        let report = job.write(&Config { is_streamed: false, ..config.clone() }, Output::kept(&table.found, Text))?;
+        let mut all: Vec<_> = fields.iter().map(|_| Summary::new()).collect();
+        table.found.for_each_note(|note| {
+            let mut input = Decoder::new(note);
+            all[varint::read(&mut input)? as usize].merge(&mut input)
+        })?;
+        *self.rows.locked() = all.iter().zip(fields).map(|(own, field)| own.row(field)).collect();
         Ok(report)
     }
 }
@@ -185,18 +192,26 @@ impl Summary {
         has_value
     }
 
-    fn merge(&mut self, other: &Self) -> Result<()> {
-        (self.rows, self.values) = (self.rows + other.rows, self.values + other.values);
-        self.is_unbounded |= other.is_unbounded;
+    /// Adds it to the `notes` of a table, as that of some values of a `column`.
+    fn note(&self, column: usize, notes: &Scratch) -> Result<()> {
         let mut bytes = Vec::new();
         Encoder::fill(&mut bytes, |out| {
-            other.sum.write(0, out);
-            other.ends.iter().for_each(|end| end.write(0, out));
+            let numbers = [column as u64, self.rows, self.values, self.distinct, self.is_unbounded.into()];
+            numbers.into_iter().for_each(|number| varint::write(number.into(), out));
+            self.sum.write(0, out);
+            self.ends.iter().for_each(|end| end.write(0, out));
             Ok(())
         })?;
-        let mut input = Decoder::new(&bytes);
-        self.sum.merge(&mut input)?;
-        self.ends.iter_mut().try_for_each(|end| end.merge(&mut input))
+        notes.add_note(&bytes)
+    }
+
+    fn merge(&mut self, note: &mut Decoder<'_>) -> Result<()> {
+        for number in [&mut self.rows, &mut self.values, &mut self.distinct] {
+            *number += varint::read(note)? as u64;
+        }
+        self.is_unbounded |= varint::read(note)? == 1;
+        self.sum.merge(note)?;
+        self.ends.iter_mut().try_for_each(|end| end.merge(note))
     }
 
     /// Its packed row of the result.
@@ -264,8 +279,8 @@ impl FrameMapper<[u8], ()> for Summariser<'_> {
     }
 
     fn cleanup(&mut self, _: &mut Emitter<'_, [u8], ()>) -> TaskResult {
-        let (own, mut all) = (self.own.take().unwrap_or_default(), self.table.found.locked());
-        Ok(all.iter_mut().zip(*own).try_for_each(|(all, (own, _))| all.merge(&own))?)
+        let mut summaries = self.own.take().unwrap_or_default().into_iter().enumerate();
+        Ok(summaries.try_for_each(|(column, (own, _))| own.note(column, &self.table.found))?)
     }
 }
 
@@ -278,9 +293,11 @@ struct DistinctCounter<'t> {
 }
 
 impl DistinctCounter<'_> {
-    fn add_up(&mut self) {
-        let count = std::mem::take(&mut self.count);
-        self.table.found.locked().get_mut(self.column).into_iter().for_each(|own| own.distinct += count);
+    fn add_up(&mut self) -> Result<()> {
+        match std::mem::take(&mut self.count) {
+            0 => Ok(()),
+            distinct => Summary { distinct, ..Summary::new() }.note(self.column, &self.table.found),
+        }
     }
 }
 
@@ -292,14 +309,13 @@ impl Reducer<[u8], (), [u8], ()> for DistinctCounter<'_> {
     fn reduce(&mut self, key: &[u8], _: &mut Values<'_, [u8], ()>, _: &mut Emitter<'_, [u8], ()>) -> TaskResult {
         let column = u32::from_be_bytes(Decoder::new(key).array()?) as usize;
         if column != self.column {
-            self.add_up();
+            self.add_up()?;
         }
         (self.column, self.count) = (column, self.count + 1);
         Ok(())
     }
 
     fn cleanup(&mut self, _: &mut Emitter<'_, [u8], ()>) -> TaskResult {
-        self.add_up();
-        Ok(())
+        Ok(self.add_up()?)
     }
 }

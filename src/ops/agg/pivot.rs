@@ -12,13 +12,14 @@ use super::varint;
 use crate::base::memory::{KIB, MIB};
 use crate::base::sync::Locked;
 use crate::frame::{Column, ColumnId, Columns, Frame, Item, Key, KeyEncoder, Keys, Layout, MISSING, Named, StepId};
+use crate::io::scratch::Scratch;
 use crate::plan::{
     Binder, Bound, Call, EncodeWith, Needs, Operator, PerThread, Pipeline, RowReducer, RowSink, Step, Stored, each_row,
 };
 use crate::value::dictionary::Dictionary;
 use crate::value::recent::Recent;
 use crate::value::text::excerpt;
-use crate::value::typed::packed::NULL;
+use crate::value::typed::packed::{Cell, NULL};
 use crate::{Balance, Cells, Decoder, Emitter, Encode, Encoder, Error, Result, TaskResult, Values};
 
 const MOST_COLUMNS: usize = 10_000;
@@ -26,16 +27,18 @@ const LONGEST_NAME: usize = KIB;
 /// What a task takes for each column of a row.
 const COLUMN_MEMORY: usize = KIB;
 
-/// The step before the aggregate, which notes the values of the pivot as its rows pass.
-struct Noting {
+/// The values of a pivot that have been met.
+struct Met {
     key: Key,
-    /// The text of each value by its key; of several spellings, the least.
-    values: Arc<Mutex<BTreeMap<Vec<u8>, Vec<u8>>>>,
+    /// The text of each by its key; of several spellings, the least.
+    texts: Mutex<BTreeMap<Vec<u8>, Vec<u8>>>,
+    /// Each key and text that has been news to a process, for the others on a cluster.
+    notes: Scratch,
     /// The number of columns that each makes.
     figures: usize,
 }
 
-impl Noting {
+impl Met {
     fn note(&self, frame: &Frame<'_>, recent: &mut Recent) -> Result<()> {
         let cells = frame.carried(self.key.column).identities(frame.len());
         let new = recent.new_rows(frame.len(), MIB, || Cow::Owned(cells.gather(0..frame.len())));
@@ -43,27 +46,47 @@ impl Noting {
         if new.len() == 0 {
             return Ok(());
         }
-        let (keys, name, mut values) = (KeyEncoder::of(&self.key, &new).cells(), &self.key.spelt, self.values.locked());
+        let keys = KeyEncoder::of(&self.key, &new).cells();
         for (key, text) in keys.iter().zip(new.text(self.key.column).values.iter()) {
-            if text.len() > LONGEST_NAME {
-                let why = format!(
-                    "--pivot {name}: '{}' is too long for a name; the limit is {LONGEST_NAME} bytes",
-                    excerpt(text)
-                );
-                return Err(Error::data(why));
+            if self.add(key, text)? {
+                let mut note = Vec::new();
+                Cell::Text(key).push(&mut note);
+                self.notes.add_note(&[&note, text].concat())?;
             }
-            let least = values.entry(key.into()).or_insert_with(|| text.into());
-            if *text < **least {
-                *least = text.into();
-            }
-        }
-        if values.len() * self.figures > MOST_COLUMNS {
-            let why = format!("--pivot {name} would make more than {MOST_COLUMNS} columns, which is the limit");
-            return Err(Error::data(why).advise("keep fewer of its values with --where, or add it to --by instead"));
         }
         Ok(())
     }
+
+    /// Tells whether the value is news.
+    fn add(&self, key: &[u8], text: &[u8]) -> Result<bool> {
+        let (name, mut texts) = (&self.key.spelt, self.texts.locked());
+        if text.len() > LONGEST_NAME {
+            let text = excerpt(text);
+            let why = format!("--pivot {name}: '{text}' is too long for a name; the limit is {LONGEST_NAME} bytes");
+            return Err(Error::data(why));
+        } else if texts.get(key).is_some_and(|least| **least <= *text) {
+            return Ok(false);
+        }
+        texts.insert(key.into(), text.into());
+        if texts.len() * self.figures > MOST_COLUMNS {
+            let why = format!("--pivot {name} would make more than {MOST_COLUMNS} columns, which is the limit");
+            return Err(Error::data(why).advise("keep fewer of its values with --where, or add it to --by instead"));
+        }
+        Ok(true)
+    }
+
+    /// All the keys and their texts, once the rows have passed.
+    fn take(&self) -> Result<BTreeMap<Vec<u8>, Vec<u8>>> {
+        self.notes.for_each_note(|mut note| match Cell::take(&mut note) {
+            Cell::Text(key) => self.add(key, note).map(drop),
+            _ => Err(Error::data("the values of a pivot are damaged")),
+        })?;
+        Ok(std::mem::take(&mut *self.texts.locked()))
+    }
 }
+
+/// The step before the aggregate, which notes the values of the pivot as its rows pass.
+struct Noting(Arc<Met>);
 
 impl Operator for Noting {
     fn describe(&self, _: &Call<'_>) -> Vec<String> {
@@ -71,13 +94,13 @@ impl Operator for Noting {
     }
 
     fn needs(&self, _: usize, call: &Call<'_>) -> Needs {
-        Needs { sees_order: call.wanted.sees_order, ..Needs::of([self.key.column]) }
+        Needs { sees_order: call.wanted.sees_order, ..Needs::of([self.0.key.column]) }
     }
 
     fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
         let (recent, threads) = (PerThread::new(), call.run.config.max_threads());
-        Ok(call.input(0).start()?.then(move |frame, next| {
-            recent.with(threads, |recent| self.note(frame, recent))?;
+        Ok(call.input(0).start()?.filling(&self.0.notes).then(move |frame, next| {
+            recent.with(threads, |recent| self.0.note(frame, recent))?;
             next(frame)
         }))
     }
@@ -98,9 +121,10 @@ pub(super) fn bind(
     };
     let mut keys: Vec<_> = (0..count).map(|place| key_of(place, &figures.key_columns)).collect();
     let (pivot, mut named) = (keys.split_off(count - 1).remove(0), relation.named().cloned().collect::<Vec<_>>());
-    let (of_each, values) = (named.split_off(count), Arc::<Mutex<_>>::default());
-    let noted = Noting { key: key_of(count - 1, &figures.shown), values: values.clone(), figures: of_each.len() };
-    let aggregate = Step::new(id, figures, vec![Step::new(noting, noted, vec![step])]);
+    let (of_each, key) = (named.split_off(count), key_of(count - 1, &figures.shown));
+    let met =
+        Arc::new(Met { key, texts: Mutex::default(), notes: Scratch::new(binder.config), figures: of_each.len() });
+    let aggregate = Step::new(id, figures, vec![Step::new(noting, Noting(met.clone()), vec![step])]);
     let with_rounded = |own: &Named| [own.column].into_iter().chain(binder.columns[own.column].rounded);
     let (keys, cells): (_, Vec<_>) = (Keys::new(keys), of_each.iter().flat_map(with_rounded).collect());
     let stored = binder.run_ahead(&aggregate, keys.columns().chain([pivot.column]).chain(cells.clone()).collect())?;
@@ -117,7 +141,7 @@ pub(super) fn bind(
     named.pop();
     relation.items = named.into_iter().map(|own| add(columns, own.column, &names.unique(own.name, None))).collect();
     let mut places = Dictionary::default();
-    for (key, text) in std::mem::take(&mut *values.locked()) {
+    for (key, text) in met.take()? {
         places.encode(&Cells::written(1, |_, out| out.extend_from_slice(&key)));
         let value = if key == [MISSING] { b"null" } else { &text[..] };
         for figure in &of_each {

@@ -59,8 +59,8 @@ impl Dedup {
         binder: &mut Binder<'_>,
         Request { inputs: [earlier, _], to }: Request<'_>,
     ) -> Result<Bound> {
-        if (self.near.is_some() || self.dropped.is_some()) && !is_local(binder.config) {
-            return Err(Error::usage("--near and --dropped run in one process, with no --checkpoint and no --cluster"));
+        if (self.near.is_some() || self.dropped.is_some()) && binder.config.checkpoint.is_some() {
+            return Err(Error::usage("--near and --dropped take several jobs, so they cannot have --checkpoint"));
         }
         let listing = earlier
             .as_ref()
@@ -90,6 +90,12 @@ impl Dedup {
 
     /// The destination of `--dropped`, beside that of the result.
     fn destination_of_dropped(path: &Path, to: &Destination, binder: &Binder<'_>) -> Result<Destination> {
+        binder.config.check_once(|| Self::check_dropped(path, to, binder))?;
+        let parquet_v1 = to.parquet_v1 && Format::of_path(path) == Some(Format::Parquet);
+        Ok(Destination { path: Some(path.into()), parquet_v1, ..Destination::default() })
+    }
+
+    fn check_dropped(path: &Path, to: &Destination, binder: &Binder<'_>) -> Result<()> {
         let output = to.path.as_deref().unwrap_or("-".as_ref());
         let inputs = binder.paths().filter(|input| input.as_os_str() != "-" && !store::is_table(input));
         let inputs = inputs.map(crate::io::input::list_files).collect::<Result<Vec<_>>>()?;
@@ -106,8 +112,7 @@ impl Dedup {
             let path = path.display();
             return Err(Error::usage(format!("--dropped {path}: that is an input or the output; name another file")));
         }
-        let parquet_v1 = to.parquet_v1 && Format::of_path(path) == Some(Format::Parquet);
-        Ok(Destination { path: Some(path.into()), parquet_v1, ..Destination::default() })
+        Ok(())
     }
 }
 

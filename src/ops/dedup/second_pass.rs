@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::frame::Frame;
-use crate::plan::{Ledger, Pipeline, Run, Scratch};
+use crate::io::scratch::Scratch;
+use crate::plan::{Ledger, Pipeline, Run};
 use crate::{Config, Error, Identity, Job, Output, PartWriter, Result, Tally, TaskResult};
 
 /// An entry of the list is a position and a checksum.
@@ -44,12 +45,14 @@ impl Chosen {
             Ok(out.put(checksum)?)
         };
         let list = Scratch::new(config);
-        ledger.add(chosen.reduce(Identity).write(config, Output::writer(list.clone(), entry))?);
+        ledger.add(chosen.reduce(Identity).write(config, Output::kept(&list, entry))?);
         ledger.add_spilled(list.spilled());
         let len = list.len() / ENTRY as u64;
         let stride = len.div_ceil(MOST_INDEXED).max(128);
+        let first = |number| list.get::<[u8; 8]>(number * stride * ENTRY as u64);
         let index =
-            (0..len.div_ceil(stride)).map(|number| list.get(number * stride * ENTRY as u64)).collect::<Result<_>>()?;
+            config.agree(|| (0..len.div_ceil(stride)).map(first).collect::<Result<_>>().map(Vec::into_flattened))?;
+        let index = index.as_chunks().0.iter().map(|&position| u64::from_ne_bytes(position)).collect();
         Ok(Self { list, len, index, stride })
     }
 
@@ -58,7 +61,7 @@ impl Chosen {
         let (chosen, len, stop, found) = (self.clone(), self.len, pipeline.stop(), Tally::default());
         let met = found.clone();
         run.check_at_end(move || if met.get() == len { Ok(()) } else { Err(changed()) });
-        pipeline.then(move |frame, next| {
+        pipeline.counting([found.clone()]).then(move |frame, next| {
             let mut keep = chosen.find(frame)?;
             found.add(keep.iter().filter(|&&is_listed| is_listed).count() as u64);
             if listed && found.get() == len {

@@ -34,6 +34,17 @@ pub(super) struct Column {
     is_in: [AtomicBool; 2],
 }
 
+impl Column {
+    pub(super) fn is_shared(&self) -> bool {
+        self.is_in.iter().all(|is_in| is_in.load(Relaxed))
+    }
+
+    /// Takes it to be in both sides, and tells whether that is news.
+    pub(super) fn share(&self) -> bool {
+        self.is_in.iter().filter(|is_in| !is_in.swap(true, Relaxed)).count() > 0
+    }
+}
+
 pub(super) struct Alignment {
     /// Equal values have equal keys on both sides.
     pub(super) keys: [Keys; 2],
@@ -145,7 +156,7 @@ impl Alignment {
     }
 
     fn share_all_columns(&self) {
-        self.columns.iter().flat_map(|column| &column.is_in).for_each(|is_in| is_in.store(true, Relaxed));
+        self.columns.iter().for_each(|column| _ = column.share());
     }
 
     /// Makes the key of a whole row its values in the columns that both sides have.
@@ -208,13 +219,7 @@ impl Alignment {
     /// So the order of the records does not matter.
     pub(super) fn note_members(&self, side: usize, frame: &Frame<'_>) -> bool {
         let (Shape::Members(columns), mut is_news) = (&self.shapes[side], false) else { return false };
-        let are_both_json = matches!(self.shapes[1 - side], Shape::Members(_));
-        let is_open = |&index: &usize| match self.columns[index].is_in.each_ref().map(|is_in| is_in.load(Relaxed)) {
-            [true, true] => false,
-            is_in => are_both_json || !is_in[side],
-        };
-        let (open, mut counts) =
-            ((0..self.columns.len()).filter(is_open).collect::<Vec<_>>(), vec![0; self.columns.len()]);
+        let (open, mut counts) = (self.open_members(side), vec![0; self.columns.len()]);
         if open.is_empty() {
             return false;
         }
@@ -226,17 +231,21 @@ impl Alignment {
         for index in open {
             let is_in = &self.columns[index].is_in;
             let is_shared = if is_in[side].load(Relaxed) { counts[index] < frame.len() } else { counts[index] > 0 };
-            if is_shared {
-                is_in.iter().for_each(|is_in| is_news |= !is_in.swap(true, Relaxed));
-            }
+            is_news |= is_shared && self.columns[index].share();
         }
         is_news
     }
 
+    /// The columns that the records of a side may yet show to be in both.
+    pub(super) fn open_members(&self, side: usize) -> Vec<usize> {
+        let are_json = [side, 1 - side].map(|side| matches!(self.shapes[side], Shape::Members(_)));
+        let is_open = |own: &Column| !own.is_shared() && (are_json[1] || !own.is_in[side].load(Relaxed));
+        (0..self.columns.len()).filter(|&index| are_json[0] && is_open(&self.columns[index])).collect()
+    }
+
     /// Whether different cells in `column` make a row a changed one.
     pub(super) fn is_compared(&self, column: usize) -> bool {
-        let is_in_both = |column: &Column| column.is_in.iter().all(|is_in| is_in.load(Relaxed));
-        self.columns.get(column).is_none_or(is_in_both) && !self.key_columns.contains(&(column, true))
+        self.columns.get(column).is_none_or(Column::is_shared) && !self.key_columns.contains(&(column, true))
     }
 
     /// The names of the columns that the other side lacks.

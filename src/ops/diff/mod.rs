@@ -13,11 +13,14 @@ use super::join::{Join, Sides, both_inputs};
 use super::plan::{Plan, summary};
 use super::refinement::projected;
 use crate::frame::{Frame, Layout};
+use crate::io::scratch::Scratch;
 use crate::plan::{
-    Binder, Bound, Call, Destination, EncodeWith, FrameMapper, Needs, Operator, Pipeline, Request, Step, Tables,
-    each_row,
+    Binder, Bound, Call, Destination, EncodeWith, FrameMapper, Needs, Operator, Pipeline, Request, Rereadable, Step,
+    Tables, each_row,
 };
-use crate::{Balance, Config, Emitter, Encoder, Error, Format, Inputs, Job, Report, Result};
+use crate::{
+    Balance, Config, Emitter, Encoder, Format, Inputs, Job, Output, PartWriter, Report, Result, Tally, TaskResult,
+};
 
 const OLD: usize = 0;
 const NEW: usize = 1;
@@ -102,13 +105,33 @@ struct Differ {
 }
 
 impl Differ {
+    /// Reads the `sides` once to see which members of JSON they have. On a cluster, the reducers cannot learn that from the mappers.
+    fn survey<'p>(&'p self, sides: &mut [Rereadable<'p>; 2], call: &Call<'p>) -> Result<()> {
+        let (alignment, mut inputs) = (&*self.alignment, Inputs::new());
+        let shared: Vec<_> = alignment.columns.iter().map(|_| Tally::default()).collect();
+        for (side, rows) in sides.iter_mut().enumerate().filter(|(side, _)| !alignment.open_members(*side).is_empty()) {
+            if !rows.is_files() {
+                rows.store()?;
+            }
+            let tallies = shared.clone();
+            let note = move |frame: &Frame<'_>, _: &mut Emitter<'_, (), ()>| {
+                if alignment.note_members(side, frame) {
+                    alignment.columns.iter().zip(&tallies).for_each(|(own, tally)| tally.add(own.is_shared().into()));
+                }
+                Ok(())
+            };
+            inputs = rows.read()?.counting(shared.clone()).add_to(inputs, note);
+        }
+        let (config, nothing) =
+            (call.run.config_ahead()?, |(): &(), (): &(), _: &mut PartWriter<'_>| -> TaskResult { Ok(()) });
+        Job::map_each(inputs).write(&config, Output::kept(&Scratch::new(&config), nothing))?;
+        alignment.columns.iter().zip(shared).filter(|(_, tally)| tally.get() > 0).for_each(|(own, _)| _ = own.share());
+        Ok(())
+    }
+
     fn mapper(&self, side: usize) -> impl FrameMapper<[u8], [u8]> {
         move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
             if self.alignment.note_members(side, frame) {
-                if out.task().config().is_delegated() {
-                    let why = "the first records of JSON do not show which columns both inputs have";
-                    return Err(Error::usage(format!("{why}, which a cluster cannot follow; drop --cluster")).into());
-                }
                 out.task().forgo_checkpoints();
             }
             let (encoder, packer) =
@@ -138,8 +161,13 @@ impl Operator for Differ {
     }
 
     fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
-        let mut inputs = Inputs::new();
-        for (side, mut rows) in both_inputs(call)?.into_iter().enumerate() {
+        let (mut sides, mut inputs) = (both_inputs(call)?, Inputs::new());
+        if call.run.config.is_delegated()
+            && [OLD, NEW].iter().any(|&side| !self.alignment.open_members(side).is_empty())
+        {
+            self.survey(&mut sides, call)?;
+        }
+        for (side, mut rows) in sides.into_iter().enumerate() {
             inputs = rows.read()?.add_to(inputs, self.mapper(side));
         }
         let job = call.wanted.parts.divide(Job::map_each(inputs), Balance::Keys);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::JoinKind::{Anti, Inner, Left, Semi};
-use super::lookup::Lookup;
+use super::lookup::{self, Lookup};
 use super::pairs::{self, Pairs};
 use super::semi::Matched;
 use super::{LEFT, Matcher, RIGHT, Unmatched, flags};
@@ -12,7 +12,7 @@ use crate::frame::{Form, Frame, Keys, Layout};
 use crate::plan::{
     Call, EncodeWith, FrameMapper, Next, Pipeline, Records, Rereadable, Stored, each_row, reduce_to_lines,
 };
-use crate::{Balance, Emitter, Encode, Encoder, Inputs, Job, Result};
+use crate::{Balance, Emitter, Encode, Encoder, Inputs, Job, Report, Result};
 
 pub(super) struct Strategy<'c, 'p> {
     join: &'p Matcher,
@@ -45,7 +45,9 @@ impl<'c, 'p> Strategy<'c, 'p> {
 
     pub(super) fn start(mut self) -> Result<Pipeline<'p>> {
         let has_use = |side| self.looks_up(side) || self.filters_by(side);
-        if !self.call.run.config.runs_at_once() || !(has_use(LEFT) || has_use(RIGHT)) {
+        if self.call.run.config.is_delegated() {
+            return self.broadcast();
+        } else if !self.call.run.config.runs_at_once() || !(has_use(LEFT) || has_use(RIGHT)) {
             return self.shuffled(None);
         }
         let sizes = self.sides.each_ref().map(|side| side.size().unwrap_or(f64::MAX));
@@ -61,6 +63,35 @@ impl<'c, 'p> Strategy<'c, 'p> {
             Some(lookup) => self.probed(lookup),
             None => self.shuffled(filter),
         }
+    }
+
+    /// On a cluster: stores the smaller side, and has every task make a table of it, if that fits. The submitter decides.
+    fn broadcast(mut self) -> Result<Pipeline<'p>> {
+        let (config, kind) = (&self.call.run.config, self.join.kind);
+        let choice = config.agree(|| {
+            let sizes = self.sides.each_ref().map(|side| side.size().unwrap_or(f64::MAX));
+            let side = if sizes[LEFT] < sizes[RIGHT] { LEFT } else { RIGHT };
+            // No task knows which rows of its table the others have matched.
+            let gives_own_rows = if kind.keeps_records() { side == LEFT } else { kind.keeps_unmatched(side) };
+            let pays = self.looks_up(side) && !gives_own_rows && sizes[side] <= config.budget() as f64;
+            let (own, most) = (&self.sides[side], config.split_size.unwrap_or(config.budget()) as u64);
+            Ok(if pays { vec![side as u8, (own.is_files() && !own.is_too_large(most)).into()] } else { Vec::new() })
+        })?;
+        let [side, is_one_task] = choice[..] else { return self.shuffled(None) };
+        let (side, mut lookup) = (usize::from(side), None);
+        self.sides[side].store_from(is_one_task == 1)?;
+        let mut build = |spare| self.table(side, None, spare);
+        let fits = config.agree(|| {
+            lookup = build(0)?;
+            Ok(vec![lookup.is_some().into()])
+        })?;
+        // How much a table takes depends a little on chance, so a task is given more room than the submitter has needed.
+        if fits == [1] && lookup.is_none() {
+            lookup = Some(build(config.budget() / 16)?.ok_or_else(lookup::too_large)?);
+        }
+        let Some((lookup, report)) = lookup else { return self.shuffled(None) };
+        self.call.run.add_earlier(Report { counters: Default::default(), ..report });
+        self.probed(lookup)
     }
 
     /// Whether the result can be made by looking up the other side's rows in a table of `side`. Parts are ranges of a shuffle.
@@ -102,6 +133,14 @@ impl<'c, 'p> Strategy<'c, 'p> {
 
     /// The table of a side's rows whose keys pass `filter`, if that is of use and fits.
     fn build(&mut self, side: usize, filter: Option<Arc<Lookup>>) -> Result<Option<Lookup>> {
+        Ok(self.table(side, filter, 0)?.map(|(lookup, report)| {
+            self.call.run.add_earlier(report);
+            lookup
+        }))
+    }
+
+    /// The same, with the report of the job that has read the rows. It may take `spare` bytes more than usual.
+    fn table(&mut self, side: usize, filter: Option<Arc<Lookup>>, spare: usize) -> Result<Option<(Lookup, Report)>> {
         let has_rows = side == LEFT || !self.join.kind.keeps_records();
         // Keys alone, or a few columns, can be a small part of their file.
         let most = match filter {
@@ -115,24 +154,19 @@ impl<'c, 'p> Strategy<'c, 'p> {
             None
         };
         let Some((pipeline, limit)) = reading else { return Ok(None) };
-        let built = Lookup::build(
+        Lookup::build(
             (&self.join.keys, side),
             pipeline,
             (has_rows.then(|| self.layouts[side].clone()), !self.join.kind.needs_match(side), filter),
-            limit,
+            limit + spare,
             self.call.run,
-        )?;
-        Ok(built.map(|(lookup, report)| {
-            self.call.run.add_earlier(report);
-            lookup
-        }))
+        )
     }
 
     fn probed(mut self, lookup: Lookup) -> Result<Pipeline<'p>> {
         let (call, Matcher { kind, keys, .. }, side) = (self.call, self.join, lookup.side);
         let pipeline = self.sides[1 - side].read()?.reserving(lookup.memory());
-        let columns = call.columns();
-        lookup.count_unmatched(call.run);
+        let (columns, pipeline) = (call.columns(), pipeline.counting([lookup.count_unmatched(call.run)]));
         let (lookup, layouts) = (Arc::new(lookup), [side, 1 - side].map(|side| self.layouts[side].clone()));
         let own = lookup.clone();
         let own_rows = move |next: Next<'_>| own.give_own(*kind == Semi, columns, &layouts, next);

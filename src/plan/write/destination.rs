@@ -110,7 +110,7 @@ impl Pair for [u8] {
         format: Format,
     ) -> Result<Output<'a, [u8], [u8]>> {
         let (path, compression) = to.folder(&suffix(format))?;
-        let output = Output::by_key(path, writer).with_paths().suffix(suffix(format)).compress(compression);
+        let output = Output::by_path(path, writer).suffix(suffix(format)).compress(compression);
         let output = output.part_size(to.part_size).overwriting(to.overwriting()?);
         Ok(if to.hive { output.in_folders("part-00000") } else { output })
     }
@@ -275,11 +275,11 @@ impl Destination {
             let nothing = |_: &[u8], _: &V, _: &mut PartWriter<'_>| -> TaskResult { Ok(()) };
             V::output(to, nothing, to.target().unwrap_or_default())?.check(config)
         }
-        match &self.path {
+        config.check_once(|| match &self.path {
             Some(path) if crate::io::store::is_table(path) => Ok(()),
             Some(_) if self.partition_by.is_some() => open::<[u8]>(self, config),
             Some(_) => open::<()>(self, config),
             None => Ok(()),
-        }
+        })
     }
 }

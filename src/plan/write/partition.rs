@@ -5,9 +5,9 @@ use std::fmt::Write;
 use super::destination::Destination;
 use crate::format::text::folders::HIVE_NULL;
 use crate::frame::{ColumnId, Columns, Frame, Key, Scope, Type};
-use crate::io::output::safe_name;
-use crate::plan::mapper::{FrameMapper, each_row};
-use crate::{Emitter, Error, Result};
+use crate::io::output::{NO_KEY, safe_name};
+use crate::plan::mapper::{EncodeWith, FrameMapper, each_row};
+use crate::{Emitter, Encode, Encoder, Error, Result};
 
 /// One level of folders.
 #[derive(Clone)]
@@ -54,7 +54,11 @@ pub(super) fn namer(levels: &[Level], row: ColumnId) -> impl FrameMapper<[u8], [
                     None => path.push_str(&safe_name(value)),
                 }
             }
-            out.emit(path.as_bytes(), rows.row(row))
+            let write = |value: &mut Encoder<'_>| {
+                value.array(NO_KEY);
+                rows.row(row).encode(value, true)
+            };
+            out.emit(path.as_bytes(), EncodeWith(write))
         })
     }
 }

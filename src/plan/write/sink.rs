@@ -15,7 +15,7 @@ use crate::plan::pipeline::Pipeline;
 use crate::plan::reducer::Records;
 use crate::plan::run::Run;
 use crate::value::typed::Field;
-use crate::{Balance, Config, Emitter, Format, Job, Report, Result, Tally};
+use crate::{Balance, Config, Emitter, Format, Identity, Job, Report, Result, Tally};
 
 pub(super) struct Sink {
     /// The one column that has whole rows; or for a typed result that is not sorted into files, each of its columns.
@@ -116,7 +116,8 @@ impl Sink {
         run: &Run,
         config: &Config,
     ) -> Result<Report> {
-        let sorted = |pipeline: Pipeline<'p>| pipeline.job(namer(&self.levels, self.cells[0]));
+        let sorted =
+            |pipeline: Pipeline<'p>| pipeline.job(namer(&self.levels, self.cells[0])).reduce::<[u8], [u8]>(Identity);
         match (&self.kind, self.levels.is_empty()) {
             (Kind::Read(fields, reader), _) => {
                 reader.read(pipeline, &self.cells, fields, config).and_then(|report| run.check().map(|()| report))

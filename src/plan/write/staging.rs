@@ -1,15 +1,15 @@
 //! A result whose columns or types show only in its rows. Those are stored as packed cells, and what the cells show is noted on the
 //! way. A second job then writes them.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::destination::Destination;
 use super::guess::Guess;
 use super::partition::Level;
 use super::slots::{Slot, Slots};
 use super::types::Conversion;
-use crate::base::sync::Locked;
 use crate::frame::{ColumnId, Columns, Item, Layout, Named, Relation, StepId, Target};
+use crate::plan::findings::Findings;
 use crate::plan::pipeline::Pipeline;
 use crate::plan::run::Run;
 use crate::plan::step::Call;
@@ -74,19 +74,22 @@ impl Staging {
     }
 
     pub(super) fn write(&self, pipeline: Pipeline<'_>, to: &Destination, run: &Run, config: &Config) -> Result<()> {
-        let (all, first) = (Mutex::default(), &*run.columns);
+        let depth = |place| usize::from(!matches!(self.slots.slots.get(place), Some(Slot::Object(_))));
+        let (all, first) = (Findings::new(&depth, config), &*run.columns);
         let observer = Gatherer { slots: &self.slots, columns: first, own: Vec::new(), rank: (0, 0), all: &all };
-        let (stored, report) = Stored::fill_observed(pipeline, Layout::moved(first, vec![self.row]), observer, run)?;
+        let (pipeline, layout) = (pipeline.filling(&all.notes), Layout::moved(first, vec![self.row]));
+        let (stored, report) = Stored::fill_observed(pipeline, layout, observer, run)?;
         run.ledger.add(report);
         run.columns.check()?;
-        let mut table = self.slots.untyped(std::mem::take(&mut *all.locked()), first, config)?;
+        let evidence = all.take(config)?.into_iter().map(Option::unwrap_or_default).collect();
+        let mut table = self.slots.untyped(evidence, first, config)?;
         let sink = table.sink(&self.slots.conversion)?;
         table.evidence = Vec::new();
-        let mut pipeline = stored.read_as(table.layout.clone(), to.parts).pipeline(&table.columns);
+        let mut pipeline = stored.read_as(table.layout.clone().into(), to.parts, &table.columns);
         for object in &table.objects {
             pipeline = pipeline.then(|frame, next| object.split(frame, next));
         }
-        let config = Config { checkpoint: None, task_memory: 0, ..config.undelegated() };
+        let config = Config { checkpoint: None, task_memory: 0, ..config.clone() };
         sink.write(sink.checked(pipeline, run), to, run, &config).map(|report| run.ledger.add(report))
     }
 }
@@ -98,7 +101,7 @@ struct Gatherer<'g> {
     columns: &'g Columns,
     own: Vec<Evidence>,
     rank: Rank,
-    all: &'g Mutex<Vec<Evidence>>,
+    all: &'g Findings<'g>,
 }
 
 impl Observer for Gatherer<'_> {
@@ -119,12 +122,7 @@ impl Observer for Gatherer<'_> {
         Ok(Vec::new())
     }
 
-    fn finish(&mut self) {
-        let (own, mut all) = (std::mem::take(&mut self.own), self.all.locked());
-        let width = all.len().max(own.len());
-        all.resize(width, Evidence::default());
-        for (place, (all, own)) in all.iter_mut().zip(own).enumerate() {
-            all.merge(own, usize::from(!matches!(self.slots.slots.get(place), Some(Slot::Object(_)))));
-        }
+    fn finish(&mut self) -> Result<()> {
+        self.all.add(std::mem::take(&mut self.own).into_iter().map(Some).collect())
     }
 }

@@ -72,6 +72,7 @@ public class Hadoop {
         set("hdfs-site",
                 "dfs.replication=" + NODES,
                 "dfs.namenode.acls.enabled=true",
+                "dfs.permissions.superusergroup=" + System.getProperty("submitter.group"),
                 "dfs.namenode.fs-limits.min-block-size=512",
                 "dfs.namenode.http-address=" + address(),
                 "dfs.datanode.address=127.0.0.1:0",
@@ -92,10 +93,9 @@ public class Hadoop {
                 "yarn.nodemanager.webapp.address=127.0.0.1:0",
                 "yarn.nodemanager.log-dirs=" + dir + "/containers",
                 "yarn.nodemanager.aux-services=mapreduce_shuffle",
-                "yarn.nodemanager.resource.memory-mb=8192",
-                "yarn.nodemanager.vmem-check-enabled=false",
+                "yarn.nodemanager.resource.memory-mb=9216",
                 "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage=100",
-                "yarn.nodemanager.admin-env=LD_PRELOAD=" + dir + "/loopback.so");
+                "yarn.nodemanager.admin-env=MALLOC_ARENA_MAX=4,LD_PRELOAD=" + dir + "/loopback.so");
         set("mapred-site",
                 "mapreduce.framework.name=yarn",
                 "mapreduce.application.classpath=" + dir + "/conf," + jars + "/*",
@@ -114,7 +114,7 @@ public class Hadoop {
                 "mapreduce.reduce.memory.mb=1024",
                 "mapreduce.map.java.opts=-Xmx256m " + jvm,
                 "mapreduce.reduce.java.opts=-Xmx256m " + jvm,
-                "yarn.app.mapreduce.am.resource.mb=1024",
+                "yarn.app.mapreduce.am.resource.mb=1536",
                 "yarn.app.mapreduce.am.command-opts=-Xmx256m " + jvm,
                 "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms=100");
         set("capacity-scheduler",
@@ -145,8 +145,8 @@ public class Hadoop {
                 "dfs.namenode.heartbeat.recheck-interval=2000",
                 "dfs.heartbeat.interval=1");
         set("yarn-site",
-                "yarn.nodemanager.resource.memory-mb=2944",
-                "yarn.scheduler.maximum-allocation-mb=2944",
+                "yarn.nodemanager.resource.memory-mb=3456",
+                "yarn.scheduler.maximum-allocation-mb=3456",
                 "yarn.nm.liveness-monitor.expiry-interval-ms=15000",
                 "yarn.client.nodemanager-connect.max-wait-ms=5000",
                 "yarn.client.nodemanager-connect.retry-interval-ms=1000",
@@ -221,21 +221,24 @@ public class Hadoop {
             Thread.sleep(100);
         }
         FileSystem files = FileSystem.get(new HdfsConfiguration());
-        files.mkdirs(files.getHomeDirectory());
-        if (KERBEROS != null) {
-            var home = new org.apache.hadoop.fs.Path("/user/analyst");
+        for (String user : List.of(System.getProperty("submitter"), "analyst")) {
+            var home = new org.apache.hadoop.fs.Path("/user/" + user);
             files.mkdirs(home);
-            files.setOwner(home, "analyst", "analyst");
-            String staging = "/tmp/hadoop-yarn/staging";
-            for (String shared : List.of("/tmp", "/tmp/hadoop-yarn", staging, staging + "/history")) {
-                FileSystem.mkdirs(files, new org.apache.hadoop.fs.Path(shared), new FsPermission("1777"));
-            }
+            files.setOwner(home, user, user);
+        }
+        String staging = "/tmp/hadoop-yarn/staging";
+        for (String shared : List.of("/yarn", "/tmp", "/tmp/hadoop-yarn", staging, staging + "/history")) {
+            FileSystem.mkdirs(files, new org.apache.hadoop.fs.Path(shared), new FsPermission("1777"));
         }
         start(new JobHistoryServer(), new JobConf());
         Files.move(Files.writeString(dir.resolve("new"), nameNode + " " + manager + "\n"), dir.resolve("addresses"));
     }
 
     public static void main(String[] args) {
+        if (KERBEROS == null) {
+            // Otherwise the account of the containers would be HDFS's superuser.
+            System.setProperty("HADOOP_USER_NAME", "hdfs");
+        }
         try {
             if (args.length == 2) {
                 serve(Path.of(args[0]), args[1]);

@@ -61,15 +61,34 @@ pub struct Share {
     /// `None` is all of a file that has to be decoded.
     pub(crate) range: Option<Range<u64>>,
     pub(crate) is_sample: bool,
+    source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Source {
+    File,
+    /// Records that an earlier job has kept. The range has their numbers, and the length is that of the range.
+    Kept,
+    /// The same, which are one part of the output.
+    Part,
 }
 
 impl InputFile {
     /// A file whose input has its own measure for `cuts`, and whose first record has the position `base`.
     #[cfg(feature = "parquet")]
     pub(crate) fn cut(path: &Path, number: usize, base: u64, cuts: Vec<u64>) -> Self {
-        let whole =
-            Share { name: path.into(), location: path.into(), number, len: 0, base, range: None, is_sample: false };
-        Self { whole, cuts, is_telling: false }
+        Self { whole: Share::whole(path.into(), number, 0, base), cuts, is_telling: false }
+    }
+
+    /// Some `records` that an earlier job has kept, and which have `len` bytes. If they are a part, a task gets no others with them.
+    pub(crate) fn kept(records: Range<u64>, len: u64, is_part: bool) -> Self {
+        let source = if is_part { Source::Part } else { Source::Kept };
+        let whole = Share { source, ..Share::whole(OsString::new(), 0, len, 0) };
+        Self { whole, cuts: vec![records.start, records.end], is_telling: false }
+    }
+
+    pub(crate) fn is_kept(&self) -> bool {
+        self.whole.source != Source::File
     }
 
     pub(crate) fn location(&self) -> &Path {
@@ -93,9 +112,17 @@ impl InputFile {
 }
 
 impl Share {
+    fn whole(name: OsString, number: usize, len: u64, base: u64) -> Self {
+        Self { location: name.clone(), name, number, len, base, range: None, is_sample: false, source: Source::File }
+    }
+
     /// The bytes that it takes in its file.
     pub(crate) fn size(&self) -> u64 {
-        self.range.as_ref().map_or(self.len, |range| range.end - range.start)
+        self.range.as_ref().filter(|_| self.source == Source::File).map_or(self.len, |range| range.end - range.start)
+    }
+
+    pub(crate) fn is_part(&self) -> bool {
+        self.source == Source::Part
     }
 
     /// Takes in `next` if that follows it in the same file, and tells whether it did.
@@ -104,6 +131,7 @@ impl Share {
             (Some(own), Some(more)) if self.number == next.number && own.end == more.start => own.end = more.end,
             _ => return false,
         }
+        self.len += if self.source == Source::File { 0 } else { next.len };
         true
     }
 
@@ -145,9 +173,7 @@ impl<F: InputFormat> Divisible for Files<F> {
             let is_telling = preambles.insert(preamble) || lacked_schema != self.format.lacks_schema();
             let (span, cutter) = (source.span, Cutter::new(source, format.into(), skip, config));
             let cuts = if span.is_some() { Vec::new() } else { self.cuts(cutter, &listed.path, len, size, config)? };
-            let name = listed.path.into_os_string();
-            let whole =
-                Share { location: name.clone(), name, number: files.len(), len, base, range: None, is_sample: false };
+            let whole = Share::whole(listed.path.into(), files.len(), len, base);
             files.push(InputFile { whole, cuts, is_telling });
             base = next_base(base, span.unwrap_or(len))?;
         }

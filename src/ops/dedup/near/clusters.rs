@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-use crate::plan::{Entries, Ledger, Scratch};
+use crate::io::scratch::Scratch;
+use crate::job::fill_once;
+use crate::plan::{Entries, Ledger};
 use crate::{Config, Emitter, Inputs, Job, Output, PartWriter, Report, Result, Split, TaskResult, Values};
 
 /// Two nodes: an edge, or a node that is no root and its root.
@@ -26,7 +28,7 @@ fn pairs(bytes: &[u8]) -> impl Iterator<Item = Pair> {
 
 /// The pairs with these numbers.
 fn some(list: &Scratch, numbers: Range<u64>) -> Entries {
-    list.entries(numbers.start * PAIR..numbers.end * PAIR, PAIR)
+    Entries::new(list, numbers, PAIR)
 }
 
 fn all(list: &Scratch) -> Entries {
@@ -37,7 +39,7 @@ fn append(job: Job<'_, u64, u64>, list: &Scratch, config: &Config) -> Result<Rep
     let pair = |one: &u64, other: &u64, out: &mut PartWriter<'_>| -> TaskResult {
         Ok(out.put(bytemuck::bytes_of(&[*one, *other]))?)
     };
-    job.write(config, Output::writer(list.clone(), pair))
+    job.write(config, Output::kept(list, pair))
 }
 
 impl<'a> Graph<'a> {
@@ -54,7 +56,7 @@ impl<'a> Graph<'a> {
     pub(super) fn components<'j>(self) -> Result<Job<'j, u64, u64>> {
         let roots = self.roots(&self.edges, 0..self.edges.len() / PAIR)?;
         self.ledger.add_spilled(self.edges.spilled() + roots.spilled());
-        Ok(Job::map(all(&roots), |_: u64, bytes: &[u8], out: &mut Emitter<'_, u64, u64>| {
+        Ok(Job::map(all(&roots).input(), |_: u64, bytes: &[u8], out: &mut Emitter<'_, u64, u64>| {
             pairs(bytes).try_for_each(|[node, root]| out.emit(root, node))
         }))
     }
@@ -63,7 +65,9 @@ impl<'a> Graph<'a> {
     fn roots(&self, edges: &Scratch, Range { start, end }: Range<u64>) -> Result<Scratch> {
         let fitting = if self.config.always_spill { 64 } else { (self.config.budget() / 2 / EDGE_MEMORY).min(1 << 30) };
         if end - start <= fitting as u64 {
-            return self.union_find(&some(edges, start..end));
+            let roots = Scratch::new(self.config);
+            fill_once(&roots, self.config, || self.union_find(&some(edges, start..end), &roots))?;
+            return Ok(roots);
         }
         let middle = start.midpoint(end);
         let first = self.roots(edges, start..middle)?;
@@ -81,10 +85,10 @@ impl<'a> Graph<'a> {
     fn rename(&self, edges: Entries, end: usize, roots: &Scratch, list: &Scratch) -> Result<()> {
         type Tagged = (bool, u64);
         let inputs = Inputs::new()
-            .with(all(roots), |_: u64, bytes: &[u8], out: &mut Emitter<'_, u64, Tagged>| {
+            .with(all(roots).input(), |_: u64, bytes: &[u8], out: &mut Emitter<'_, u64, Tagged>| {
                 pairs(bytes).try_for_each(|[node, root]| out.emit(node, (true, root)))
             })
-            .with(edges, move |_: u64, bytes: &[u8], out: &mut Emitter<'_, u64, Tagged>| {
+            .with(edges.input(), move |_: u64, bytes: &[u8], out: &mut Emitter<'_, u64, Tagged>| {
                 pairs(bytes).try_for_each(|edge| out.emit(edge[end], (false, edge[1 - end])))
             });
         let join = move |node: &u64, values: &mut Values<'_, u64, Tagged>, out: &mut Emitter<'_, u64, u64>| {
@@ -102,7 +106,7 @@ impl<'a> Graph<'a> {
         append(Job::map_each(inputs).reduce(join), list, self.config).map(|report| self.ledger.add(report))
     }
 
-    fn union_find(&self, edges: &Entries) -> Result<Scratch> {
+    fn union_find(&self, edges: &Entries, roots: &Scratch) -> Result<()> {
         let each_edge = |each: &mut dyn FnMut(Pair)| {
             edges.read(|_, bytes| {
                 pairs(bytes).for_each(&mut *each);
@@ -118,7 +122,7 @@ impl<'a> Graph<'a> {
             let [one, other] = edge.map(|node| find(&mut parents, nodes.partition_point(|&less| less < node)));
             parents[one.max(other)] = one.min(other) as u32;
         })?;
-        let (roots, mut found) = (Scratch::new(self.config), Vec::new());
+        let mut found = Vec::new();
         for (index, &node) in nodes.iter().enumerate() {
             let root = nodes[find(&mut parents, index)];
             found.extend((root != node).then_some([node, root]));
@@ -126,7 +130,7 @@ impl<'a> Graph<'a> {
                 roots.append(&[bytemuck::cast_slice(&std::mem::take(&mut found))])?;
             }
         }
-        Ok(roots)
+        Ok(())
     }
 }
 

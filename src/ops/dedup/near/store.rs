@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::minhash::Sketch;
 use super::shingles::Shingles;
-use crate::plan::Scratch;
+use crate::io::scratch::Scratch;
 use crate::{Config, Result};
 
 /// Up to so many shingles are stored whole. Of more, the upper 32 bits do: two that are confused change little.
@@ -46,7 +46,7 @@ pub(super) fn write_entry(sketch: &Sketch, shingles: &Shingles, claim: &[u8], ou
 }
 
 #[derive(Clone)]
-pub(super) struct ShingleStore(Scratch);
+pub(super) struct ShingleStore(pub(super) Scratch);
 
 impl ShingleStore {
     pub(super) fn new(config: &Config) -> Self {

@@ -149,7 +149,8 @@ impl Operator for AsOf {
         let (mut left, is_ordered) = (call.input(LEFT), call.wanted.sees_order);
         let memory = Table::memory_for(&rows);
         if (!is_ordered || self.position.is_some()) && memory <= (config.budget() / 8).min(1 << 30) {
-            let pipeline = Rereadable::once(left)?.reserving(memory).unordered_if(!is_ordered);
+            let pipeline =
+                Rereadable::once(left)?.reserving(memory).unordered_if(!is_ordered).counting([unmatched.clone()]);
             let table = Table::read(&rows, 0..rows.block_count(), (right, &keys), columns)?;
             return Ok(pipeline.then(move |frame, next| self.pair(frame, &table, (&layout, &unmatched), next)));
         }
@@ -159,15 +160,15 @@ impl Operator for AsOf {
         let parts = if position.is_some() { Parts::default() } else { call.wanted.parts };
         let carried = Layout::moved(columns, left.wanted.columns.clone());
         let (tables, threads) = (PerThread::<Option<Table>>::new(), config.max_threads());
-        let paired = sorted(left.start()?, &self.sides[LEFT].order, carried, (false, parts), columns).then(
-            move |frame, next| {
+        let paired = sorted(left.start()?, &self.sides[LEFT].order, carried, (false, parts), columns)
+            .counting([unmatched.clone()])
+            .then(move |frame, next| {
                 tables.with(threads, |table| {
                     Table::for_each_block(table, &rows, (&self.sides, &keys), frame, |frame, table| {
                         self.pair(frame, table, (&layout, &unmatched), next)
                     })
                 })
-            },
-        );
+            });
         Ok(match position {
             Some(key) => sorted(
                 paired,

@@ -93,7 +93,7 @@ impl Lookup {
 }
 
 /// What stops the job that reads a side.
-fn too_large() -> Error {
+pub(in crate::ops::join) fn too_large() -> Error {
     Error::data("the side of a join does not fit in memory")
 }
 

@@ -5,6 +5,7 @@ mod build;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub(super) use self::build::too_large;
 use super::UNMATCHED;
 use super::bitmap::Bitmap;
 use super::bloom::Bloom;
@@ -202,15 +203,14 @@ impl Lookup {
         }
     }
 
-    /// Has the report of `run` count the rows that have no match.
-    pub(super) fn count_unmatched(&self, run: &Run) {
-        let tallies = self.unmatched.clone();
-        run.finally(move |report| {
-            UNMATCHED
-                .iter()
-                .zip(tallies)
-                .for_each(|(name, tally)| report.counters.add("join", name, tally.get() as i64));
-        });
+    /// Has the report of `run` count the rows that have no match, and gives the tally of those of the other side. On a cluster, no
+    /// process knows those of its own.
+    pub(super) fn count_unmatched(&self, run: &Run) -> Tally {
+        for side in (0..2).filter(|&side| side != self.side || !run.config.is_delegated()) {
+            let tally = self.unmatched[side].clone();
+            run.finally(move |report| report.counters.add("join", UNMATCHED[side], tally.get() as i64));
+        }
+        self.unmatched[1 - self.side].clone()
     }
 }
 

@@ -1,16 +1,18 @@
 //! Bytes that one job leaves for a later one, which may read them in any order. The first stay in memory, and the rest
-//! go to a file with no name.
+//! go to a file with no name. On a cluster they then become [segments], which every process can read.
+
+#[cfg(feature = "yarn")]
+pub(crate) mod segments;
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::ops::Range;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, RwLock};
 
 use crate::base::sync::unpoisoned;
-use crate::{Config, Error, Input, InputSize, Result, Split, TaskResult};
+use crate::{Config, Error, Result};
 
 /// Each keeps the budget divided by this in memory, which is little enough for the plan of a job to overlook.
 const SHARE: usize = 512;
@@ -26,6 +28,10 @@ struct Shared {
     in_memory: u64,
     dir: PathBuf,
     file: OnceLock<Result<File>>,
+    /// What is added to the offsets that are given out.
+    base: AtomicU64,
+    #[cfg(feature = "yarn")]
+    segments: RwLock<Vec<segments::Segment>>,
 }
 
 fn free_bytes(dir: &Path) -> u64 {
@@ -36,16 +42,34 @@ impl Scratch {
     pub(crate) fn new(config: &Config) -> Self {
         let in_memory = if config.always_spill { 0 } else { (config.budget() / SHARE) as u64 };
         let dir = config.temp_dirs().into_iter().max_by_key(|dir| free_bytes(dir)).unwrap_or_default();
-        let (len, memory, file) = Default::default();
-        Self(Arc::new(Shared { len, memory, in_memory, dir, file }))
+        let (len, memory, file, base) = Default::default();
+        Self(Arc::new(Shared {
+            len,
+            memory,
+            in_memory,
+            dir,
+            file,
+            base,
+            #[cfg(feature = "yarn")]
+            segments: RwLock::default(),
+        }))
     }
 
     pub(crate) fn len(&self) -> u64 {
+        #[cfg(feature = "yarn")]
+        if let Some(len) = self.len_of_segments() {
+            return len;
+        }
         self.0.len.load(Relaxed)
     }
 
+    /// The least offset that this process gives out. On a cluster it is greater for each later task.
+    pub(crate) fn base(&self) -> u64 {
+        self.0.base.load(Relaxed)
+    }
+
     /// The bytes that it has room for.
-    pub(super) fn free(&self) -> u64 {
+    pub(crate) fn free(&self) -> u64 {
         free_bytes(&self.0.dir) + 2 * self.0.in_memory
     }
 
@@ -79,7 +103,7 @@ impl Scratch {
         parts
             .iter()
             .try_fold(start, |offset, part| self.write_at(part, offset).map(|()| offset + part.len() as u64))?;
-        Ok(start)
+        Ok(self.base() + start)
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
@@ -97,6 +121,14 @@ impl Scratch {
 
     /// Fills `out` with bytes that have been added.
     pub(crate) fn read_at(&self, out: &mut [u8], offset: u64) -> Result<()> {
+        #[cfg(feature = "yarn")]
+        if self.len_of_segments().is_some() {
+            return self.read_segments(out, offset);
+        }
+        self.read_own(out, offset)
+    }
+
+    fn read_own(&self, out: &mut [u8], offset: u64) -> Result<()> {
         let (held, in_file) = self.divide(offset, out.len());
         if held > 0 {
             out[..held].copy_from_slice(&unpoisoned(self.0.memory.read())[offset as usize..][..held]);
@@ -107,15 +139,26 @@ impl Scratch {
         Ok(())
     }
 
+    /// Adds a note of any length. It must have nothing but notes.
+    pub(crate) fn add_note(&self, note: &[u8]) -> Result<()> {
+        self.append(&[&(note.len() as u64).to_ne_bytes(), note]).map(drop)
+    }
+
+    pub(crate) fn for_each_note(&self, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let (mut offset, mut note) = (0, Vec::new());
+        while offset < self.len() {
+            note.resize(self.get::<u64>(offset)? as usize, 0);
+            self.read_at(&mut note, offset + 8)?;
+            each(&note)?;
+            offset += 8 + note.len() as u64;
+        }
+        Ok(())
+    }
+
     /// The value whose bytes are at `offset`.
     pub(crate) fn get<T: bytemuck::Pod>(&self, offset: u64) -> Result<T> {
         let mut value = T::zeroed();
         self.read_at(bytemuck::bytes_of_mut(&mut value), offset).map(|()| value)
-    }
-
-    /// Its entries within `range`, each of `width` bytes.
-    pub(crate) fn entries(&self, range: Range<u64>, width: u64) -> Entries {
-        Entries { scratch: self.clone(), range, width }
     }
 }
 
@@ -125,57 +168,6 @@ impl Write for Scratch {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// Entries of one width as the input of a job. A record is many of them.
-#[derive(Clone)]
-pub(crate) struct Entries {
-    scratch: Scratch,
-    range: Range<u64>,
-    width: u64,
-}
-
-impl Entries {
-    /// The end of the record at `start`.
-    fn end_of_record(&self, start: u64) -> u64 {
-        self.range.end.min(start + 1024 * self.width)
-    }
-}
-
-impl Input for Entries {
-    type Record = [u8];
-    type Split = Self;
-
-    fn open(&mut self, _: &Config) -> Result<InputSize> {
-        Ok(InputSize { bytes: Some(self.size()), ..InputSize::default() })
-    }
-
-    fn next_split(&mut self, size: usize) -> Result<Option<Self>> {
-        let start = self.range.start;
-        while !self.range.is_empty() && self.range.start - start < size as u64 {
-            self.range.start = self.end_of_record(self.range.start);
-        }
-        Ok((start < self.range.start).then(|| Self { range: start..self.range.start, ..self.clone() }))
-    }
-}
-
-impl Split for Entries {
-    type Record = [u8];
-
-    fn size(&self) -> u64 {
-        self.range.end - self.range.start
-    }
-
-    fn read(&self, mut each: impl FnMut(u64, &[u8]) -> TaskResult) -> TaskResult {
-        let (mut start, mut record) = (self.range.start, Vec::new());
-        while start < self.range.end {
-            let end = self.end_of_record(start);
-            record.resize((end - start) as usize, 0);
-            self.scratch.read_at(&mut record, start)?;
-            each(std::mem::replace(&mut start, end), &record)?;
-        }
         Ok(())
     }
 }
