@@ -339,7 +339,7 @@ fn stream_writes_the_same_parts_and_relays_the_log() {
 fn stream_relays_a_failure() {
     let site = Site::new();
     site.dir.write("in", "a\n");
-    let job = "millrace stream -input file://$PWD/in -output $H/out -mapper false -D mapreduce.job.maps=1";
+    let job = "chmod 755 .; millrace stream -input file://$PWD/in -output $H/out -mapper false -D mapreduce.job.maps=1";
     let log = site.run(&format!("{job} --cluster yarn --cluster-set mapreduce.map.maxattempts=1 2>&1 || echo exit $?"));
     assert!(log.contains("did not succeed: FAILED") && log.ends_with("exit 1\n"), "{log}");
 }
@@ -372,7 +372,7 @@ fn a_column_that_no_task_found_leaves_no_output() {
 fn ctrl_c_kills_the_job() {
     let site = Site::new();
     site.dir.write("in", "a\n");
-    let script = "set -m; cluster-jobs stall in $PWD/pid $Y 2> log & \
+    let script = "chmod 777 .; set -m; cluster-jobs stall in $PWD/pid $Y 2> log & \
                   until test -s pid; do kill -0 $!; sleep 0.1; done; kill -INT -- -$!; wait $! || echo $?";
     assert_eq!(site.run(script), "130\n");
     let log = site.dir.read("log");
@@ -394,7 +394,10 @@ fn hadoop_ends_a_task_that_hangs() {
     site.dir.write("in", "a\n");
     let settings = ["task.timeout=15000", "task.timeout.check-interval-ms=1000", "map.maxattempts=1"];
     let settings = settings.map(|setting| format!("--cluster-set mapreduce.{setting}")).join(" ");
-    site.refuses(&format!("timeout 200 cluster-jobs stall in $PWD/pid $Y -q {settings}"), &["did not succeed"]);
+    site.refuses(
+        &format!("chmod 777 .; timeout 200 cluster-jobs stall in $PWD/pid $Y -q {settings}"),
+        &["did not succeed"],
+    );
     site.run("timeout 30 tail --pid $(cat pid) -f /dev/null");
 }
 

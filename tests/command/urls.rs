@@ -50,7 +50,7 @@ fn a_password_in_a_url_is_refused_and_not_shown() {
             format!("count in -o {url}.csv"),
         ] {
             let message = complaint(&given("in", "a\n").0, &format!("millrace {args}"));
-            assert!(message.contains("takes no user or password") && !message.contains("secret"), "{message}");
+            assert!(message.contains("take no user or password") && !message.contains("secret"), "{message}");
         }
     }
 }
