@@ -343,7 +343,13 @@ impl Config {
         cfg_select! { feature = "yarn" => self.delegate.is_some() || self.task_rank.is_some(), _ => false }
     }
 
-    /// The same, for a job that runs in this process.
+    /// On a cluster: the most input on which the submitter runs a step itself, since starting tasks would take far longer.
+    #[cfg(feature = "ops")]
+    pub(crate) fn submitter_share(&self) -> u64 {
+        self.split_size.unwrap_or(usize::MAX).min(64 * MIB) as u64
+    }
+
+    /// A copy for a job that runs in this process.
     #[cfg(feature = "ops")]
     pub(crate) fn undelegated(&self) -> Self {
         cfg_select! { feature = "yarn" => Self { delegate: None, task_rank: None, ..self.clone() }, _ => self.clone() }

@@ -178,8 +178,11 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// Maps the inputs, which should be a sample, and gives the keys that cut them into `count` ranges.
+    /// Maps the inputs, which should be a sample, and gives the keys that cut them into `count` ranges, if reducers take ranges.
     pub(crate) fn bounds(self, count: usize, config: &Config) -> Result<Vec<Vec<u8>>> {
+        if count <= 1 || matches!(self.division(), Division::Fixed(_)) {
+            return Ok(Vec::new());
+        }
         let (ranges, grouping) =
             (Partitioning::by_ranges(count), self.reduction.and_then(|reduction| reduction.shuffle.grouping));
         if let Some(mut sampler) = ranges.router(config, grouping.as_ref())? {

@@ -103,16 +103,19 @@ impl Engine {
 
 /// The highest peak in bytes that the promise allows the command, under a budget of `mib`.
 ///
-/// Resident code counts. A release build that does nothing peaks within 14 MiB, and a debug build is allowed its excess.
+/// Resident code counts. A release build peaks within 16 MiB on a table of one row, and a debug build is allowed its excess.
 #[cfg(feature = "cli")]
 pub fn allowed_peak(mib: u64) -> u64 {
     static EXCESS: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
         // A process inherits the peak of the one that starts it, so a shell stands between.
         let (dir, mut shell) = (Dir::new(), std::process::Command::new("sh"));
-        shell.args(["-c", "\"$0\" sort /dev/null --stats stats; exit $?", env!("CARGO_BIN_EXE_millrace")]);
+        dir.write("in.csv", "a,b\n1,x\n");
+        let format = if cfg!(feature = "parquet") { "parquet" } else { "jsonl" };
+        let script = format!("\"$0\" select in.csv -o out.{format} --stats stats; exit $?");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_millrace")]);
         assert!(shell.current_dir(dir.path()).status().unwrap().success());
         let stats: serde_json::Value = serde_json::from_str(&dir.read("stats")).unwrap();
-        stats["peak_memory_bytes"].as_u64().unwrap().saturating_sub(14 << 20)
+        stats["peak_memory_bytes"].as_u64().unwrap().saturating_sub(16 << 20)
     });
     ((mib + 16) << 20) + if cfg!(debug_assertions) { *EXCESS } else { 0 }
 }

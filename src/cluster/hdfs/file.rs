@@ -56,7 +56,9 @@ impl Reader {
             return out.write(&head);
         }
         let first = at / CHUNK * CHUNK;
-        for start in (first..self.file.file_length()).step_by(CHUNK).take(1 + AHEAD) {
+        // A look at one place gets no more than its chunk.
+        let ahead = if chunks.iter().any(|(offset, _)| offset + CHUNK == first) { AHEAD } else { 0 };
+        for start in (first..self.file.file_length()).step_by(CHUNK).take(1 + ahead) {
             let known = chunks.iter().position(|(offset, _)| *offset == start).and_then(|index| chunks.remove(index));
             let chunk = known.map_or_else(|| self.ask(start, CHUNK).map(|asked| (start, Chunk::Asked(asked))), Ok)?;
             chunks.push_back(chunk);

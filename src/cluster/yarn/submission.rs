@@ -24,8 +24,8 @@ use crate::{Config, Error, ErrorKind, Report, Result, Tally};
 
 /// The bytes for a map task, unless the split size is set. A block of HDFS would take less time than its JVM's start.
 const TASK_SIZE: usize = 512 * MIB;
-/// The most places at which the input is sampled.
-const SAMPLES: usize = 256;
+/// The most places at which an input is sampled.
+const MOST_SAMPLES: usize = 256;
 
 pub(super) fn outline(round: &mut Round<'_>, later: &Rounds<'_>) -> Result<String> {
     Ok(format!("{} inputs, {:?}, {} more shuffles", round.inputs()?.len(), round.division(), later.len()))
@@ -89,7 +89,7 @@ impl Submission {
         })
     }
 
-    /// Runs `round` on its `files`, and then each of the `later` rounds that has more than one task's input. It adds to `tallies` what the
+    /// Runs `round` on its `files`, and then each of the `later` rounds that has more input than the submitter takes. It adds to `tallies` what the
     /// tasks have.
     pub(super) fn run<'a>(
         &self,
@@ -116,8 +116,7 @@ impl Submission {
                 store::status(path).map(|file| file.len).map_err(|cause| Error::io("open", path, cause))
             };
             let bytes = results.iter().filter(|_| !is_last).map(len).sum::<Result<u64>>()?;
-            let tasks = bytes.div_ceil(task_size(&self.config)) as usize;
-            if tasks <= 1 {
+            if bytes <= self.config.submitter_share() {
                 let results = Some(match division {
                     Division::Free => vec![Partition(results)],
                     _ => results.into_iter().map(|path| Partition(vec![path])).collect(),
@@ -130,11 +129,14 @@ impl Submission {
                 (manifest.maps, manifest.reducers, manifest.direct) = (vec![MapInput::Results(results, 0)], 0, true);
                 continue;
             }
-            let sample = Partition(spread(results.iter().map(|path| path.with_extension(SAMPLE)).collect()).collect());
-            let (round, is_one_partition) = (later.take(Results::input(vec![sample])), division == Division::Free);
+            let tasks = bytes.div_ceil(task_size(&self.config)) as usize;
+            let sample = spread(results.iter().map(|path| path.with_extension(SAMPLE)).collect(), MOST_SAMPLES);
+            let round = later.take(Results::input(vec![Partition(sample.collect())]));
+            let is_one_partition = division == Division::Free;
             let map = |(path, number)| MapInput::Results(vec![path], if is_one_partition { 0 } else { number });
             (manifest.maps, division) = (results.into_iter().zip(0..).map(map).collect(), round.division());
-            (manifest.reducers, manifest.bounds) = self.divide(round, later, tasks)?;
+            manifest.reducers = self.reducers(&round, later, tasks);
+            manifest.bounds = round.bounds(manifest.reducers, &self.config)?;
         }
     }
 
@@ -146,10 +148,15 @@ impl Submission {
         mut files: Vec<Vec<InputFile>>,
     ) -> Result<Manifest> {
         let (outline, size) = (outline(&mut round, later)?, task_size(&self.config));
+        let reducers = self.reducers(&round, later, manifest::deal(&files, size).len());
+        // Each place in Parquet costs a whole row group.
+        let places = (4 * reducers).clamp(16, MOST_SAMPLES);
         for (input, files) in round.inputs()?.into_iter().zip(&files) {
-            input.assign(spread(files.iter().flat_map(InputFile::shares).collect()).map(Share::sample).collect());
+            input.assign(
+                spread(files.iter().flat_map(InputFile::shares).collect(), places).map(Share::sample).collect(),
+            );
         }
-        let (reducers, bounds) = self.divide(round, later, manifest::deal(&files, size).len())?;
+        let bounds = round.bounds(reducers, &self.config)?;
         for file in files.iter_mut().flatten().filter(|file| !file.is_kept() && !store::is_remote(file.location())) {
             let name = format!("input/{:016x}", XxHash3_64::oneshot(file.location().as_os_str().as_encoded_bytes()));
             file.relocate(self.staging.copy(file.location(), &name, &self.config.cancel)?);
@@ -172,19 +179,14 @@ impl Submission {
         })
     }
 
-    /// The number of reducers for a round with the input of so many `tasks`, and the keys that cut their ranges. To find
-    /// those it maps the inputs of `round`, which are a sample.
-    fn divide(&self, round: Round<'_>, later: &Rounds<'_>, tasks: usize) -> Result<(usize, Vec<Vec<u8>>)> {
-        let (reducers, by_ranges) = match round.division() {
-            Division::None => (0, false),
-            Division::Fixed(count) => (count, false),
-            Division::Ranges(count) => (count, true),
-            Division::Free if matches!(self.writers, Writers::Tasks(_, Sharing::Parts)) && later.is_empty() => {
-                (1, false)
-            }
-            Division::Free => (self.reducers.unwrap_or(tasks.div_ceil(2).clamp(1, 1000)), true),
-        };
-        Ok((reducers, if by_ranges && reducers > 1 { round.bounds(reducers, &self.config)? } else { Vec::new() }))
+    /// The number of reducers for a round with the input of so many `tasks`.
+    fn reducers(&self, round: &Round<'_>, later: &Rounds<'_>, tasks: usize) -> usize {
+        match round.division() {
+            Division::None => 0,
+            Division::Fixed(count) | Division::Ranges(count) => count,
+            Division::Free if matches!(self.writers, Writers::Tasks(_, Sharing::Parts)) && later.is_empty() => 1,
+            Division::Free => self.reducers.unwrap_or(tasks.div_ceil(2).clamp(1, 1000)),
+        }
     }
 
     /// Has Hadoop run one round, and adds what its tasks report to `done`. Gives the files of their results.
@@ -253,8 +255,8 @@ impl Submission {
     }
 }
 
-/// Some of `all`, from all over it.
-fn spread<T>(all: Vec<T>) -> impl Iterator<Item = T> {
-    let step = all.len().div_ceil(SAMPLES).max(1);
+/// Up to `most` of `all`, from all over it.
+fn spread<T>(all: Vec<T>, most: usize) -> impl Iterator<Item = T> {
+    let step = all.len().div_ceil(most).max(1);
     all.into_iter().step_by(step)
 }

@@ -80,7 +80,8 @@ impl Submitter {
         let (inputs, size) = (round.inputs()?.into_iter().filter(|_| !config.on_submitter), task_size(config));
         let files: Vec<_> = inputs.map(|input| input.survey(config, size)).collect::<Result<_>>()?;
         let shares = |files: &Vec<InputFile>| files.iter().flat_map(InputFile::shares).collect::<Vec<_>>();
-        let is_small = || files.iter().flat_map(shares).map(|share| share.size()).sum::<u64>() <= size;
+        let is_small =
+            || files.iter().flat_map(shares).map(|share| share.size()).sum::<u64>() <= config.submitter_share();
         if files.iter().all(|files| files.iter().all(InputFile::is_kept)) && is_small() {
             round.inputs()?.into_iter().zip(&files).for_each(|(input, files)| input.assign(shares(files)));
             kept.scratches.iter().for_each(|scratch| scratch.start_segment(0));

@@ -74,12 +74,12 @@ impl<'c, 'p> Strategy<'c, 'p> {
             // No task knows which rows of its table the others have matched.
             let gives_own_rows = if kind.keeps_records() { side == LEFT } else { kind.keeps_unmatched(side) };
             let pays = self.looks_up(side) && !gives_own_rows && sizes[side] <= config.budget() as f64;
-            let (own, most) = (&self.sides[side], config.split_size.unwrap_or(config.budget()) as u64);
+            let (own, most) = (&self.sides[side], config.submitter_share());
             Ok(if pays { vec![side as u8, (own.is_files() && !own.is_too_large(most)).into()] } else { Vec::new() })
         })?;
-        let [side, is_one_task] = choice[..] else { return self.shuffled(None) };
+        let [side, is_small] = choice[..] else { return self.shuffled(None) };
         let (side, mut lookup) = (usize::from(side), None);
-        self.sides[side].store_from(is_one_task == 1)?;
+        self.sides[side].store_from(is_small == 1)?;
         let mut build = |spare| self.table(side, None, spare);
         let fits = config.agree(|| {
             lookup = build(0)?;
