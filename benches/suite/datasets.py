@@ -426,6 +426,71 @@ EMBEDDINGS = dataset(
 )
 
 
+def shop(name: str, row_bytes: int, script: str) -> Dataset:
+    """The table of the sweep group. `script` is SQL that rewrites the text in its braces."""
+    rows = f"fitting({row_bytes})"
+    capital = "upper(left({0}, 1)) || substr({0}, 2)".format
+    product = (
+        f"{capital('word(183, pick(182, 100000, i))')} || '-' || pick(182, 100000, i)"
+    )
+    return dataset(
+        name,
+        CSV,
+        rows,
+        n=ROW_NUMBER,
+        sold=(TIME, "TIMESTAMP '2025-01-01' + to_seconds(pick(180, 730 * 86400, i))"),
+        shipped=(TIME, "TIMESTAMP '2027-01-01' + to_seconds(pick(179, 86400, i))"),
+        category=(
+            TEXT,
+            script.format(
+                "one_of(181, ['Tools', 'Garden', 'Toys', 'Books', 'Sport'], i) || one_of(199, ['', ' A', ' B', ' C'], i)"
+            ),
+        ),
+        product=(TEXT, script.format(f"replace({product}, ',', '')")),
+        customer=(TEXT, f"label('c', pick(185, {rows} // 3, i), 9)"),
+        quantity=(INT, "1 + pick(186, 10, i)"),
+        price=(MONEY, "cents(1 + pick(187, 100000, i))"),
+        discount=(f"{INT}?", "if(pick(188, 3, i) = 0, pick(189, 30, i), NULL)"),
+        weight=(FLOAT, "0.001 + fraction(190, i)"),
+        url=(
+            TEXT,
+            "'https://s' || pick(191, 500, i) || '.example.com/item/' || pick(192, 9999, i) || '?id=' || pick(193, 999999, i)",
+        ),
+        note=(TEXT, script.format(capital("prose(194, 2 + pick(196, 10, i), i)"))),
+    )
+
+
+TSV = Format("delimited", "\t", header=True)
+SHOP = shop("shop.csv", 185, "{}")
+RUSSIAN_SHOP = shop(
+    "shop-ru.csv",
+    230,
+    "translate({}, 'etaoinsrldETAOINSRLD', 'етаоинсрлдЕТАОИНСРЛД')",
+)
+SHOP_TSV = variant(SHOP, "shop.tsv", TSV)
+SHOP_JSON = variant(replace(SHOP, rows="fitting(310)"), "shop.jsonl", JSONL)
+CUSTOMERS = dataset(
+    "customers.csv",
+    CSV,
+    "fitting(185) // 3",
+    customer=(TEXT, f"label('c', {each_once('(fitting(185) // 3)')}, 9)"),
+    city=(TEXT, "label('city-', pick(197, 3000, i), 4)"),
+    about=(TEXT, "prose(200, 12, i)"),
+)
+# About a third of the rows repeat an earlier one.
+REPEATED = "pick(202, fitting(60), i)"
+REPEATS = dataset(
+    "repeats.csv",
+    CSV,
+    "fitting(60)",
+    customer=(TEXT, f"label('c', pick(203, 1000000, {REPEATED}), 9)"),
+    product=(TEXT, f"word(204, {REPEATED})"),
+    note=(TEXT, f"prose(206, 7, {REPEATED})"),
+)
+# A recipe in inputs.py gives the records of the shop several sets of members, in several orders.
+SHAPES = Table("shapes.jsonl", JSONL, {"category": TEXT, "price": MONEY})
+
+
 def write_with_pyarrow(rows: Any, name: str, output: str) -> None:
     """A name that ends in .files becomes a folder of a thousand, which is called `folder`."""
     write = importlib.import_module("pyarrow.parquet").write_table

@@ -80,9 +80,12 @@ def clickhouse(engine: Any, run: Run) -> Callable[[], object]:
 
 def polars(pl: Any, run: Run) -> Callable[[], object]:
     """Polars is given no memory limit: read its time beside its peak memory."""
-    plan = run.job.polars
-    if plan is None:
-        raise ValueError(f"{run.job.name} has no query for Polars")
+
+    def by_sql(pl: Any, *frames: Any) -> Any:
+        tables = {f"t{number}": frame for number, frame in enumerate(frames)}
+        return pl.SQLContext(tables).execute(run.job.sql.format(*tables))
+
+    plan = run.job.polars or by_sql
     # A first query starts the threads, as connecting does in the other engines.
     pl.LazyFrame({"a": [1]}).sum().collect(engine="streaming")
 

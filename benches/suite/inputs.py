@@ -47,6 +47,8 @@ RECIPES = {
         f"split -n l/8 --filter 'cat header - | {tool} -q > $FILE.csv.{to}' rows folder/"
         for tool, to in [("gzip", "gz"), ("zstd", "zst")]
     },
+    "shapes.jsonl": r"""sed -E -e '1~3s/"sold":"[^"]*",//' -e '1~4s/^\{(.*),("note":.*)\}$/{\2,\1}/' \
+        -e '1~5s/"quantity"/"gift":{"wrap":true,"to":["a"]},&/' -e '1~7s/,"url":"[^"]*"//' @shop.jsonl""",
     "nested-gzip": "mkdir folder; split -n l/8 --filter 'gzip > $FILE.jsonl.gz' @nested.jsonl folder/",
     "groups.csv.gz": "gzip < @groups.csv",
     # A stable sort by a key that no line has is a copy.

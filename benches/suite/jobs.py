@@ -8,6 +8,7 @@ import lake
 import lineitem
 import ordered
 import selection
+import sweep
 import tpch
 import wide
 from model import JSONL, Format, Job, Table
@@ -109,6 +110,7 @@ VALUE_GROUPS = {
     "parquet": [*lake.JOBS, *lineitem.JOBS],
     "chains": tpch.JOBS,
     "ordered": ordered.JOBS,
+    "sweep": sweep.JOBS,
 }
 
 JOBS: dict[str, Job] = {}

@@ -40,7 +40,7 @@ class Job:
     arguments: str
     # In this query for DuckDB and ClickHouse, {0} and {1} are the tables. If it is empty, no engine runs the job.
     sql: str = ""
-    # This takes the polars module and a lazy frame for each table, and returns a lazy frame.
+    # This takes the polars module and a lazy frame for each table, and returns a lazy frame. By default, Polars runs the SQL.
     polars: Callable[..., Any] | None = None
     # ClickHouse runs this query instead, where its dialect or its idiom differs.
     clickhouse: str = ""
