@@ -4,10 +4,11 @@
 
 use std::borrow::Cow;
 use std::io::Write;
+use std::ops::Range;
 
 use crate::Cells;
 use crate::value::number::{Marks, Number};
-use crate::value::text::json::{self, Child};
+use crate::value::text::json::{self, Child, Malformed};
 
 /// The `values` of a column that is `spelt` so, with its arrays and objects in their canonical form.
 pub(super) fn of_column<'a>(spelt: &Cells<'_>, values: Cells<'a>) -> Cells<'a> {
@@ -15,19 +16,21 @@ pub(super) fn of_column<'a>(spelt: &Cells<'_>, values: Cells<'a>) -> Cells<'a> {
     if !spelt.iter().any(is_container) {
         return values;
     }
-    let mut members = Vec::new();
-    Cells::written(values.len(), |row, out| match spelt.get(row) {
-        value if is_container(value) => write(value, &mut members, out),
-        _ => out.extend_from_slice(values.get(row)),
+    let mut tree = Tree::default();
+    Cells::written(values.len(), |row, out| {
+        if !(is_container(spelt.get(row)) && tree.write(spelt.get(row), out)) {
+            out.extend_from_slice(values.get(row));
+        }
     })
 }
 
 /// The canonical form of each record. A line that is not JSON stays as it is.
 pub(super) fn of_records<'r>(count: usize, record: impl Fn(usize) -> &'r [u8]) -> Cells<'static> {
-    let mut members = Vec::new();
-    Cells::written(count, |row, out| match record(row).trim_ascii() {
-        value if json::check(value).is_ok() => write(value, &mut members, out),
-        _ => out.extend_from_slice(record(row)),
+    let mut tree = Tree::default();
+    Cells::written(count, |row, out| {
+        if !tree.write(record(row).trim_ascii(), out) {
+            out.extend_from_slice(record(row));
+        }
     })
 }
 
@@ -57,35 +60,74 @@ fn shortest_string(spelt: &[u8]) -> Cow<'_, [u8]> {
     shortest.into()
 }
 
-/// `members` is a stack of the names and values of the objects that are being written.
-fn write<'j>(value: &'j [u8], members: &mut Vec<(Cow<'j, [u8]>, &'j [u8])>, out: &mut Vec<u8>) {
-    match value {
-        [open @ (b'{' | b'['), .., close] => {
-            let base = members.len();
-            json::children(value, |child, value| {
-                members.push((
-                    if let Child::Member(name) = child { shortest_string(name) } else { Cow::default() },
-                    value,
-                ));
-            });
-            members[base..].sort_by(|one, other| one.0.cmp(&other.0));
-            out.push(*open);
-            for index in base..members.len() {
-                let (name, value) = std::mem::take(&mut members[index]);
-                out.extend((index > base).then_some(b','));
-                out.extend_from_slice(&name);
-                out.extend((*open == b'{').then_some(b':'));
-                write(value, members, out);
+/// The values inside one that is being written. A value is parsed once and copied once, however deep it lies.
+#[derive(Default)]
+struct Tree<'j> {
+    /// Those of a container are together, and in their canonical order.
+    children: Vec<Node<'j>>,
+    /// The children of the containers that have not ended yet.
+    open: Vec<Node<'j>>,
+}
+
+struct Node<'j> {
+    /// It is empty in an array.
+    name: Cow<'j, [u8]>,
+    spelt: &'j [u8],
+    children: Range<usize>,
+}
+
+impl<'j> Tree<'j> {
+    /// Appends the canonical form of `value`, and tells whether that is JSON.
+    fn write(&mut self, value: &'j [u8], out: &mut Vec<u8>) -> bool {
+        self.children.clear();
+        self.open.clear();
+        let is_json = json::whole(value, |at| self.read(value, Cow::default(), at, 0)).is_ok();
+        self.open.last().filter(|_| is_json).into_iter().for_each(|root| self.write_node(root, out));
+        is_json
+    }
+
+    /// Adds the value that starts `at` to the open ones, and gives its end.
+    #[inline(always)]
+    fn read(&mut self, json: &'j [u8], name: Cow<'j, [u8]>, at: usize, depth: u32) -> Result<usize, Malformed> {
+        let (end, children) = match json.get(at) {
+            Some(b'{' | b'[') => self.read_container(json, at, depth)?,
+            _ => (json::value_end(json, at, depth)?, 0..0),
+        };
+        self.open.push(Node { name, spelt: &json[at..end], children });
+        Ok(end)
+    }
+
+    fn read_container(&mut self, json: &'j [u8], at: usize, depth: u32) -> Result<(usize, Range<usize>), Malformed> {
+        let base = self.open.len();
+        let end = json::each_child(json, at, depth, |child, at| {
+            let name = if let Child::Member(name) = child { shortest_string(name) } else { Cow::default() };
+            self.read(json, name, at, depth + 1)
+        })?;
+        self.open[base..].sort_by(|one, other| one.name.cmp(&other.name));
+        let first = self.children.len();
+        self.children.extend(self.open.drain(base..));
+        Ok((end, first..self.children.len()))
+    }
+
+    fn write_node(&self, node: &Node<'_>, out: &mut Vec<u8>) {
+        match node.spelt {
+            [open @ (b'{' | b'['), .., close] => {
+                out.push(*open);
+                for (index, child) in self.children[node.children.clone()].iter().enumerate() {
+                    out.extend((index > 0).then_some(b','));
+                    out.extend_from_slice(&child.name);
+                    out.extend((*open == b'{').then_some(b':'));
+                    self.write_node(child, out);
+                }
+                out.push(*close);
             }
-            members.truncate(base);
-            out.push(*close);
+            value @ [b'"', ..] => out.extend_from_slice(&shortest_string(value)),
+            value if is_shortest_number(value) && value.len() <= 20 => out.extend_from_slice(value),
+            value => match Number::parse(value, Marks::Given(b'.')) {
+                Ok(number) => write_number(&number, out),
+                Err(_) => out.extend_from_slice(value),
+            },
         }
-        [b'"', ..] => out.extend_from_slice(&shortest_string(value)),
-        _ if is_shortest_number(value) && value.len() <= 20 => out.extend_from_slice(value),
-        _ => match Number::parse(value, Marks::Given(b'.')) {
-            Ok(number) => write_number(&number, out),
-            Err(_) => out.extend_from_slice(value),
-        },
     }
 }
 

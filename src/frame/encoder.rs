@@ -12,7 +12,7 @@ use super::{Frame, canonical};
 use crate::base::scan;
 use crate::value::number::{Marks, Number};
 use crate::value::small::Small;
-use crate::value::text::fold;
+use crate::value::text::case::Case;
 use crate::value::text::norm::norms;
 use crate::value::text::version;
 use crate::{Cells, Decoder, Encoder, Result};
@@ -27,7 +27,6 @@ enum Part<'f> {
     Bare(Cow<'f, Cells<'f>>),
     Text(Cow<'f, Cells<'f>>),
     Plain(Cow<'f, Cells<'f>>),
-    Fold(Cow<'f, Cells<'f>>),
     Version(&'f Cells<'f>),
     /// The values, and how JSON spells them if they are of JSON.
     Json(&'f Cells<'f>, Option<&'f Cells<'f>>),
@@ -44,8 +43,8 @@ impl<'f> Part<'f> {
         let text = || &frame.text(key.column).values;
         match key.kind {
             Type::Plain => Self::Plain(frame.present(key.column)),
-            Type::Bool => Self::Fold(frame.present(key.column)),
-            Type::Fold => Self::Fold(Cow::Borrowed(text())),
+            Type::Bool => Self::Text(Cow::Owned(Case::Folded.of_cells(&frame.present(key.column)))),
+            Type::Fold => Self::Text(Cow::Owned(Case::Folded.of_cells(text()))),
             Type::Norm => Self::Text(Cow::Owned(norms(text()))),
             Type::Version => Self::Version(text()),
             Type::Json => {
@@ -171,9 +170,7 @@ impl<'f> KeyEncoder<'f> {
         let mut is_complete = vec![true; self.len];
         for (part, _) in self.parts.iter().filter(|_| !self.is_whole) {
             let has_value = |row: usize| match part {
-                Part::Bare(cells) | Part::Text(cells) | Part::Plain(cells) | Part::Fold(cells) => {
-                    !cells.get(row).is_empty()
-                }
+                Part::Bare(cells) | Part::Text(cells) | Part::Plain(cells) => !cells.get(row).is_empty(),
                 Part::Json(cells, _) => !cells.get(row).is_empty(),
                 Part::Version(cells) => !cells.get(row).trim_ascii().is_empty(),
                 Part::Word(_, nulls) => nulls.get(row) != Some(&true),
@@ -189,13 +186,6 @@ impl<'f> KeyEncoder<'f> {
     #[inline(never)]
     fn encode_other(&self, part: &Part<'_>, descending: bool, row: usize, out: &mut Encoder<'_>) -> bool {
         match part {
-            Part::Fold(cells) if !cells.get(row).is_empty() => {
-                out.byte(0);
-                directed(descending, out, |out| {
-                    fold(cells.get(row), |byte| out.escaped(byte));
-                    out.byte(0);
-                });
-            }
             Part::Version(cells) if !cells.get(row).trim_ascii().is_empty() => {
                 out.byte(0);
                 directed(descending, out, |out| version::encode(cells.get(row), out));

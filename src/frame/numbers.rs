@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 use std::io::Write;
+use std::sync::OnceLock;
 
 use super::column::{Column, ColumnId, Form};
 use super::profile::note;
@@ -27,8 +28,20 @@ const WIDE: i32 = i32::MAX - 3;
 pub(crate) struct Numbers {
     /// A number that is not [small](is_small) is missing, is [long](of_long), or has its index in `wide` as its units.
     pub(crate) small: Vec<Small>,
-    /// Each as digits and an exponent.
-    wide: Vec<Vec<u8>>,
+    wide: Vec<Wide>,
+}
+
+/// A number that was read has its digits and an exponent as text. One that was computed is given them only if they are needed.
+#[derive(Clone)]
+struct Wide {
+    text: OnceLock<Vec<u8>>,
+    computed: Option<Decimal>,
+}
+
+impl Wide {
+    fn text(&self) -> &[u8] {
+        self.text.get_or_init(|| self.computed.iter().flat_map(|own| own.to_string().into_bytes()).collect())
+    }
 }
 
 /// A number of any size.
@@ -98,13 +111,15 @@ impl Numbers {
             Small { units, scale: scale @ (LONG | NEGATIVE_LONG) } => {
                 Some(Value::Long(Long { negative: scale == NEGATIVE_LONG, size: units.cast_unsigned() }))
             }
-            wide => Number::parse(&self.wide[wide.units as usize], Marks::Given(b'.')).ok().map(Value::Wide),
+            wide => Number::parse(self.wide[wide.units as usize].text(), Marks::Given(b'.')).ok().map(Value::Wide),
         }
     }
 
     /// A number to compute with. It is an error if that is too long.
     pub(crate) fn decimal(&self, row: usize) -> Option<Result<Decimal, ValueError>> {
-        self.get(row).map(|value| value.decimal())
+        let Small { units, scale } = self.small[row];
+        let computed = (scale == WIDE).then(|| self.wide[units as usize].computed.clone()).flatten();
+        computed.map(Ok).or_else(|| self.get(row).map(|value| value.decimal()))
     }
 
     pub(super) fn set(&mut self, row: usize, value: &Value<'_>) {
@@ -116,16 +131,23 @@ impl Numbers {
                 text.extend(number.digits().map(|digit| b'0' + digit));
                 // Writing to a `Vec` cannot fail.
                 _ = write!(text, "e{}", -number.scale());
-                self.wide.push(text);
-                Small { units: self.wide.len() as i64 - 1, scale: WIDE }
+                self.add_wide(Wide { text: text.into(), computed: None })
             }),
         };
+    }
+
+    fn add_wide(&mut self, wide: Wide) -> Small {
+        self.wide.push(wide);
+        Small { units: self.wide.len() as i64 - 1, scale: WIDE }
     }
 
     #[inline]
     pub(crate) fn set_decimal(&mut self, row: usize, decimal: &Decimal) {
         match decimal.small() {
             Some(small) => self.small[row] = small,
+            None if let Some((_, ..=100)) = decimal.narrow() => {
+                self.small[row] = self.add_wide(Wide { text: OnceLock::new(), computed: Some(decimal.clone()) });
+            }
             None => self.set_digits(row, decimal.to_string().as_bytes()),
         }
     }
@@ -147,10 +169,8 @@ impl Numbers {
     /// The rows whose numbers arithmetic does not take.
     pub(crate) fn too_long(&self, column: ColumnId) -> impl Iterator<Item = Fault> {
         let rows = if self.wide.is_empty() { 0 } else { self.small.len() };
-        (0..rows).filter_map(move |row| match self.get(row)? {
-            Value::Wide(number) => Decimal::admits(&number).err().map(|why| Fault { row, column, why }),
-            Value::Small(_) | Value::Long(_) => None,
-        })
+        let wide = (0..rows).filter(|&row| self.small[row].scale == WIDE);
+        wide.filter_map(move |row| self.decimal(row)?.err().map(|why| Fault { row, column, why }))
     }
 
     /// Writes the key of a number, and tells whether there is one.
@@ -241,7 +261,7 @@ impl Numbers {
                 Some(Ok(decimal)) if shown.is_some() => Decimal::write(&decimal, out),
                 Some(Ok(decimal)) if let Some(decimals) = decimals => decimal.shown(decimals).write(out),
                 Some(Ok(decimal)) => decimal.write(out),
-                Some(Err(_)) => out.extend_from_slice(&self.wide[self.small[row].units as usize]),
+                Some(Err(_)) => out.extend_from_slice(self.wide[self.small[row].units as usize].text()),
                 None => {}
             }
             if mark != b'.' {

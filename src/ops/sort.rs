@@ -266,9 +266,10 @@ fn offer_rows(
     let ranks =
         keys.parts.first().filter(|_| !keys.is_whole).map_or_else(|| vec![0; frame.len()], |first| first.ranks(frame));
     let groups = (!per.parts.is_empty()).then(|| per.encoder(frame).cells());
-    let keep: Vec<_> = match (&groups, top_rows.highest_rank(&[])) {
-        (Some(groups), _) => {
-            groups.iter().zip(&ranks).map(|(group, rank)| rank >> 1 <= top_rows.highest_rank(group)).collect()
+    let codes = groups.as_ref().map(|groups| top_rows.codes(groups, out)).transpose()?;
+    let keep: Vec<_> = match (&codes, top_rows.highest_rank(0)) {
+        (Some(codes), _) => {
+            codes.iter().zip(&ranks).map(|(&code, rank)| rank >> 1 <= top_rows.highest_rank(code)).collect()
         }
         (None, highest) => ranks.iter().map(|rank| rank >> 1 <= highest).collect(),
     };
@@ -281,11 +282,11 @@ fn offer_rows(
     let rows = layout.map_or_else(|| Ok(Rendered::Whole(Cow::Owned(positions()))), |layout| layout.pack(&kept))?;
     let orders = keys.encoder(&kept).cells();
     each_row(&kept, |row| {
-        let (group, rank) = (
-            groups.as_ref().map_or(&[][..], |groups| groups.get(origins[row] as usize)),
-            ranks[origins[row] as usize] >> 1,
-        );
-        let standing = Standing { group, rank, order: orders.get(row), position: kept.position(row) };
+        let origin = origins[row] as usize;
+        let (group, code) =
+            groups.as_ref().zip(codes.as_ref()).map_or((&[][..], 0), |(all, codes)| (all.get(origin), codes[origin]));
+        let (rank, position) = (ranks[origin] >> 1, kept.position(row));
+        let standing = Standing { group, code, rank, order: orders.get(row), position };
         top_rows.offer(standing, rows.row(row), out)
     })
 }

@@ -6,14 +6,14 @@
 //!
 //! A key is the group and the order, each delimited, and then the row's position, which settles ties.
 
-use std::cmp::Ordering;
-
-use foldhash::HashMap;
-
-use crate::base::memory::KIB;
+use crate::base::memory::{self, KIB};
 use crate::frame::Frame;
 use crate::plan::{Call, FrameMapper, Parts, Pipeline, RowReducer, RowSink, Run, each_row, reduce_to_lines};
-use crate::{Emitter, Encode, Encoder, Error, Job, Mapper, Output, PartWriter, Result, TaskResult, Values};
+use crate::value::dictionary::Dictionary;
+use crate::value::text::{Span, slice};
+use crate::{
+    Cells, Emitter, Encode, Encoder, Error, Job, Mapper, Output, PartWriter, Result, Task, TaskResult, Values,
+};
 
 /// What a mapper may hold even if it has no memory for combining.
 const LEAST_MEMORY: usize = 256 * KIB;
@@ -32,8 +32,9 @@ pub(super) struct Limit {
 /// Where a row stands in the result.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Standing<'a> {
-    /// Its encoded group, which is empty if there are no groups.
+    /// Its encoded group and the [code](TopRows::codes) of that. They are empty and 0 if there are no groups.
     pub(super) group: &'a [u8],
+    pub(super) code: u32,
     /// An integer that never falls as `order` grows.
     pub(super) rank: u64,
     pub(super) order: &'a [u8],
@@ -45,156 +46,197 @@ pub(super) struct Standing<'a> {
 #[derive(Clone, Copy)]
 struct Entry {
     rank: u64,
-    start: usize,
-    group_len: u32,
+    code: u32,
+    start: u32,
     key_len: u32,
-    len: usize,
+    len: u32,
 }
 
 impl Entry {
-    fn group(self, arena: &[u8]) -> &[u8] {
-        &arena[self.start..][..self.group_len as usize]
-    }
-
     fn key(self, arena: &[u8]) -> &[u8] {
-        &arena[self.start..][..self.key_len as usize]
-    }
-
-    fn compare(self, other: Self, arena: &[u8]) -> Ordering {
-        let by_group = if self.group_len | other.group_len > 1 {
-            self.group(arena).cmp(other.group(arena))
-        } else {
-            Ordering::Equal
-        };
-        by_group
-            .then(self.rank.cmp(&other.rank))
-            .then_with(|| self.key(arena).cmp(other.key(arena)))
-            .then(self.start.cmp(&other.start))
+        &arena[self.start as usize..][..self.key_len as usize]
     }
 }
 
-/// The last wanted row of a group that has as many as are wanted.
-#[derive(Clone)]
+/// The last wanted row of a group. Until that has as many as are wanted, it has the highest rank and no key.
+#[derive(Clone, Copy)]
 struct Cutoff {
     rank: u64,
-    key: Vec<u8>,
+    key: Span,
 }
 
 /// The best rows that a mapper has seen.
 #[derive(Clone)]
 pub(super) struct TopRows {
     limit: Limit,
+    groups: Dictionary,
     arena: Vec<u8>,
+    /// In the order of the arena.
     entries: Vec<Entry>,
     /// How many entries the last pruning left.
     kept: usize,
-    cutoffs: HashMap<Vec<u8>, Cutoff>,
-    cutoff_bytes: usize,
+    /// That of each group, and their keys.
+    cutoffs: Vec<Cutoff>,
+    cutoff_keys: Vec<u8>,
+    /// The rows that it has been shown in groups since it last emitted any; and how many more are to go straight to the shuffle,
+    /// because most of the last ones had to.
+    shown: usize,
+    bypass: usize,
     key: Vec<u8>,
     row: Vec<u8>,
 }
 
+/// What the [`TopRows`] of `task` may hold.
+fn memory_of(task: &Task) -> usize {
+    ((task.memory() - task.config().task_memory) / 4 * 3).clamp(LEAST_MEMORY, 1 << 30)
+}
+
 impl TopRows {
     pub(super) fn new(limit: Limit) -> Self {
-        let (arena, entries, cutoffs, key, row) = Default::default();
-        Self { limit, arena, entries, kept: 0, cutoffs, cutoff_bytes: 0, key, row }
+        let (groups, arena, entries, cutoffs, cutoff_keys, key, row) = Default::default();
+        Self { limit, groups, arena, entries, kept: 0, cutoffs, cutoff_keys, shown: 0, bypass: 0, key, row }
     }
 
-    /// No row of `group` with a higher rank than this is wanted.
+    /// The code of each of the next rows' encoded `groups`.
+    pub(super) fn codes(&mut self, groups: &Cells<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult<Vec<u32>> {
+        let room = (memory_of(out.task()) / 2).saturating_sub(self.cutoff_bytes());
+        if !self.groups.has_room(room) || (self.bypass > 0 && self.groups.len() > 0) {
+            self.finish(out)?;
+            *self = Self { bypass: self.bypass, ..Self::new(self.limit) };
+        }
+        if self.bypass > 0 {
+            self.bypass = self.bypass.saturating_sub(groups.len());
+            return Ok(vec![Dictionary::ABSENT; groups.len()]);
+        }
+        self.shown += groups.len();
+        Ok(self.groups.encode(groups))
+    }
+
+    /// No row of the group with that `code` and a higher rank than this is wanted.
     #[inline]
-    pub(super) fn highest_rank(&self, group: &[u8]) -> u64 {
-        self.cutoffs.get(group).map_or(u64::MAX, |cutoff| cutoff.rank)
+    pub(super) fn highest_rank(&self, code: u32) -> u64 {
+        self.cutoffs.get(code as usize).map_or(u64::MAX, |cutoff| cutoff.rank)
     }
 
     /// Holds `row` if it may be among the first of its group.
+    #[inline]
     pub(super) fn offer(
         &mut self,
-        standing: Standing<'_>,
+        Standing { group, code, rank, order, position }: Standing<'_>,
         row: impl Encode<[u8]>,
         out: &mut Emitter<'_, [u8], [u8]>,
     ) -> TaskResult {
-        let mut group_len = 0;
-        Encoder::fill(&mut self.key, |key| {
-            key.delimited(standing.group);
-            group_len = key.written() as u32;
-            key.delimited(standing.order);
-            key.array(standing.position.to_be_bytes());
+        let write_key = |key: &mut Encoder<'_>| {
+            key.delimited(group);
+            key.delimited(order);
+            key.array(position.to_be_bytes());
             Ok(())
-        })?;
-        if self.limit.count == 0 || self.cutoffs.get(standing.group).is_some_and(|cutoff| cutoff.key <= self.key) {
+        };
+        if self.limit.count == 0 {
+            return Ok(());
+        } else if code == Dictionary::ABSENT {
+            return out.emit_with(write_key, row);
+        }
+        Encoder::fill(&mut self.key, write_key)?;
+        if let Some(cutoff) = self.cutoffs.get(code as usize).filter(|cutoff| cutoff.rank <= rank)
+            && let last @ [_, ..] = slice(&self.cutoff_keys, cutoff.key)
+            && *last <= *self.key
+        {
             return Ok(());
         }
         Encoder::fill(&mut self.row, |out| row.encode(out, true))?;
-        let (start, key_len, len) = (self.arena.len(), self.key.len() as u32, self.key.len() + self.row.len());
-        let task = out.task();
-        let memory = ((task.memory() - task.config().task_memory) / 4 * 3).max(LEAST_MEMORY);
+        let (len, memory) = (self.key.len() + self.row.len(), memory_of(out.task()));
         if len > memory / 4 {
             // The rows that came before it have to reach the shuffle before it.
             self.finish(out)?;
             return out.emit(std::mem::take(&mut self.key), std::mem::take(&mut self.row));
         }
+        let [start, key_len, len] = [self.arena.len(), self.key.len(), len].map(|own| own as u32);
+        memory::reserve(&mut self.arena, len as usize);
         self.arena.extend_from_slice(&self.key);
         self.arena.extend_from_slice(&self.row);
-        self.entries.push(Entry { rank: standing.rank, start, group_len, key_len, len });
+        self.entries.push(Entry { rank, code, start, key_len, len });
         if self.held() > memory || self.entries.len() >= 2 * self.kept + LEAST_PRUNED {
-            self.prune()?;
+            self.prune();
             if self.held() > memory / 4 * 3 {
                 self.emit_all(out)?;
             }
-            if self.cutoff_bytes > memory / 2 {
-                (self.cutoffs, self.cutoff_bytes) = Default::default();
+            if self.cutoff_bytes() > memory / 2 {
+                (self.cutoffs, self.cutoff_keys) = Default::default();
             }
         }
         Ok(())
     }
 
+    /// A pruning writes the keys anew.
+    fn cutoff_bytes(&self) -> usize {
+        size_of_val(&self.cutoffs[..]) + 2 * self.cutoff_keys.len()
+    }
+
     fn held(&self) -> usize {
-        self.arena.len() + self.entries.len() * size_of::<Entry>() + self.cutoff_bytes
+        let entries = self.entries.len() * (size_of::<Entry>() + size_of::<u128>());
+        self.arena.len() + entries + self.groups.memory() + self.cutoff_bytes()
     }
 
     /// Drops the rows that are not wanted, and notes the cutoffs.
-    fn prune(&mut self) -> Result<()> {
-        let Self { limit, arena, entries, cutoffs, cutoff_bytes, .. } = self;
-        entries.sort_unstable_by(|one, other| one.compare(*other, arena));
-        if limit.unique {
-            entries.dedup_by_key(|entry| unplaced(entry.key(arena)));
+    fn prune(&mut self) {
+        let Self { limit, arena, entries, cutoffs, .. } = self;
+        let place = |(index, entry): (usize, &Entry)| {
+            u128::from(entry.code) << 96 | u128::from(entry.rank) << 32 | index as u128
+        };
+        let mut places: Vec<_> = entries.iter().enumerate().map(place).collect();
+        places.sort_unstable();
+        cutoffs.resize(self.groups.len().max(1), Cutoff { rank: u64::MAX, key: [0; 2] });
+        let (mut is_dropped, mut lasts) = (vec![false; entries.len()], Vec::new());
+        let (index, key) =
+            (|place: u128| place as u32 as usize, |place: u128| entries[place as u32 as usize].key(arena));
+        for group in places.chunk_by_mut(|one, other| one >> 96 == other >> 96) {
+            let mut count = 0;
+            for ties in group.chunk_by_mut(|one, other| one >> 32 == other >> 32) {
+                if count < limit.count && (limit.unique || count + ties.len() as u64 >= limit.count) {
+                    ties.sort_by_key(|&place| key(place));
+                }
+                for (at, &place) in ties.iter().enumerate() {
+                    let repeats = limit.unique && at > 0 && unplaced(key(ties[at - 1])) == unplaced(key(place));
+                    count += u64::from(!repeats);
+                    is_dropped[index(place)] = repeats || count > limit.count;
+                    lasts.extend((!repeats && count == limit.count).then(|| entries[index(place)]));
+                }
+            }
         }
-        let (mut group, mut count, mut lasts) = (&[][..], 0, Vec::new());
-        entries.retain(|entry| {
-            count = if std::mem::replace(&mut group, entry.group(arena)) == entry.group(arena) { count + 1 } else { 1 };
-            lasts.extend((count == limit.count).then_some(*entry));
-            count <= limit.count
-        });
-        for last in lasts {
-            let (mut group, cutoff) = (Vec::new(), Cutoff { rank: last.rank, key: last.key(arena).into() });
-            crate::Decoder::new(last.group(arena)).delimited(&mut group)?;
-            // A table that has just grown is half empty, and each allocation has a header.
-            let size = |cutoff: &Cutoff| 2 * cutoff.key.len() + 4 * size_of::<(Vec<u8>, Cutoff)>();
-            *cutoff_bytes += size(&cutoff);
-            *cutoff_bytes -= cutoffs.insert(group, cutoff).as_ref().map_or(0, size);
+        let (mut keys, mut lasts) = (Vec::new(), lasts.into_iter().peekable());
+        for (code, cutoff) in (0..).zip(cutoffs) {
+            let old = (cutoff.rank, slice(&self.cutoff_keys, cutoff.key));
+            let (rank, key) = lasts.next_if(|last| last.code == code).map_or(old, |last| (last.rank, last.key(arena)));
+            *cutoff = Cutoff { rank, key: [keys.len(), keys.len() + key.len()].map(|at| at as u32) };
+            keys.extend_from_slice(key);
         }
-        entries.sort_unstable_by_key(|entry| entry.start);
-        let mut end = 0;
+        let (mut end, mut is_dropped) = (0, is_dropped.into_iter());
+        entries.retain(|_| is_dropped.next() == Some(false));
         for entry in entries.iter_mut() {
-            arena.copy_within(entry.start..entry.start + entry.len, end);
+            if entry.start != end {
+                arena.copy_within(entry.start as usize..(entry.start + entry.len) as usize, end as usize);
+            }
             (entry.start, end) = (end, end + entry.len);
         }
-        arena.truncate(end);
-        self.kept = self.entries.len();
-        Ok(())
+        arena.truncate(end as usize);
+        (self.kept, self.cutoff_keys) = (entries.len(), keys);
     }
 
     fn emit_all(&mut self, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        let (arena, entries) = (std::mem::take(&mut self.arena), std::mem::take(&mut self.entries));
-        entries.into_iter().try_for_each(|entry| {
-            let (key, row) = arena[entry.start..][..entry.len].split_at(entry.key_len as usize);
-            out.emit(key, row)
-        })
+        let shown = std::mem::take(&mut self.shown);
+        self.bypass = if 4 * self.entries.len() > 3 * shown { 8 * shown } else { 0 };
+        for entry in self.entries.drain(..) {
+            let (key, row) = self.arena[entry.start as usize..][..entry.len as usize].split_at(entry.key_len as usize);
+            out.emit(key, row)?;
+        }
+        self.arena.clear();
+        Ok(())
     }
 
     /// Emits the rows that it holds.
     pub(super) fn finish(&mut self, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
-        self.prune()?;
+        self.prune();
         self.emit_all(out)
     }
 }
@@ -252,13 +294,17 @@ pub(super) fn first_rows<'p>(
 ) -> Result<Pipeline<'p>> {
     let layout = call.layout(0);
     Limit { count, unique: false }.of(pipeline, call, move |frame, top_rows, out| {
-        let highest = top_rows.highest_rank(&[]);
+        let highest = top_rows.highest_rank(0);
         let keep: Vec<_> = (0..frame.len()).map(|row| rank(frame.position(row)) <= highest).collect();
         frame.with_rows(&keep, |kept| {
             let rows = layout.pack(kept)?;
             each_row(kept, |row| {
                 let (position, rank) = (kept.position(row), rank(kept.position(row)));
-                top_rows.offer(Standing { group: &[], rank, order: &rank.to_be_bytes(), position }, rows.row(row), out)
+                top_rows.offer(
+                    Standing { group: &[], code: 0, rank, order: &rank.to_be_bytes(), position },
+                    rows.row(row),
+                    out,
+                )
             })
         })
     })

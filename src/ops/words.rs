@@ -1,6 +1,5 @@
 //! `count --words`.
 
-use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use super::plan::Plan;
@@ -12,7 +11,7 @@ use crate::plan::{
     Binder, Bound, Call, Context, Destination, Needs, Operator, Pipeline, Request, RowReducer, RowSink, Step, Tables,
     each_row,
 };
-use crate::value::text::fold;
+use crate::value::text::case::Case;
 use crate::value::typed::Class;
 use crate::value::typed::packed::Cell;
 use crate::{
@@ -112,14 +111,15 @@ impl WordCount {
                 |_: u64, word: &[u8], out: &mut Emitter<'_, [u8], u64>| out.emit(word, 1),
             ),
             Splitter { pattern: None, length: 1, .. } => {
+                let mut folded = Vec::new();
                 Job::map(words, move |_: u64, word: &[u8], out: &mut Emitter<'_, [u8], u64>| {
-                    splitter.emit([word].iter(), out)
+                    splitter.emit(&[word], &mut folded, out)
                 })
             }
             _ => {
-                let lines = Files::lines(&self.paths).commands(self.commands.clone());
+                let (lines, mut folded) = (Files::lines(&self.paths).commands(self.commands.clone()), Vec::new());
                 Job::map(lines, move |_: u64, line: &[u8], out: &mut Emitter<'_, [u8], u64>| {
-                    splitter.split(&line[mark_len(line)..], out)
+                    splitter.split(&line[mark_len(line)..], &mut folded, out)
                 })
             }
         }
@@ -187,21 +187,25 @@ impl Splitter {
         pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], u64>| {
             let cells = &frame.text(key.column).values;
             let cells = if key.kind == Type::Norm { &crate::value::text::norm::norms(cells) } else { cells };
-            each_row(frame, |row| {
-                cells.get(row).split(|&byte| byte == b'\n').try_for_each(|line| self.split(line, out))
+            let mut folded = Vec::new();
+            each_row(frame, |row| match (cells.get(row), &self.pattern, self.length) {
+                (text, None, 1) => self.split(text, &mut folded, out),
+                (text, ..) => text.split(|&byte| byte == b'\n').try_for_each(|line| self.split(line, &mut folded, out)),
             })
         })
     }
 
-    fn split<'l>(&'l self, line: &'l [u8], out: &mut Emitter<'_, [u8], u64>) -> TaskResult {
-        let mut recent = VecDeque::new();
+    /// `folded` is overwritten.
+    fn split<'l>(&'l self, line: &'l [u8], folded: &mut Vec<u8>, out: &mut Emitter<'_, [u8], u64>) -> TaskResult {
+        let mut recent = Vec::new();
         let each = |word: &'l [u8]| -> TaskResult {
-            recent.push_back(word);
-            if recent.len() < self.length {
-                Ok(())
-            } else {
-                self.emit(recent.iter(), out).map(|()| _ = recent.pop_front())
+            if self.length == 1 {
+                return self.emit(&[word], folded, out);
+            } else if recent.len() == self.length.saturating_add(64) {
+                recent.drain(..recent.len() - self.length);
             }
+            recent.push(word);
+            recent.len().checked_sub(self.length).map_or(Ok(()), |start| self.emit(&recent[start..], folded, out))
         };
         match &self.pattern {
             Some(pattern) => pattern.find_iter(line).filter(|word| !word.is_empty()).try_for_each(each),
@@ -211,15 +215,16 @@ impl Splitter {
 
     /// Emits a run, with spaces between its words.
     #[inline(always)]
-    fn emit<'w>(
-        &self,
-        run: impl Iterator<Item = &'w &'w [u8]> + Clone,
-        out: &mut Emitter<'_, [u8], u64>,
-    ) -> TaskResult {
+    fn emit(&self, run: &[&[u8]], folded: &mut Vec<u8>, out: &mut Emitter<'_, [u8], u64>) -> TaskResult {
         let write = |key: &mut Encoder<'_>| {
-            for (index, word) in run.clone().enumerate() {
+            for (index, word) in run.iter().enumerate() {
                 key.prefix(*b" ", usize::from(index > 0));
-                if self.is_folded { fold(word, |byte| key.byte(byte)) } else { key.raw(word) }
+                if self.is_folded && word.iter().any(|byte| !matches!(byte, 0..b'A' | b'['..0x80)) {
+                    Case::Folded.write(word, folded);
+                    key.raw(folded);
+                } else {
+                    key.raw(word);
+                }
             }
             Ok(())
         };

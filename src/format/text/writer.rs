@@ -18,11 +18,31 @@ impl Label {
 
 /// Each cell as a JSON string. An empty one stays empty, which stands for null.
 pub(crate) fn json_strings(cells: &Cells<'_>) -> Cells<'static> {
-    Cells::written(cells.len(), |row, out| {
-        if !cells.get(row).is_empty() {
-            json::write_string(crate::value::text::as_text(cells.get(row)).as_bytes(), out);
-        }
-    })
+    let mut texts = cells.in_utf8();
+    let needs_escape = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    let all = &texts.bytes[Cells::MARGIN..texts.bytes.len() - Cells::MARGIN];
+    let (room, has_escapes) = (
+        all.len() + 2 * texts.len() + 32,
+        crate::base::scan::widest(
+            #[inline(always)]
+            || all.iter().fold(false, |has, &byte| has | needs_escape(byte)),
+        ),
+    );
+    if has_escapes {
+        return Cells::written_in(room, texts.len(), |row, out| {
+            if !texts.get(row).is_empty() {
+                json::write_string(texts.get(row), out);
+            }
+        });
+    }
+    // Each is copied with the bytes on either side of it, which then become its quotes.
+    texts.spans.iter_mut().filter(|[start, end]| start < end).for_each(|span| *span = [span[0] - 1, span[1] + 1]);
+    let Cells { bytes, spans } = texts.compacted();
+    let mut bytes = bytes.into_owned();
+    for &[start, end] in spans.iter().filter(|[start, end]| start < end) {
+        (bytes[start as usize], bytes[end as usize - 1]) = (b'"', b'"');
+    }
+    Cells { bytes: bytes.into(), spans }
 }
 
 /// A cell in quotes, with each quote inside it doubled.

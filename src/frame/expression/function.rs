@@ -1,16 +1,18 @@
 //! The functions that compute each row's value from its arguments alone. A new one needs only this file.
 
 use std::net::IpAddr;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use super::arithmetic::combine;
 use super::{calendar, merged};
 use crate::Cells;
+use crate::base::scan;
 use crate::frame::{ColumnId, Fault, Form, Frame, Numbers, Vector, nested};
 use crate::value::ValueError;
 use crate::value::decimal::Decimal;
 use crate::value::small::{POWERS, Small};
-use crate::value::text::as_text;
+use crate::value::text::case::Case;
+use crate::value::text::{as_text, slice};
 use crate::value::typed::packed::Cell;
 use crate::value::typed::{Kind, Series, Stored, parse};
 
@@ -88,10 +90,13 @@ impl Function {
                 |one, _| Some(one.abs()),
             ),
             Self::Round if arguments.len() == 1 => {
-                combine(frame, [first; 2], |_, _| None, |one, _| Some(one.rounded(0)))
+                combine(frame, [first; 2], |one, _| one.rounded(0), |one, _| Some(one.rounded(0)))
             }
             Self::Round => {
-                combine(frame, [first, last], |_, _| None, |one, decimals| Some(round(one, whole(decimals))))
+                let small = |one: Small, decimals: Small| {
+                    one.rounded(decimals.units.try_into().ok().filter(|_| decimals.scale == 0)?)
+                };
+                combine(frame, [first, last], small, |one, decimals| Some(round(one, whole(decimals))))
             }
             Self::Floor | Self::Ceil => {
                 let sign = if self == Self::Ceil { -1 } else { 1 };
@@ -117,15 +122,20 @@ impl Function {
     /// The values of one that gives lists.
     pub(in crate::frame) fn lists(self, frame: &Frame<'_>, arguments: &[ColumnId]) -> Vector<Series<'static>> {
         let [texts, separators] = [0, arguments.len() - 1].map(|index| frame.text(arguments[index]));
-        let cells = Cells::written(frame.len(), |row, out| {
-            let (text, push) = (as_text(texts.values.get(row)), |item: &str| Cell::Text(item.as_bytes()).push(out));
-            match &*as_text(if self == Self::Split { separators.values.get(row) } else { &[] }) {
-                _ if self == Self::Words => {
-                    text.split(|c| matches!(c, ' ' | '\t'..='\r')).filter(|word| !word.is_empty()).for_each(push)
-                }
-                "" => text.split_inclusive(|_| true).for_each(push),
-                separator => text.split(separator).filter(|_| !text.is_empty()).for_each(push),
+        let cells = texts.values.in_utf8();
+        let marks = if self == Self::Split { separators.values.in_utf8() } else { Cells::default() };
+        let cells = Cells::written_in(2 * cells.bytes.len(), frame.len(), |row, out| {
+            let (text, mut push) = (cells.get(row), |item: &[u8]| Cell::Text(item).push(out));
+            let mut start = 0;
+            let mut cut = |at: usize, len: usize| push(&text[std::mem::replace(&mut start, at + len)..at]);
+            match if self == Self::Split { marks.get(row) } else { &[] } {
+                _ if text.is_empty() => return,
+                _ if self == Self::Words => return scan::words(text).for_each(push),
+                [] => starts_of_characters(text).skip(1).for_each(|at| cut(at, 0)),
+                &[mark] => (0..text.len()).filter(|&at| text[at] == mark).for_each(|at| cut(at, 1)),
+                mark => memchr::memmem::find_iter(text, mark).for_each(|at| cut(at, mark.len())),
             }
+            cut(text.len(), 0);
         });
         let is_null = |row: usize| texts.values.get(row).is_empty() && !frame.is_empty_string(arguments[0], row);
         let values =
@@ -137,30 +147,23 @@ impl Function {
         let (texts, numbers) = arguments.split_at(if self == Self::Substr { 1 } else { arguments.len() });
         let texts: Vec<_> = texts.iter().map(|&text| frame.text(text)).collect();
         let numbers: Vec<_> = numbers.iter().map(|&number| frame.numbers(number)).collect();
-        let number = |index: usize, row: usize| match numbers.get(index) {
-            Some(numbers) => numbers.values.decimal(row)?.ok().map(|number| whole(&number)),
+        let number = |index: usize, row: usize| match numbers.get(index).map(|own| (own, own.values.small[row])) {
+            Some((_, Small { units, scale: 0 })) => Some(units),
+            Some((numbers, _)) => numbers.values.decimal(row)?.ok().map(|number| whole(&number)),
             None => Some(i64::MAX),
         };
-        let values = Cells::written(frame.len(), |row, out| {
-            let text = || as_text(texts[0].values.get(row));
-            match self {
-                Self::Lower | Self::Upper if texts[0].values.get(row).is_ascii() => {
-                    let recase = |byte: &u8| {
-                        if self == Self::Lower { byte.to_ascii_lowercase() } else { byte.to_ascii_uppercase() }
-                    };
-                    out.extend(texts[0].values.get(row).iter().map(recase));
-                }
-                Self::Lower => out.extend_from_slice(text().to_lowercase().as_bytes()),
-                Self::Upper => out.extend_from_slice(text().to_uppercase().as_bytes()),
-                Self::Trim => out.extend_from_slice(text().trim().as_bytes()),
-                Self::Substr => {
-                    if let (Some(start), Some(len)) = (number(0, row), number(1, row)) {
-                        out.extend_from_slice(substring(&text(), start, len).as_bytes());
-                    }
-                }
-                _ => texts.iter().for_each(|text| out.extend_from_slice(text.values.get(row))),
-            }
-        });
+        let first = &texts[0].values;
+        let values = match self {
+            Self::Lower => Case::Lower.of_cells(first),
+            Self::Upper => Case::Upper.of_cells(first),
+            Self::Trim => narrowed(first, |_, text| trimmed(text)),
+            Self::Substr => narrowed(first, |row, text| {
+                number(0, row).zip(number(1, row)).map_or(0..0, |(start, len)| substring(text, start, len))
+            }),
+            _ => Cells::written(frame.len(), |row, out| {
+                texts.iter().for_each(|text| out.extend_from_slice(text.values.get(row)));
+            }),
+        };
         let faults = texts.iter().flat_map(|text| &text.faults).chain(numbers.iter().flat_map(|number| &number.faults));
         Vector { values, faults: merged(faults) }
     }
@@ -176,9 +179,9 @@ fn lengths(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
     let may_have_lists = !matches!(frame.columns[column].form, Form::Text | Form::Number);
     let len = |(row, cell): (usize, &[u8])| {
         let items = (may_have_lists && cell.starts_with(b"[")).then(|| nested::list_len(frame, column, row)).flatten();
-        number(items.unwrap_or_else(|| if cell.is_ascii() { cell.len() } else { as_text(cell).chars().count() }))
+        number(items.unwrap_or_else(|| starts_of_characters(cell).count()))
     };
-    frame.text(column).map(|cells| Numbers::of_small(cells.iter().enumerate().map(len).collect()))
+    frame.text(column).map(|cells| Numbers::of_small(cells.in_utf8().iter().enumerate().map(len).collect()))
 }
 
 /// The integer that `parse` finds in each cell that is not missing. A cell that has none is a fault.
@@ -214,10 +217,37 @@ fn round(number: &Decimal, decimals: i64) -> Decimal {
     }
 }
 
+/// Where the characters of `text` start, which is UTF-8.
+#[inline(always)]
+fn starts_of_characters(text: &[u8]) -> impl Iterator<Item = usize> {
+    text.iter().enumerate().filter(|(_, byte)| byte.cast_signed() >= -0x40).map(|(at, _)| at)
+}
+
+/// The part of each cell that `part` finds in its UTF-8.
+fn narrowed(cells: &Cells<'_>, part: impl Fn(usize, &[u8]) -> Range<usize>) -> Cells<'static> {
+    let mut cells = cells.in_utf8();
+    for (row, span) in cells.spans.iter_mut().enumerate() {
+        let Range { start, end } = part(row, slice(&cells.bytes, *span));
+        *span = [start, end].map(|at| span[0] + at as u32);
+    }
+    cells
+}
+
+fn trimmed(text: &[u8]) -> Range<usize> {
+    // White space starts with a byte of ASCII, or with one of these.
+    let may_be_space = |at: Option<usize>| at.is_some_and(|at| matches!(text[at], 0..=b' ' | 0xc2 | 0xe1..=0xe3));
+    let last = text.iter().rposition(|byte| byte.cast_signed() >= -0x40);
+    if !may_be_space(last.map(|_| 0)) && !may_be_space(last) {
+        return 0..text.len();
+    }
+    let text = as_text(text);
+    let start = text.len() - text.trim_start().len();
+    start..start + text.trim().len()
+}
+
 /// Up to `len` characters from number `start` on, which counts from 1, or from the end if it is negative.
-fn substring(text: &str, start: i64, len: i64) -> &str {
-    let offset =
-        |text: &str, chars: i64| text.char_indices().nth(chars.max(0) as usize).map_or(text.len(), |(at, _)| at);
-    let rest = &text[offset(text, if start < 0 { text.chars().count() as i64 + start } else { start - 1 })..];
-    &rest[..offset(rest, len)]
+fn substring(text: &[u8], start: i64, len: i64) -> Range<usize> {
+    let offset = |text: &[u8], chars: i64| starts_of_characters(text).nth(chars.max(0) as usize).unwrap_or(text.len());
+    let start = offset(text, if start < 0 { starts_of_characters(text).count() as i64 + start } else { start - 1 });
+    start..start + offset(&text[start..], len)
 }

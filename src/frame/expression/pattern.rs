@@ -8,11 +8,12 @@ use std::sync::{Arc, Mutex};
 
 use regex_automata::meta::{self, Regex};
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
+use regex_automata::util::captures::Captures;
 use regex_automata::util::iter::Searcher;
+use regex_automata::util::prefilter::Prefilter;
 use regex_automata::util::syntax;
-use regex_automata::{Input, PatternID, hybrid};
+use regex_automata::{Anchored, Input, MatchKind, PatternID, hybrid};
 
-use super::test::in_utf8;
 use crate::base::memory::{KIB, MIB};
 use crate::base::sync::Locked;
 use crate::{Cells, Config, Error, Result};
@@ -34,6 +35,8 @@ pub(crate) struct Pattern {
     caches: Arc<Mutex<Vec<meta::Cache>>>,
     /// The most that the automata and one thread's caches take.
     memory: usize,
+    /// It finds the first place at which a match may start, if each starts with one of a few texts.
+    starts: Option<Prefilter>,
 }
 
 impl Pattern {
@@ -76,7 +79,26 @@ impl Pattern {
             .hybrid(dfa_cache > 0)
             .hybrid_cache_capacity(dfa_cache);
         let regex = Regex::builder().configure(settings).build_from_hir(&parsed).map_err(|_| too_large())?;
-        Ok(Self { regex, caches: Arc::default(), memory })
+        let starts = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &parsed).filter(Prefilter::is_fast);
+        let memory = memory + starts.as_ref().map_or(0, Prefilter::memory_usage);
+        Ok(Self { regex, caches: Arc::default(), memory, starts })
+    }
+
+    /// Finds the first match and its groups. From a known start that takes one pass over the text, and else three.
+    #[inline]
+    fn search(&self, cache: &mut meta::Cache, input: &Input<'_>, captures: &mut Captures) {
+        if let Some(starts) = self.starts.as_ref().filter(|_| !input.is_done()) {
+            let Some(first) = starts.find(input.haystack(), input.get_span()) else { return captures.clear() };
+            self.regex.search_captures_with(
+                cache,
+                &input.clone().range(first.start..).anchored(Anchored::Yes),
+                captures,
+            );
+            if captures.is_match() {
+                return;
+            }
+        }
+        self.regex.search_captures_with(cache, input, captures);
     }
 
     fn with_cache<T>(&self, search: impl FnOnce(&mut meta::Cache) -> T) -> T {
@@ -90,19 +112,18 @@ impl Pattern {
     /// Whether it matches anywhere in each cell.
     pub(super) fn matches(&self, cells: &Cells<'_>) -> Vec<bool> {
         self.with_cache(|cache| {
-            let mut is_match =
-                |text: &[u8]| self.regex.search_half_with(cache, &Input::new(text).earliest(true)).is_some();
-            cells.iter().map(|cell| is_match(&in_utf8(cell))).collect()
+            let is_match = |text: &[u8]| self.regex.search_half_with(cache, &Input::new(text).earliest(true)).is_some();
+            cells.in_utf8().iter().map(is_match).collect()
         })
     }
 
     /// What its first group matches in each cell, or the whole of it if it has no group.
     pub(super) fn extract(&self, cells: &Cells<'_>) -> Cells<'static> {
-        let mut captures = self.regex.create_captures();
+        let (cells, mut captures) = (cells.in_utf8(), self.regex.create_captures());
         self.with_cache(|cache| {
             Cells::written(cells.len(), |row, out| {
-                let text = in_utf8(cells.get(row));
-                self.regex.search_captures_with(cache, &Input::new(&*text), &mut captures);
+                let text = cells.get(row);
+                self.search(cache, &Input::new(text), &mut captures);
                 let found = captures.get_group(usize::from(captures.group_len() > 1));
                 out.extend_from_slice(found.map_or(&[], |found| &text[found.range()]));
             })
@@ -113,15 +134,16 @@ impl Pattern {
     /// that there are. The second result is the first row for which the cells have grown past `limit` bytes.
     pub(super) fn replace(&self, cells: &Cells<'_>, with: &Cells<'_>, limit: usize) -> (Cells<'static>, Option<usize>) {
         let (mut captures, mut too_long) = (self.regex.create_captures(), None);
+        let (cells, with) = (cells.in_utf8(), with.in_utf8());
         let groups = captures.group_info().group_len(PatternID::ZERO);
         let replaced = self.with_cache(|cache| {
             Cells::written(cells.len(), |row, out| {
-                let (text, with, start) = (in_utf8(cells.get(row)), in_utf8(with.get(row)), out.len());
-                let (mut searcher, mut copied) = (Searcher::new(Input::new(&*text)), 0);
+                let (text, with, start) = (cells.get(row), with.get(row), out.len());
+                let (mut searcher, mut copied) = (Searcher::new(Input::new(text)), 0);
                 while !text.is_empty()
                     && out.len() <= limit
                     && let Some(found) = searcher.advance(|input| {
-                        self.regex.search_captures_with(cache, input, &mut captures);
+                        self.search(cache, input, &mut captures);
                         Ok(captures.get_match())
                     })
                 {
@@ -130,7 +152,7 @@ impl Pattern {
                         continue;
                     }
                     out.extend_from_slice(&text[std::mem::replace(&mut copied, found.end())..found.start()]);
-                    let mut rest = &*with;
+                    let mut rest = with;
                     while let [byte, after @ ..] = rest {
                         rest = after;
                         match (byte, after) {

@@ -70,10 +70,10 @@ impl LineSort {
                             Encoder::fill(&mut order, |out| key.encode(line, out))?;
                             let rank =
                                 (0..8).fold(0, |rank, at| rank << 8 | u64::from(order.get(at).copied().unwrap_or(0)));
-                            if rank > top_rows.highest_rank(&[]) {
+                            if rank > top_rows.highest_rank(0) {
                                 return Ok(());
                             }
-                            top_rows.offer(Standing { group: &[], rank, order: &order, position }, line, out)
+                            top_rows.offer(Standing { group: &[], code: 0, rank, order: &order, position }, line, out)
                         };
                     reduce_to_lines(Limit::grouped(Job::map(files, Leading(TopRows::new(limit), offer)), parts)?, limit)
                 }

@@ -98,7 +98,9 @@ impl Guess<'_> {
             for object in &table.objects {
                 pipeline = pipeline.then(|frame, next| object.split(frame, next));
             }
-            let pipeline = pipeline.then(move |frame, next| self.note(frame, table, tasks).and_then(|()| next(frame)));
+            if slots.conversion.looks_at_values() {
+                pipeline = pipeline.then(move |frame, next| self.note(frame, table, tasks).and_then(|()| next(frame)));
+            }
             let config = pipeline.config(config.clone());
             sink.write(pipeline, to, run, &config)
         });

@@ -28,6 +28,13 @@ pub(super) struct Conversion {
     pub(super) reader: Option<Arc<dyn TypedReader>>,
 }
 
+impl Conversion {
+    /// Whether the values of a column bear on how it is written. Their names always do.
+    pub(super) fn looks_at_values(&self) -> bool {
+        matches!(self.format, Format::Parquet | Format::JsonLines) || !self.types.is_empty()
+    }
+}
+
 /// Reads `COL:TYPE,...`.
 fn parse_types(specs: &str) -> Result<Vec<(String, Option<Kind>)>> {
     let (mut types, mut pieces) = (Vec::new(), split_unescaped(specs, b','));

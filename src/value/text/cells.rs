@@ -110,8 +110,18 @@ impl<'a> Cells<'a> {
         self
     }
 
+    /// The same cells [as text](super::as_text), end to end in bytes of their own.
+    #[cfg(feature = "ops")]
+    pub(crate) fn in_utf8(&self) -> Cells<'static> {
+        let cells = self.compacted();
+        match cells.first_non_utf8() {
+            None => cells,
+            Some(_) => Cells::written(self.len(), |row, out| out.extend(super::as_text(self.get(row)).bytes())),
+        }
+    }
+
     /// The first cell that is not UTF-8.
-    #[cfg(feature = "parquet")]
+    #[cfg(feature = "ops")]
     pub(crate) fn first_non_utf8(&self) -> Option<&[u8]> {
         let extent = |(first, last, sum): (u32, u32, usize), &[start, end]: &Span| {
             (first.min(start), last.max(end), sum + (end - start) as usize)

@@ -1,5 +1,7 @@
 //! Text: a column of its cells, the grammar of JSON, and its orders without regard to case or as versions.
 
+#[cfg(feature = "ops")]
+pub(crate) mod case;
 mod cells;
 pub(crate) mod json;
 #[cfg(feature = "ops")]
@@ -28,19 +30,6 @@ fn is_among_marks(cell: &[u8]) -> bool {
     const MARKS: [&str; 10] = ["", "NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "NaN", "NaT", "None"];
     let cell = cell.trim_ascii();
     cell.len() <= 4 && MARKS.iter().any(|mark| mark.as_bytes().eq_ignore_ascii_case(cell))
-}
-
-/// Gives `each` the UTF-8 bytes of `text` in lower case.
-#[inline]
-#[cfg(feature = "ops")]
-pub(crate) fn fold(text: &[u8], mut each: impl FnMut(u8)) {
-    if text.is_ascii() {
-        return text.iter().for_each(|byte| each(byte.to_ascii_lowercase()));
-    }
-    // Greek has two small sigmas for one capital.
-    for c in as_text(text).chars().flat_map(char::to_lowercase).map(|c| if c == 'ς' { 'σ' } else { c }) {
-        c.encode_utf8(&mut [0; 4]).bytes().for_each(&mut each);
-    }
 }
 
 /// The start of a value, for a message.
