@@ -309,10 +309,16 @@ impl Config {
         find()
     }
 
-    /// Makes a `check` only where the job was started. A task on a cluster has other files.
+    /// [`agree`](Self::agree) for a value.
     #[cfg(feature = "ops")]
-    pub(crate) fn check_once(&self, check: impl Fn() -> Result<()>) -> Result<()> {
-        self.agree(|| check().map(|()| Vec::new())).map(drop)
+    pub(crate) fn agree_on<T: Agreeable>(&self, mut find: impl FnMut() -> Result<T>) -> Result<T> {
+        #[cfg(feature = "yarn")]
+        if self.delegate.is_some() {
+            let unfit = |why| Error::data(format!("cannot describe the job to its tasks: {why}"));
+            let agreed = self.agree(|| serde_json::to_vec(&find()?).map_err(unfit))?;
+            return serde_json::from_slice(&agreed).map_err(unfit);
+        }
+        find()
     }
 
     /// How many answers [`agree`](Self::agree) has given.
@@ -433,4 +439,18 @@ pub(crate) trait Coordinator: std::any::Any + Send + Sync {
     }
 
     fn start_again(&self, _answers: usize) {}
+}
+
+cfg_select! {
+    feature = "yarn" => {
+        /// A value that can be sent to the tasks on a cluster.
+        pub(crate) trait Agreeable: serde::Serialize + serde::de::DeserializeOwned {}
+        impl<T: serde::Serialize + serde::de::DeserializeOwned> Agreeable for T {}
+    }
+    feature = "ops" => {
+        /// With no cluster, no value is sent.
+        pub(crate) trait Agreeable {}
+        impl<T> Agreeable for T {}
+    }
+    _ => {}
 }

@@ -5,6 +5,8 @@ use std::fmt::{self, Write as _};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::web::hide_queries;
+
 use crate::base::spelling;
 
 /// The result of a call into millrace.
@@ -267,7 +269,7 @@ impl Error {
         let place = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
         let separator = if place.is_empty() { "" } else { ": " };
         // File names and values are the user's text: they must not break the line or drive the terminal.
-        [&*super::web::hide_queries(&place), separator, &super::web::hide_queries(message)]
+        [&*hide_queries(&place, false), separator, &hide_queries(message, *kind == ErrorKind::Data)]
             .into_iter()
             .flat_map(str::chars)
             .try_for_each(|c| if c.is_control() { write!(f, "{}", c.escape_default()) } else { f.write_char(c) })

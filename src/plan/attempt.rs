@@ -25,8 +25,7 @@ pub(super) struct Care {
 impl Care {
     /// That of the process which has started the job.
     fn agreed(self, config: &Config) -> Result<Self> {
-        let flags = config.agree(|| Ok(vec![self.headers.into(), self.values.into()]))?;
-        Ok(Self { headers: flags.first() == Some(&1), values: flags.get(1) == Some(&1), ..self })
+        config.agree_on(|| Ok((self.headers, self.values))).map(|(headers, values)| Self { headers, values, ..self })
     }
 
     /// The care with which `error` might not recur.

@@ -47,19 +47,13 @@ impl<'f> Findings<'f> {
 
     /// All of it, once the job has ended.
     pub(super) fn take(&self, config: &Config) -> Result<Found> {
-        #[cfg(feature = "yarn")]
-        if self.is_delegated {
-            let agreed = config.agree(|| {
-                let mut merged = Found::new();
-                let add =
-                    |note: &[u8]| serde_json::from_slice(note).map(|own| self.merge(&mut merged, own)).map_err(unfit);
-                self.notes.for_each_note(add)?;
-                serde_json::to_vec(&merged).map_err(unfit)
-            })?;
-            return serde_json::from_slice(&agreed).map_err(unfit);
-        }
-        let _ = config;
-        Ok(std::mem::take(&mut *self.merged.locked()))
+        config.agree_on(|| {
+            let merged = &mut *self.merged.locked();
+            #[cfg(feature = "yarn")]
+            self.notes
+                .for_each_note(|note| serde_json::from_slice(note).map(|own| self.merge(merged, own)).map_err(unfit))?;
+            Ok(std::mem::take(merged))
+        })
     }
 }
 

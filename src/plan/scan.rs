@@ -13,7 +13,7 @@ use crate::format::arrow::{ArrowInput, StreamBatches};
 #[cfg(feature = "parquet")]
 use crate::format::parquet::{Dataset, RowGroups};
 use crate::frame::{ColumnId, Frame, Layout, count_chosen};
-use crate::{Batches, Config, Error, Files, Input, InputSize, Result, Table};
+use crate::{Batches, Config, Files, Input, InputSize, Result, Table};
 
 pub(super) struct Text {
     table: Table,
@@ -60,8 +60,7 @@ impl Text {
             return files.open(config).map(|size| self.opened = Mutex::new(Some((files, size))));
         }
         // A task on a cluster cannot look at the submitter's files.
-        let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
-        let start = config.agree(|| {
+        let start = config.agree_on(|| {
             let first = self.table.clone().keeping_start();
             let (mut files, config) = (self.files(tables, first.clone()), config.undelegated().threads(1));
             #[cfg(feature = "yarn")]
@@ -70,9 +69,8 @@ impl Text {
                 files.divisible()?.survey(&config, u64::MAX)?;
             }
             files.open(&config)?;
-            serde_json::to_vec(&first.start()).map_err(unfit)
+            Ok(first.start().cloned())
         })?;
-        let start: Option<_> = serde_json::from_slice(&start).map_err(unfit)?;
         start.map_or(Ok(()), |start| self.table.begin_with(start))
     }
 

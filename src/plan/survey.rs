@@ -12,13 +12,12 @@ use crate::frame::evidence_of_fields;
 use crate::value::Conventions;
 use crate::value::text::as_text;
 use crate::value::typed::Evidence;
-use crate::{Batch, Config, Emitter, Error, Files, Input, Job, Mapper, Output, PartWriter, Result, Table, TaskResult};
+use crate::{Batch, Config, Emitter, Files, Input, Job, Mapper, Output, PartWriter, Result, Table, TaskResult};
 
 /// The names in the headers of all the files that `table` reads, in the order in which they first come. There are none if a
 /// file has no name in common with those before it, or one that is not unique.
 pub(super) fn all_names(table: &Table, tables: &Tables, config: &Config) -> Result<Vec<String>> {
-    let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
-    let agreed = config.agree(|| {
+    config.agree_on(|| {
         let (mut all, mut known, config) = (Vec::new(), HashSet::new(), config.undelegated().threads(1));
         for file in data_files(&tables.paths)?.into_iter().filter(|file| Tables::is_file(file)) {
             let own = table.for_rereading(true).in_folders(Vec::new());
@@ -26,7 +25,7 @@ pub(super) fn all_names(table: &Table, tables: &Tables, config: &Config) -> Resu
             let Some(names) = own.schema().and_then(|schema| schema.header()) else { continue };
             let distinct: HashSet<_> = names.iter().map(|name| loosely(name)).collect();
             if distinct.len() < names.len() || (!known.is_empty() && distinct.is_disjoint(&known)) {
-                return Ok(b"[]".into());
+                return Ok(Vec::new());
             }
             all.extend(
                 names
@@ -35,9 +34,8 @@ pub(super) fn all_names(table: &Table, tables: &Tables, config: &Config) -> Resu
                     .map(|name| as_text(name.trim_ascii()).into_owned()),
             );
         }
-        serde_json::to_vec(&all).map_err(unfit)
-    })?;
-    serde_json::from_slice(&agreed).map_err(unfit)
+        Ok(all)
+    })
 }
 
 /// What all the cells of each field of `text` show: of the fields that are selected, or of `all`.

@@ -218,15 +218,8 @@ impl Tables {
         if self.is_stream() {
             return Ok(Listing::of_format(Format::Parquet));
         }
-        #[cfg(feature = "yarn")]
-        if config.is_delegated() {
-            // A task on a cluster cannot look into the submitter's folders.
-            let unfit = |why| Error::data(format!("cannot describe the input files: {why}"));
-            let agreed = config.agree(|| serde_json::to_vec(&self.look_at_names()?).map_err(unfit))?;
-            return serde_json::from_slice(&agreed).map_err(unfit);
-        }
-        let _ = config;
-        self.look_at_names()
+        // A task on a cluster cannot look into the submitter's folders.
+        config.agree_on(|| self.look_at_names())
     }
 
     fn look_at_names(&self) -> Result<Listing> {

@@ -120,7 +120,8 @@ impl<'j> Attempt<'j> {
         }
         let input = match &self.split {
             Some(split) => {
-                format!("{}:{}+{}", split.path().display(), split.range.start, split.range.end - split.range.start)
+                let (path, range) = (crate::base::web::without_query(split.path()), &split.range);
+                format!("{}:{}+{}", path.display(), range.start, range.end - range.start)
             }
             None => format!("partition {}", self.task),
         };

@@ -81,7 +81,7 @@ fn stream_cuts_at_blocks_and_gives_the_local_result() {
 #[test]
 #[ignore = "needs HDFS"]
 fn an_output_appears_whole_or_not_at_all() {
-    let case = given("t.csv", "k,n\na/b,1\nc,2\n");
+    let case = given("t.csv", "k,n\na/b:,1\nc,2\n");
     let (dir, (_, url)) = (&case.0, scratch());
     printed(dir, &format!("millrace sort t.csv -o {url}/file.gz; hadoop fs -chmod 600 {url}/file.gz"));
     printed(dir, &format!("millrace sort -r {url}/file.gz -o {url}/file.gz"));
@@ -92,11 +92,11 @@ fn an_output_appears_whole_or_not_at_all() {
     for output in ["file.gz", "failed", "failed --parts 2"] {
         complaint(dir, &format!("millrace sort --input-command 'seq 100000; false' -o {url}/{output}"));
     }
-    let whole = "file.gz keys keys/_SUCCESS keys/a%2Fb.csv keys/c.csv parts parts/_SUCCESS parts/part-r-00000.csv parts/part-r-00001.csv";
+    let whole = "file.gz keys keys/_SUCCESS keys/a%2Fb%3A.csv keys/c.csv parts parts/_SUCCESS parts/part-r-00000.csv parts/part-r-00001.csv";
     assert_eq!(listing(&url), whole);
     let seen =
         printed(dir, &format!("hadoop fs -text {url}/file.gz {url}/keys/c.csv; hadoop fs -stat %a {url}/file.gz"));
-    assert_eq!(seen, "k,n\nc,2\na/b,1\nk,n\nc,2\n600\n");
+    assert_eq!(seen, "k,n\nc,2\na/b:,1\nk,n\nc,2\n600\n");
 }
 
 #[test]

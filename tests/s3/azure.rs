@@ -49,7 +49,9 @@ fn files_and_folders_are_read_as_their_local_copies_are() {
     for path in ["in", "in/tera"] {
         container.run(&format!("cmp <(millrace sort $C/{path}) <(millrace sort {path})"));
     }
-    for (url, expected) in [("$C/i", "No such file"), ("$C-absent/in", "no such bucket")] {
+    for (url, expected) in
+        [("$C/i", "No such file"), ("$C-absent/in", "no such bucket"), ("$C/in?sig=x", "take no token")]
+    {
         assert!(complaint(&container.1, &container.script(&format!("millrace sort {url}"))).contains(expected));
     }
 }
@@ -74,7 +76,7 @@ fn a_job_writes_all_of_its_output_or_none() {
 fn a_token_gives_access_and_no_message_shows_one() {
     let container = Container::new();
     let job = |secret: &str| {
-        let setting = format!("AZURE_STORAGE_CONNECTION_STRING=\"BlobEndpoint=$TEST_AZ;{secret}\"");
+        let setting = format!("AZURE_STORAGE_CONNECTION_STRING=\"BlobEndpoint=$TEST_AZ/;{secret}\"");
         container.script(&format!("{setting}; echo a | millrace sort -o $C/a && millrace sort $C/a"))
     };
     assert_eq!(printed(&container.1, &job("SharedAccessSignature=$TEST_AZ_TOKEN")), "a\n");

@@ -108,8 +108,8 @@ pub enum Fate {
     Pass,
     /// Answered with that status and body, and not passed on.
     Answer(u16, String),
-    /// Answered with a body that is shorter than the answer says.
-    Unfinished(String),
+    /// Answered with just these bytes.
+    Raw(String),
     /// Passed on, but only so many bytes of the answer come back.
     Cut(u64),
 }
@@ -144,9 +144,7 @@ fn serve(mut client: &TcpStream, decide: impl FnOnce(&str) -> Fate) -> io::Resul
             let (len, body) = (body.len(), if head.starts_with("HEAD") { "" } else { &body });
             return write!(client, "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {len}\r\n\r\n{body}");
         }
-        Fate::Unfinished(body) => {
-            return write!(client, "HTTP/1.1 200 X\r\ncontent-length: {}\r\n\r\n{body}", body.len() + 1);
-        }
+        Fate::Raw(answer) => return client.write_all(answer.as_bytes()),
         Fate::Cut(bytes) => bytes,
         Fate::Pass => u64::MAX,
     };

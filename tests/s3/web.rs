@@ -25,6 +25,12 @@ fn files_are_read_in_ranges_and_their_names_give_their_formats() {
     }
     let message = bucket.refuses(&format!("millrace sort \"{root}/absent?token=hush\""), "No such file");
     assert!(!message.contains("hush"), "{message}");
+    assert!(!bucket.refuses(&format!("millrace sort \"{root}/absent?a=b c&token=hush\""), "%20").contains("hush"));
+    let job = format!(
+        "millrace stream -input \"{root}/a%20b/t.csv?token=hush\" -output out -mapper 'sh -c \"env >&2; false\"'"
+    );
+    let log = bucket.run(&format!("{job} 2>&1 || true"));
+    assert!(log.contains("map_input_file=http") && log.contains("failed on") && !log.contains("hush"), "{log}");
     assert!(!bucket.refuses("millrace sort http://me:hush@127.0.0.1/in", "no user or password").contains("hush"));
     bucket.refuses(&format!("millrace sort t.csv -o {root}/out"), "only for input");
 }
@@ -45,7 +51,7 @@ fn a_server_without_ranges_is_read_as_a_pipe_is() {
 
 #[test]
 #[ignore = "needs S3"]
-fn a_file_that_changes_or_is_cut_off_is_an_error() {
+fn odd_headers_are_passed_over_and_a_file_that_changes_or_is_cut_off_is_an_error() {
     let bucket = Bucket::public();
     bucket.run("seq 1000000 > a");
     bucket.curl("-T a", "/a");
@@ -58,6 +64,12 @@ fn a_file_that_changes_or_is_cut_off_is_an_error() {
         Fate::Pass
     });
     bucket.refuses(&format!("millrace count {changing}/{}/a", bucket.name), "it was replaced");
-    let cutting = relay(|_| Fate::Unfinished("a\nb\n".into()));
+    let odd = "content-range: bytes 0-0/*\r\nlast-modified: today";
+    let unsized_ranges = relay(move |head| match head.contains("\nrange:") {
+        true => Fate::Raw(format!("HTTP/1.1 206 X\r\n{odd}\r\ncontent-length: 1\r\nconnection: close\r\n\r\na")),
+        false => Fate::Raw("HTTP/1.1 200 X\r\nlast-modified: today\r\n\r\na\n".into()),
+    });
+    assert_eq!(bucket.run(&format!("millrace count {unsized_ranges}/a")), "a\t1\n");
+    let cutting = relay(|_| Fate::Raw("HTTP/1.1 200 X\r\ncontent-length: 5\r\n\r\na\nb\n".into()));
     bucket.refuses(&format!("millrace count {cutting}/a"), "the connection to the server failed");
 }

@@ -44,7 +44,7 @@ fn connection_settings(text: &str) -> Vec<(AzureConfigKey, String)> {
     let get = |name: &str| pairs.get(name).cloned();
     let scheme = get("defaultendpointsprotocol").unwrap_or("https".into());
     let in_cloud = || Some(format!("{scheme}://{}.blob.{}", get("accountname")?, get("endpointsuffix")?));
-    let endpoint = get("blobendpoint").or_else(in_cloud);
+    let endpoint = get("blobendpoint").map(|url| url.trim_end_matches('/').into()).or_else(in_cloud);
     // Only a key needs the name of its account, and a string with a token has none.
     let account = get("accountname").or(endpoint.as_ref().map(|_| String::new()));
     [

@@ -114,6 +114,8 @@ impl Transport {
         let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
         match (Failure::within(error), error) {
             (Some(failure), _) if failure.retry == Retry::Never || self.retries().max_retries == 0 => failure.into(),
+            // The rest of a whole file cannot be asked for.
+            (Some(failure), _) if self.0.rules.is_web => failure.into(),
             (Some(failure), _) => {
                 self.0.is_down.store(true, Relaxed);
                 io::Error::other(format!("{failure}, after {} attempts", self.retries().max_retries + 1))
@@ -123,6 +125,7 @@ impl Transport {
                 io::Error::new(io::ErrorKind::Unsupported, "the server does not send parts of a file")
             }
             _ if causes.any(|cause| cause.is::<HttpError>()) => unsendable().into(),
+            _ if self.0.rules.is_web => io::Error::new(io::ErrorKind::Unsupported, malformed().words),
             _ => Failure::permanent(format!("{}, or the credentials cannot be had", malformed())).into(),
         }
     }
@@ -172,9 +175,10 @@ impl Transport {
         let (mut head, body) = response.into_parts();
         if head.status.is_success() && is_download {
             if head.status != http::StatusCode::PARTIAL_CONTENT {
-                // The crate needs a length, and with a tag it would ask for the rest of a body that is cut off.
+                // The crate needs a length, and with a tag it would ask for the rest of a body that is cut off. It refuses an odd time.
                 head.headers.entry(header::CONTENT_LENGTH).or_insert(0.into());
                 head.headers.remove(header::ETAG);
+                head.headers.remove(header::LAST_MODIFIED);
             }
             return Ok(HttpResponse::from_parts(head, pieces(body.into_reader())));
         }

@@ -140,7 +140,7 @@ impl Submission {
         }
     }
 
-    /// Plans the first round, and copies those of its `files` that are local.
+    /// Plans the first round, and copies those of its `files` that are not on HDFS. Tasks have no other credentials.
     fn first_manifest(
         &self,
         mut round: Round<'_>,
@@ -157,7 +157,9 @@ impl Submission {
             );
         }
         let bounds = round.bounds(reducers, &self.config)?;
-        for file in files.iter_mut().flatten().filter(|file| !file.is_kept() && !store::is_remote(file.location())) {
+        for file in
+            files.iter_mut().flatten().filter(|file| !file.is_kept() && staging::store_of(file.location()).is_err())
+        {
             let name = format!("input/{:016x}", XxHash3_64::oneshot(file.location().as_os_str().as_encoded_bytes()));
             file.relocate(self.staging.copy(file.location(), &name, &self.config.cancel)?);
         }

@@ -170,6 +170,7 @@ impl Coordinator for Submitter {
         self.agreed.locked().len()
     }
 
+    /// Those `answers` are of a draft, which runs no job. So none of them names a kept file.
     fn start_again(&self, answers: usize) {
         self.agreed.locked().truncate(answers);
         self.staging.locked().take();

@@ -77,6 +77,8 @@ impl Staging {
 
 impl Folder for Staging {
     fn create_file(&self, name: &str, _: bool) -> Result<(Box<dyn Finish>, PathBuf)> {
+        // HDFS takes no colon in a name.
+        let name = &name.replace(':', "%3A");
         let shown = self.path.join(name);
         let inner = name.rsplit_once('/').map(|(folder, _)| self.hidden.join(folder));
         let folder = inner.map_or(Ok(()), |folder| self.store.create_folder(&folder));

@@ -71,6 +71,15 @@ pub(crate) fn url(path: &Path) -> Result<&str> {
     if rest.split(['/', '?']).next().is_some_and(|host| host.contains('@') || has_password(host)) {
         return Err(Error::usage(format!("{scheme}:// URLs take no user or password; remove them")));
     }
+    match text.split_once('?').map(|(_, query)| query) {
+        Some(query) if web::is_url(path) && query.contains(' ') => {
+            return Err(Error::usage("the query of a URL has a space; write it as %20"));
+        }
+        Some(query) if scheme == "az" && query.contains("sig=") => {
+            return Err(Error::usage("az:// URLs take no token; put it in AZURE_STORAGE_SAS_TOKEN"));
+        }
+        _ => {}
+    }
     Ok(text)
 }
 

@@ -90,7 +90,7 @@ impl Dedup {
 
     /// The destination of `--dropped`, beside that of the result.
     fn destination_of_dropped(path: &Path, to: &Destination, binder: &Binder<'_>) -> Result<Destination> {
-        binder.config.check_once(|| Self::check_dropped(path, to, binder))?;
+        binder.config.agree_on(|| Self::check_dropped(path, to, binder))?;
         let parquet_v1 = to.parquet_v1 && Format::of_path(path) == Some(Format::Parquet);
         Ok(Destination { path: Some(path.into()), parquet_v1, ..Destination::default() })
     }

@@ -49,10 +49,8 @@ impl Chosen {
         ledger.add_spilled(list.spilled());
         let len = list.len() / ENTRY as u64;
         let stride = len.div_ceil(MOST_INDEXED).max(128);
-        let first = |number| list.get::<[u8; 8]>(number * stride * ENTRY as u64);
-        let index =
-            config.agree(|| (0..len.div_ceil(stride)).map(first).collect::<Result<_>>().map(Vec::into_flattened))?;
-        let index = index.as_chunks().0.iter().map(|&position| u64::from_ne_bytes(position)).collect();
+        let first = |number| list.get::<u64>(number * stride * ENTRY as u64);
+        let index = config.agree_on(|| (0..len.div_ceil(stride)).map(first).collect::<Result<Vec<_>>>())?.into();
         Ok(Self { list, len, index, stride })
     }
 

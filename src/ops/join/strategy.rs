@@ -68,25 +68,24 @@ impl<'c, 'p> Strategy<'c, 'p> {
     /// On a cluster: stores the smaller side, and has every task make a table of it, if that fits. The submitter decides.
     fn broadcast(mut self) -> Result<Pipeline<'p>> {
         let (config, kind) = (&self.call.run.config, self.join.kind);
-        let choice = config.agree(|| {
+        let choice = config.agree_on(|| {
             let sizes = self.sides.each_ref().map(|side| side.size().unwrap_or(f64::MAX));
             let side = if sizes[LEFT] < sizes[RIGHT] { LEFT } else { RIGHT };
             // No task knows which rows of its table the others have matched.
             let gives_own_rows = if kind.keeps_records() { side == LEFT } else { kind.keeps_unmatched(side) };
             let pays = self.looks_up(side) && !gives_own_rows && sizes[side] <= config.budget() as f64;
             let (own, most) = (&self.sides[side], config.submitter_share());
-            Ok(if pays { vec![side as u8, (own.is_files() && !own.is_too_large(most)).into()] } else { Vec::new() })
+            Ok(pays.then(|| (side, own.is_files() && !own.is_too_large(most))))
         })?;
-        let [side, is_small] = choice[..] else { return self.shuffled(None) };
-        let (side, mut lookup) = (usize::from(side), None);
-        self.sides[side].store_from(is_small == 1)?;
+        let (Some((side, is_small)), mut lookup) = (choice, None) else { return self.shuffled(None) };
+        self.sides[side].store_from(is_small)?;
         let mut build = |spare| self.table(side, None, spare);
-        let fits = config.agree(|| {
+        let fits = config.agree_on(|| {
             lookup = build(0)?;
-            Ok(vec![lookup.is_some().into()])
+            Ok(lookup.is_some())
         })?;
         // How much a table takes depends a little on chance, so a task is given more room than the submitter has needed.
-        if fits == [1] && lookup.is_none() {
+        if fits && lookup.is_none() {
             lookup = Some(build(config.budget() / 16)?.ok_or_else(lookup::too_large)?);
         }
         let Some((lookup, report)) = lookup else { return self.shuffled(None) };

@@ -275,7 +275,7 @@ impl Destination {
             let nothing = |_: &[u8], _: &V, _: &mut PartWriter<'_>| -> TaskResult { Ok(()) };
             V::output(to, nothing, to.target().unwrap_or_default())?.check(config)
         }
-        config.check_once(|| match &self.path {
+        config.agree_on(|| match &self.path {
             Some(path) if crate::io::store::is_table(path) => Ok(()),
             Some(_) if self.partition_by.is_some() => open::<[u8]>(self, config),
             Some(_) => open::<()>(self, config),

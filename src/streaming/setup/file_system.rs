@@ -80,7 +80,7 @@ impl FileSystem {
     pub fn uri(&self, path: &Path) -> String {
         match self.hdfs.as_ref().and_then(|root| path.strip_prefix(root).ok()) {
             Some(inside) => format!("hdfs:///{}", inside.display()),
-            None if store::is_remote(path) => path.display().to_string(),
+            None if store::is_remote(path) => crate::base::web::without_query(path).display().to_string(),
             None => format!("file:{}", std::path::absolute(path).as_deref().unwrap_or(path).display()),
         }
     }
