@@ -62,6 +62,7 @@ def clickhouse(engine: Any, run: Run) -> Callable[[], object]:
         "max_bytes_ratio_before_external_group_by=0",
         f"format_csv_delimiter='{separator}'",
         "format_csv_null_representation=''",
+        "format_tsv_null_representation=''",
         "output_format_parquet_compression_method='zstd'",
         "output_format_compression_level=1",
         "join_use_nulls=1",

@@ -161,7 +161,13 @@ count(
     "lowerUTF8(product)",
     scripts=True,
 )
-count("fold", "--by product:fold", "lower(product)", "lowerUTF8(product)", scripts=True)
+job(
+    "count-fold",
+    "count --by product:fold",
+    "SELECT p, c FROM (SELECT lower(product) AS k, min(product) AS p, count(*) AS c FROM {0} GROUP BY k) AS t ORDER BY k",
+    clickhouse="SELECT min(product), count(*) FROM {0} GROUP BY lowerUTF8(product) AS k ORDER BY k",
+    scripts=True,
+)
 count(
     "extract",
     """--let "k = extract(url, '//([^/]+)/')" --by k""",

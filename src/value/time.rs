@@ -291,7 +291,8 @@ impl<'a> Text<'a> {
     fn word(&mut self, words: &[&str]) -> Option<i32> {
         let word = &self.0[..self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()];
         let is_start = |of: &&str| {
-            word.len() >= of.len().min(3)
+            word.first().is_some_and(|first| first.eq_ignore_ascii_case(&of.as_bytes()[0]))
+                && word.len() >= of.len().min(3)
                 && of.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
         };
         let index = words.iter().position(is_start)?;
