@@ -5,7 +5,7 @@
 //! ```
 //!
 //! A job of several shuffles takes that way once for each, and the results of one round are the input of the next. What a
-//! job of a plan leaves for a later one is [kept] on HDFS.
+//! job of a plan leaves for a later one is kept on HDFS.
 //!
 //! Each task is this same program with the same arguments, so it builds the same jobs. It is told the outcome of those
 //! before its own, and runs one share of that on the ordinary engine. Hadoop starts and retries the tasks, and carries batches of pairs between them. It never
