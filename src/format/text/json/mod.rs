@@ -7,7 +7,7 @@ mod template;
 use std::ops::Range;
 
 use self::paths::{Match, Paths};
-use self::template::Template;
+use self::template::Templates;
 use super::batch::Layout;
 use super::column::Column;
 use crate::value::text::json::Malformed;
@@ -29,9 +29,7 @@ pub(super) fn loose_columns<'r>(records: impl Iterator<Item = &'r [u8]>, columns
 pub(super) struct Finder<'s> {
     paths: Paths,
     loose: &'s [bool],
-    template: Template,
-    /// For each column, the template's value that it is.
-    slots: Vec<Option<usize>>,
+    templates: Templates,
     misses: u32,
     values: Vec<(Match, Range<usize>)>,
     /// Whether any record has had each column.
@@ -41,7 +39,7 @@ pub(super) struct Finder<'s> {
 }
 
 impl<'s> Finder<'s> {
-    /// Where records differ in shape, only one in so many becomes the template.
+    /// After so many records of unknown shapes, only one in so many becomes a template.
     const PATIENCE: u32 = 32;
 
     pub(super) fn new(columns: &[Column], loose: &'s [bool]) -> Self {
@@ -49,8 +47,7 @@ impl<'s> Finder<'s> {
         Self {
             paths: Paths::new(columns),
             loose,
-            template: Template::default(),
-            slots: Vec::new(),
+            templates: Templates::default(),
             misses: 0,
             values,
             found,
@@ -65,22 +62,23 @@ impl<'s> Finder<'s> {
             let is_null = data[text.start + value.start] == b'n';
             layout.push_field(text.start + value.start, text.start + if is_null { value.start } else { value.end });
         };
-        if self.template.follow(&data[text.start..], text.len()).is_some() {
-            self.slots.iter().for_each(|slot| push(slot.map_or(0..0, |slot| self.template.value(slot))));
-        } else {
-            self.parse(&data[text.clone()])?;
-            self.values.iter().for_each(|(_, value)| push(value.clone()));
+        if let Some(values) = self.templates.follow(&data[text.start..], text.len()) {
+            values.for_each(push);
+            return Ok(());
         }
+        self.parse(&data[text.clone()])?;
+        self.values.iter().for_each(|(_, value)| push(value.clone()));
         Ok(())
     }
 
     #[inline(never)]
     fn parse(&mut self, record: &[u8]) -> Result<(), Malformed> {
-        let (learns, mut leaves) = (self.misses.is_multiple_of(Self::PATIENCE), Vec::new());
+        let (learns, mut leaves) =
+            (self.misses < Self::PATIENCE || self.misses.is_multiple_of(Self::PATIENCE), Vec::new());
         self.misses = self.misses.wrapping_add(1);
         self.values.fill((Match::None, 0..0));
         let mut note = |leaf, is_on_path| {
-            if learns && leaves.len() <= Template::MOST_VALUES {
+            if learns && leaves.len() <= Templates::MOST_VALUES {
                 leaves.push((leaf, is_on_path));
             }
         };
@@ -100,8 +98,7 @@ impl<'s> Finder<'s> {
                 _ => leaves.iter().position(|(leaf, _)| leaf == value).map(Some),
             };
             let slots: Option<Vec<_>> = self.values.iter().map(slot).collect();
-            self.template = slots.as_ref().and_then(|_| Template::of(record, &leaves)).unwrap_or_default();
-            self.slots = slots.unwrap_or_default();
+            slots.into_iter().for_each(|slots| self.templates.add(record, &leaves, slots));
         }
         Ok(())
     }
@@ -127,5 +124,36 @@ impl PathFinder {
         self.0.find(json, &mut values, &mut |_, _| {}).ok()?;
         let [(found, value)] = values;
         (found != Match::None).then(|| &json[value])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_that_follows_a_template_has_the_values_that_parsing_finds() {
+        let (columns, mut rng) =
+            (["a", "b.c", "the longest name of all"].map(Column::parse), fastrand::Rng::with_seed(1));
+        let (mut finder, mut followed) = (Finder::new(&columns, &[false; 3]), 0);
+        for round in 0..20_000 {
+            let member = |_| {
+                let name = ["a", "b", "x", "the longest name of all", "a2", "b2", "c2", "d2", "e2"]
+                    [rng.usize(..4 + round / 4000)];
+                format!("\"{name}\":{}", rng.choice(["1", "\"}\"", "null", "{\"c\":22}", "{\"d\":[]}"]).unwrap())
+            };
+            let record = format!("{{{}}}", (0..1 + round % 3).map(member).collect::<Vec<_>>().join(","));
+            let padded = format!("{record}\n{:16}", "");
+            let found = finder.templates.follow(padded.as_bytes(), record.len()).map(Vec::from_iter);
+            if let Some(found) = found {
+                let mut fresh = Finder::new(&columns, &[false; 3]);
+                fresh.parse(record.as_bytes()).unwrap();
+                assert!(fresh.values.into_iter().map(|(_, value)| value).eq(found), "{record}");
+                followed += 1;
+            } else {
+                finder.parse(record.as_bytes()).unwrap();
+            }
+        }
+        assert!(followed > 4000, "{followed}");
     }
 }
