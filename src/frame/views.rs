@@ -8,7 +8,7 @@ use super::times::Times;
 use super::{Frame, Numbers, Vector, canonical, cast, expression, nested, numbers, respell, times, typed};
 use crate::Cells;
 use crate::value::Conventions;
-use crate::value::text::json;
+use crate::value::text::{json, slice};
 use crate::value::typed::packed::Cell;
 use crate::value::typed::{Kind, Series, Stored};
 
@@ -248,5 +248,17 @@ impl<'a> Frame<'a> {
 }
 
 fn unquoted(spelt: &Cells<'_>) -> Cells<'static> {
-    Cells::written(spelt.len(), |row, out| out.extend_from_slice(&json::unquoted(spelt.get(row))))
+    let mut cells = spelt.compacted();
+    if memchr::memchr(b'\\', &cells.bytes).is_some() {
+        let write = |row, out: &mut Vec<u8>| out.extend_from_slice(&json::unquoted(cells.get(row)));
+        return Cells::written_in(cells.bytes.len(), cells.len(), write);
+    }
+    for span in &mut cells.spans {
+        match slice(&cells.bytes, *span) {
+            [b'"', .., b'"'] => *span = [span[0] + 1, span[1] - 1],
+            b"null" => span[1] = span[0],
+            _ => {}
+        }
+    }
+    cells
 }

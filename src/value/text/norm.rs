@@ -105,7 +105,8 @@ fn ascii_len(text: &[u8]) -> usize {
 /// It has no branch and no table, so that the compiler makes vector code of it.
 #[inline(always)]
 fn respell_ascii(text: &[u8], out: &mut Vec<u8>) {
-    let respell = |byte: u8| {
+    #[inline(always)]
+    fn respell(byte: u8) -> u8 {
         let is_in = |first: u8, last: u8| byte.wrapping_sub(first) <= last - first;
         let is_gap = is_in(b' ', b'/') & (byte != b'$') & (byte != b'+')
             | is_in(b'\t', b'\r')
@@ -116,7 +117,7 @@ fn respell_ascii(text: &[u8], out: &mut Vec<u8>) {
             | (byte == b'{')
             | (byte == b'}');
         if is_gap { b' ' } else { byte | u8::from(is_in(b'A', b'Z')) << 5 }
-    };
+    }
     let start = out.len();
     out.extend_from_slice(text);
     for byte in &mut out[start..] {

@@ -165,7 +165,7 @@ impl Reducer<(u64, u64), (), u64, u64> for Checker {
         let [ones, others] = &mut self.sets;
         self.near.store.read_set(one, ones)?;
         self.near.store.read_set(other, others)?;
-        let is_similar = ones.similarity(others) >= self.near.threshold;
+        let is_similar = ones.is_similar(others, self.near.threshold);
         self.counts = [self.counts[0] + 1, self.counts[1] + i64::from(is_similar)];
         if is_similar { out.emit(one, other) } else { Ok(()) }
     }

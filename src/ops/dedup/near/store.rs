@@ -76,6 +76,7 @@ impl ShingleStore {
         if set.text.replace(text) == Some(text) {
             return Ok(());
         }
+        set.marks.clear();
         let head: Head = self.0.get(text)?;
         let (count, start) = (head.count as usize, text + Head::LEN + u64::from(head.claim_len));
         (set.level, set.is_wide) = (head.level, head.is_wide());
@@ -100,11 +101,37 @@ pub(super) struct Set {
     /// Scratch space, for reading and for comparing.
     halves: Vec<u32>,
     table: Vec<(u64, u8)>,
+    /// Once it has been compared: a mark for some bits of each of its hashes, and the number of those marks.
+    marks: Vec<bool>,
+    marked: usize,
 }
 
 impl Set {
+    /// Whether its similarity to `other` is at least `threshold`.
+    pub(super) fn is_similar(&mut self, other: &Self, threshold: f64) -> bool {
+        (self.level != other.level || self.most_similarity(other) >= threshold) && self.similarity(other) >= threshold
+    }
+
+    /// A bound that takes far less time, where one set is compared with many. Shingles that share a mark can only raise it.
+    fn most_similarity(&mut self, other: &Self) -> f64 {
+        const MARKS: usize = 1 << 14;
+        let place = |hash: &u64| (hash >> 32) as usize % MARKS;
+        if self.marks.is_empty() {
+            self.marks.resize(MARKS, false);
+            self.marked =
+                self.hashes.iter().filter(|hash| !std::mem::replace(&mut self.marks[place(hash)], true)).count();
+        }
+        let (mut seen, mut in_both, mut in_either) = ([0_u64; MARKS / 64], 0, self.marked);
+        for place in other.hashes.iter().map(place) {
+            let (is_marked, is_seen) = (self.marks[place], seen[place / 64] >> (place % 64) & 1 == 1);
+            seen[place / 64] |= 1 << (place % 64);
+            (in_both, in_either) = (in_both + usize::from(is_marked), in_either + usize::from(!is_marked & !is_seen));
+        }
+        if in_either == 0 { 1.0 } else { in_both as f64 / in_either as f64 }
+    }
+
     /// The Jaccard similarity: the number of shingles that both have, over the number that either has.
-    pub(super) fn similarity(&mut self, other: &Self) -> f64 {
+    fn similarity(&mut self, other: &Self) -> f64 {
         if (&self.hashes, self.level) == (&other.hashes, other.level) {
             return 1.0;
         }
@@ -127,5 +154,24 @@ impl Set {
             }
         }
         f64::from(in_both) / f64::from(in_either.max(1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bound_is_never_below_the_similarity() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for len in [0, 1, 5, 300, 300, 300, 20_000] {
+            let pool: Vec<_> = (0..len + 1).map(|_| rng.u64(..) << 32).collect();
+            let mut set = || Set { hashes: (0..len).map(|_| pool[rng.usize(..=len)]).collect(), ..Set::default() };
+            let (mut one, other) = (set(), set());
+            assert!(one.most_similarity(&other) >= one.similarity(&other));
+        }
+        let set =
+            |numbers: std::ops::Range<u64>| Set { hashes: numbers.map(|own| own << 32).collect(), ..Set::default() };
+        assert_eq!(set(0..300).most_similarity(&set(100..400)), 0.5);
     }
 }
