@@ -65,7 +65,6 @@ impl Signature {
         self.tallies.push(tally.clone());
     }
 
-    /// The error for `what`, of which nobody can tell whether it has changed.
     /// Keeps what `other` does as well.
     #[cfg(feature = "yarn")]
     pub(crate) fn keep_all(&mut self, other: &Self) {
@@ -77,6 +76,7 @@ impl Signature {
         }
     }
 
+    /// The error for `what`, of which nobody can tell whether it has changed.
     pub(crate) fn refuse(what: &str) -> Error {
         Error::usage(format!("a checkpoint cannot tell whether {what} has changed; save it to a file first"))
     }

@@ -32,6 +32,12 @@ pub(super) fn malformed() -> Failure {
     Failure::permanent("the server's answer is not what its protocol asks for")
 }
 
+/// The first cause of `error` that is an `E`.
+pub(super) fn cause_of<E: std::error::Error + 'static>(error: &object_store::Error) -> Option<&E> {
+    let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    causes.find_map(|cause| cause.downcast_ref())
+}
+
 impl Failure {
     pub(super) fn permanent(words: impl ToString) -> Self {
         Self { kind: ErrorKind::Other, words: words.to_string(), retry: Retry::Never }
@@ -75,8 +81,7 @@ impl Failure {
 
     /// The failure that has caused `error`, if a request has failed.
     pub(super) fn within(error: &object_store::Error) -> Option<Self> {
-        let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-        causes.find_map(|cause| cause.downcast_ref()).cloned()
+        cause_of(error).cloned()
     }
 
     fn of_tls(cause: &rustls::Error) -> Self {

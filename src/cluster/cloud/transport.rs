@@ -19,7 +19,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, SendBody};
 
 use super::aws::Signer;
-use super::failure::{Failure, Retry, malformed, unsendable};
+use super::failure::{Failure, Retry, cause_of, malformed, unsendable};
 use super::proxy::proxy_for;
 use super::upload::{PART, Part};
 use super::variables::Variables;
@@ -111,7 +111,6 @@ impl Transport {
 
     /// The error with which a call has ended, without the crate's words.
     pub(super) fn explain(&self, error: &object_store::Error) -> io::Error {
-        let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
         match (Failure::within(error), error) {
             (Some(failure), _) if failure.retry == Retry::Never || self.retries().max_retries == 0 => failure.into(),
             // The rest of a whole file cannot be asked for.
@@ -124,7 +123,7 @@ impl Transport {
             (_, object_store::Error::NotSupported { .. }) => {
                 io::Error::new(io::ErrorKind::Unsupported, "the server does not send parts of a file")
             }
-            _ if causes.any(|cause| cause.is::<HttpError>()) => unsendable().into(),
+            _ if cause_of::<HttpError>(error).is_some() => unsendable().into(),
             _ if self.0.rules.is_web => io::Error::new(io::ErrorKind::Unsupported, malformed().words),
             _ => Failure::permanent(format!("{}, or the credentials cannot be had", malformed())).into(),
         }

@@ -219,7 +219,7 @@ fn round(number: &Decimal, decimals: i64) -> Decimal {
 
 /// Where the characters of `text` start, which is UTF-8.
 #[inline(always)]
-fn starts_of_characters(text: &[u8]) -> impl Iterator<Item = usize> {
+fn starts_of_characters(text: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
     text.iter().enumerate().filter(|(_, byte)| byte.cast_signed() >= -0x40).map(|(at, _)| at)
 }
 
@@ -236,7 +236,7 @@ fn narrowed(cells: &Cells<'_>, part: impl Fn(usize, &[u8]) -> Range<usize>) -> C
 fn trimmed(text: &[u8]) -> Range<usize> {
     // White space starts with a byte of ASCII, or with one of these.
     let may_be_space = |at: Option<usize>| at.is_some_and(|at| matches!(text[at], 0..=b' ' | 0xc2 | 0xe1..=0xe3));
-    let last = text.iter().rposition(|byte| byte.cast_signed() >= -0x40);
+    let last = starts_of_characters(text).next_back();
     if !may_be_space(last.map(|_| 0)) && !may_be_space(last) {
         return 0..text.len();
     }
