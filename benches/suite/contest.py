@@ -101,7 +101,8 @@ def hold(
 
 def agrees(case: Case, tool: Tool, expected: Path, result: Path) -> bool:
     """Whether a result is the same as millrace's first. millrace itself must always repeat its bytes."""
-    if case.by_value and tool.name != "millrace" and not tool.compare_through:
+    is_engine = tool.announces and tool.name != "millrace"
+    if case.by_value and is_engine:
         # The check has a process of its own, as each command would inherit the peak memory of this one.
         check = [
             sys.executable,

@@ -477,6 +477,16 @@ CUSTOMERS = dataset(
     city=(TEXT, "label('city-', pick(197, 3000, i), 4)"),
     about=(TEXT, "prose(200, 12, i)"),
 )
+AISLES = dataset(
+    "aisles.csv",
+    CSV,
+    "20",
+    category=(
+        TEXT,
+        "['Tools', 'Garden', 'Toys', 'Books', 'Sport'][1 + i % 5] || ['', ' A', ' B', ' C'][1 + i // 5]",
+    ),
+    aisle=(INT, "i"),
+)
 # About a third of the rows repeat an earlier one.
 REPEATED = "pick(202, fitting(60), i)"
 REPEATS = dataset(

@@ -50,6 +50,13 @@ RECIPES = {
     "shapes.jsonl": r"""sed -E -e '1~3s/"sold":"[^"]*",//' -e '1~4s/^\{(.*),("note":.*)\}$/{\2,\1}/' \
         -e '1~5s/"quantity"/"gift":{"wrap":true,"to":["a"]},&/' -e '1~7s/,"url":"[^"]*"//' @shop.jsonl""",
     "nested-gzip": "mkdir folder; split -n l/8 --filter 'gzip > $FILE.jsonl.gz' @nested.jsonl folder/",
+    "sizes": r"""awk -F'\t' '{n = $3 % 9973; printf "%.1f%s\t%s\tlib-%d.%d.%d\t%g\t%s\n", n / 10,
+        substr("KMG", 1 + $3 % 3, 1), substr("JanFebMarAprMayJunJulAugSepOctNovDec", 1 + 3 * ($3 % 12), 3),
+        n % 7, n % 101, $3 % 1009, $2 * 10 ^ (n % 19 - 9), $1}' @events | whole""",
+    "text-ru": "LC_ALL=C.UTF-8 sed 'y/abcdefghijklmnopqrstuvwxyz/абцдефгхийклмнопярстувжщыз/' @text | whole",
+    "pages": "cut -f 4 @events > t; cat t t t t t t t t | whole",
+    "access.log": r"""awk -F'\t' '{n = $3; printf "10.%d.%d.%d - - [%02d/Mar/2026:%02d:%02d:%02d +0000] \"GET %s HTTP/1.1\" %d %d \"-\" \"Agent/%d (Linux)\"\n",
+        n % 7, n % 251, n % 241, 1 + n % 28, n % 24, n % 59, n % 53, $4, n % 17 ? 200 : 404, n % 99991, n % 97}' @events | whole""",
     "groups.csv.gz": "gzip < @groups.csv",
     # A stable sort by a key that no line has is a copy.
     **{

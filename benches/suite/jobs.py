@@ -9,17 +9,15 @@ import lineitem
 import ordered
 import selection
 import sweep
+import sweep_lines
 import tpch
 import wide
-from model import JSONL, Format, Job, Table
+from model import JSONL, TABBED, Format, Job, Table
+from sweep_lines import EVENT, EVENTS, LINES
 
 # These are in MiB: millrace's budget, and the most that a peer may use.
 BUDGET, PEER_CAP = 256, 12288
 
-TABBED = Format("delimited", "\t")
-EVENT = {"user": "VARCHAR", "amount": "BIGINT", "at": "BIGINT", "page": "VARCHAR"}
-LINES = Table("tera", TABBED, {"line": "VARCHAR"})
-EVENTS = Table("events", TABBED, EVENT)
 NUMBERED = Table("numbered", TABBED, {"n": "BIGINT", **EVENT})
 USERS = Table(
     "users", TABBED, {"user": "VARCHAR", "events": "BIGINT", "total": "BIGINT"}
@@ -36,6 +34,7 @@ BYTE_JOBS = [
         "sort",
         "SELECT * FROM {0} ORDER BY line",
         lambda pl, t: t.sort("line"),
+        gnu=True,
     ),
     Job(
         "sort-keyed",
@@ -43,6 +42,7 @@ BYTE_JOBS = [
         "sort -t '\t' -k2,2n",
         'SELECT * FROM {0} ORDER BY amount, "user", "at", page',
         lambda pl, t: t.sort("amount", "user", "at", "page"),
+        gnu=True,
     ),
     Job(
         "wordcount",
@@ -110,7 +110,7 @@ VALUE_GROUPS = {
     "parquet": [*lake.JOBS, *lineitem.JOBS],
     "chains": tpch.JOBS,
     "ordered": ordered.JOBS,
-    "sweep": sweep.JOBS,
+    "sweep": sorted([*sweep.JOBS, *sweep_lines.JOBS], key=lambda job: job.name),
 }
 
 JOBS: dict[str, Job] = {}

@@ -18,6 +18,7 @@ class Format:
 
 
 CSV = Format("delimited", header=True, quoting="necessary")
+TABBED = Format("delimited", "\t")
 JSONL = Format("jsonl")
 PARQUET = Format("parquet")
 
@@ -47,6 +48,10 @@ class Job:
     # These are the arguments of xan and the verb of Miller, without the input, where one step does the job.
     xan: str = ""
     miller: str = ""
+    # GNU sort runs the job too, with the same arguments.
+    gnu: bool = False
+    # The rows of the result come in no fixed order, so they are sorted before they are compared.
+    unordered: bool = False
     # The result has this format. By default it has that of the first table.
     writes: Format | None = None
     # A successful millrace exits with this code.

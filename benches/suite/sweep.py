@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import datasets as data
-from model import CSV, JSONL, Format, Job, Table
+from model import CSV, JSONL, Job, Table
 
 SHOP, RUSSIAN, SHOP_JSON = data.SHOP, data.RUSSIAN_SHOP, data.SHOP_JSON
 # These keys have 20 values, 100,000, and one for every three rows.
@@ -23,13 +23,12 @@ def job(
     *tables: Table,
     clickhouse: str = "",
     polars: Callable[..., Any] | None = None,
-    writes: Format | None = None,
     scripts: bool = False,
+    **more: Any,
 ) -> None:
     """Adds a job, by default on the shop's table. With `scripts`, it is run on the Russian one as well."""
-    added = Job(
-        name, list(tables or [SHOP]), arguments, sql, polars, clickhouse, writes=writes
-    )
+    inputs = list(tables or [SHOP])
+    added = Job(name, inputs, arguments, sql, polars, clickhouse, **more)
     JOBS.append(added)
     if scripts:
         JOBS.append(replace(added, name=f"{name}-ru", tables=[RUSSIAN]))
@@ -134,12 +133,55 @@ function(
         "n", (pl.col("shipped") - pl.col("sold")).dt.total_seconds()
     ),
 )
+function("remainder", "n % 7")
+function("ceil", "ceil(price)")
+function(
+    "calendar",
+    "year(sold) * 10000 + month(sold) * 100 + day(sold)",
+    "extract(year FROM sold) * 10000 + extract(month FROM sold) * 100 + extract(day FROM sold)",
+)
+function(
+    "weekday",
+    "weekday(sold)",
+    "isodow(sold)",
+    "toDayOfWeek(sold)",
+    polars=lambda pl, t: t.select("n", pl.col("sold").dt.weekday()),
+)
+function(
+    "later",
+    "sold + 3600",
+    "sold + INTERVAL 3600 SECOND",
+    polars=lambda pl, t: t.select(
+        "n",
+        (pl.col("sold") + pl.duration(hours=1)).dt.cast_time_unit("ms"),
+    ),
+)
+function("test", "price > 500 and quantity < 3")
+function(
+    "words",
+    "len(words(note))",
+    "len(string_split(note, ' '))",
+    "length(splitByChar(' ', note))",
+    polars=lambda pl, t: t.select("n", pl.col("note").str.split(" ").list.len()),
+    scripts=True,
+)
 
 test("equal", "category = 'Tools'")
 test("number", "price between 100 and 200")
 test("float", "weight < 0.25")
 test("time", "sold >= 2026-01-01", "sold >= TIMESTAMP '2026-01-01 00:00:00'")
 test("in", "quantity in (1, 3, 5, 7)")
+test("in-texts", "category in ('Tools', 'Toys A', 'Books C')")
+test("columns", "quantity > discount")
+test("text-order", "customer >= 'c000100000'")
+test(
+    "any-case",
+    "note ~ '(?i)tea|теа'",
+    "regexp_matches(note, '(?i)tea|теа')",
+    "match(note, '(?i)tea|теа')",
+    polars=lambda pl, t: t.select(pl.col("note").str.contains("(?i)tea|теа").sum()),
+    scripts=True,
+)
 test("null", "discount is null")
 test("word", "note ~ 'tea'", "note LIKE '%tea%'")
 test(
@@ -178,6 +220,33 @@ count(
     ),
 )
 count("day", "--by sold:day", "CAST(sold AS DATE)")
+for unit, spelling in [("hour", "%Y-%m-%dT%H"), ("month", "%Y-%m")]:
+    job(
+        f"count-{unit}",
+        f"count --by sold:{unit}",
+        f"SELECT strftime(k, '{spelling}'), count(*) FROM (SELECT date_trunc('{unit}', sold) AS k FROM {{0}}) GROUP BY k ORDER BY k",
+        clickhouse=f"SELECT formatDateTime(k, '{spelling}'), count(*) FROM {{0}} GROUP BY date_trunc('{unit}', sold) AS k ORDER BY k",
+    )
+count("integer", "--by n", "n")
+count("float", "--by weight", "weight")
+count("time", "--by sold", "sold")
+count("long-text", "--by note", "note", scripts=True)
+job(
+    "count-three-keys",
+    "count --by category,quantity,price",
+    "SELECT category, quantity, price, count(*) FROM {0} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3",
+)
+job(
+    "count-top-per",
+    "count --by category,product --top 3 --per category",
+    "SELECT * FROM (SELECT category, product, count(*) AS c FROM {0} GROUP BY 1, 2) AS t "
+    "QUALIFY row_number() OVER (PARTITION BY category ORDER BY c DESC, product) <= 3 ORDER BY category, c DESC, product",
+)
+job(
+    "count-order-by",
+    "count --by customer --order-by count:desc",
+    "SELECT customer, count(*) AS c FROM {0} GROUP BY 1 ORDER BY c DESC, customer",
+)
 count("decimal", "--by price", "price")
 job(
     "count-top",
@@ -199,6 +268,15 @@ aggregate(
 aggregate("latest", "--max sold", "max(sold)")
 aggregate("least-text", "--min url", "min(url)")
 aggregate("last", "--last url", "arg_max(url, n)", "argMax(url, n)")
+aggregate("first", "--first price", "arg_min(price, n)", "argMin(price, n)")
+aggregate("greatest", "--max weight", "max(weight)")
+aggregate("distinct-text", "--count-distinct url", "count(DISTINCT url)")
+aggregate(
+    "quantile",
+    "--quantile 0.9:price",
+    "quantile_cont(CAST(price AS DOUBLE), 0.9)",
+    "quantileExactInclusive(0.9)(toFloat64(price))",
+)
 aggregate("distinct", "--count-distinct price", "count(DISTINCT price)")
 aggregate(
     "median",
@@ -207,11 +285,56 @@ aggregate(
     "quantileExactInclusive(0.5)(weight)",
 )
 
+for key in KEYS:
+    sums = ", ".join(
+        f"sum(CASE WHEN quantity = {q} THEN price END) AS q{q}" for q in range(1, 11)
+    )
+    job(
+        f"pivot-by-{key}",
+        f"agg --by {key} --pivot quantity --sum price",
+        f"SELECT {key}, {sums} FROM {{0}} GROUP BY 1 ORDER BY 1",
+    )
+    job(
+        f"list-by-{key}",
+        f"agg --by {key} --list quantity --to jsonl",
+        f"SELECT {key}, list(quantity ORDER BY n) FROM {{0}} GROUP BY 1 ORDER BY 1",
+        clickhouse=f"SELECT {key}, arraySort((q, i) -> i, groupArray(quantity), groupArray(n)) AS x FROM {{0}} GROUP BY 1 ORDER BY 1",
+        polars=lambda pl, t, key=key: t.group_by(key).agg("quantity").sort(key),
+        writes=JSONL,
+    )
+    for name, ours, sql, frame in [
+        ("number", "row_number()", "row_number()", ""),
+        ("lead", "lead(quantity, 2)", "lead(quantity, 2)", ""),
+        ("running", "running_max(price)", "max(price)", "ROWS UNBOUNDED PRECEDING"),
+        (
+            "group",
+            "group_sum(price)",
+            "sum(price)",
+            "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING",
+        ),
+    ]:
+        query = f"SELECT {key}, n, {sql} OVER (PARTITION BY {key} ORDER BY n {frame}) AS x FROM {{0}} ORDER BY {key}, n"
+        job(
+            f"window-{name}-{key}",
+            f"window --per {key} --by n --let 'x = {ours}' --columns {key},n,x",
+            query,
+            clickhouse=query.replace("lead(quantity", "lead(toNullable(quantity)"),
+        )
+job(
+    "window-input-order",
+    "window --per product --let 'x = group_count(n)' --input-order",
+    "SELECT *, count(*) OVER (PARTITION BY product) AS x FROM {0} ORDER BY n",
+    polars=lambda pl, t: t.with_columns(x=pl.len().over("product")),
+)
+
 for name, ours, order in [
     ("text", "note", "note"),
     ("few", "category", "category"),
     ("decimal", "price:desc", "price DESC"),
     ("float", "weight", "weight"),
+    ("time", "sold", "sold"),
+    ("missing", "discount", "discount NULLS LAST"),
+    ("sorted", "n", "n"),
     ("two-keys", "product,sold:desc", "product, sold DESC"),
 ]:
     sql = f"SELECT * FROM {{0}} ORDER BY {order}, n"
@@ -242,6 +365,29 @@ for key in KEYS:
         f"SELECT * FROM {{0}} WHERE n IN (SELECT max(n) FROM {{0}} GROUP BY {key}) ORDER BY n",
         polars=lambda pl, t, key=key: t.unique(key, keep="last", maintain_order=True),
     )
+    job(
+        f"dedup-max-{key}",
+        f"dedup --by {key} --keep max:weight",
+        f"SELECT * FROM {{0}} WHERE n IN (SELECT arg_max(n, weight) FROM {{0}} GROUP BY {key}) ORDER BY n",
+        clickhouse=f"SELECT * FROM {{0}} WHERE n IN (SELECT argMax(n, weight) FROM {{0}} GROUP BY {key}) ORDER BY n",
+        polars=lambda pl, t, key=key: t.filter(
+            pl.col("weight") == pl.col("weight").max().over(key)
+        ),
+    )
+    job(
+        f"sort-unique-{key}",
+        f"sort --unique --by {key}",
+        f"SELECT * FROM {{0}} WHERE n IN (SELECT min(n) FROM {{0}} GROUP BY {key}) ORDER BY {key}",
+        polars=lambda pl, t, key=key: t.unique(key, keep="first").sort(key),
+    )
+job(
+    "shuf",
+    "shuf --seed 1",
+    "SELECT * FROM {0} ORDER BY hash(n)",
+    clickhouse="SELECT * FROM {0} ORDER BY intHash64(n)",
+    polars=lambda pl, t: t.sort(pl.col("n").hash()),
+    unordered=True,
+)
 job(
     "dedup-rows",
     "dedup",
@@ -272,6 +418,22 @@ job(
     SHOP,
     data.CUSTOMERS,
 )
+for kind in ["inner", "left", "full"]:
+    job(
+        f"join-{kind}",
+        f"join --kind {kind} --by customer --columns customer,n,price,city",
+        f"SELECT customer, n, price, city FROM {{0}} AS l {kind} JOIN {{1}} AS r USING (customer) ORDER BY customer, n",
+        SHOP,
+        data.CUSTOMERS,
+    )
+for name, order in [("join-few", "category, n"), ("join-few-input-order", "n")]:
+    job(
+        name,
+        f"join --by category --columns category,n,url,note,aisle {'--input-order' * (order == 'n')}",
+        f"SELECT category, n, url, note, aisle FROM {{0}} AS l JOIN {{1}} AS r USING (category) ORDER BY {order}",
+        SHOP,
+        data.AISLES,
+    )
 job(
     "join-then-sum",
     "join {0} {1} --by customer then agg --by city --sum price",
@@ -312,4 +474,66 @@ job(
     ),
     scripts=True,
 )
-JOBS.sort(key=lambda each: each.name)
+job(
+    "drop",
+    "select --drop url,weight",
+    f"SELECT {', '.join(name for name in SHOP.columns if name not in ('url', 'weight'))} FROM {{0}}",
+)
+job(
+    "quoted-to-jsonl",
+    "select --to jsonl",
+    "SELECT * FROM {0}",
+    data.QUOTED,
+    writes=JSONL,
+)
+job(
+    "json-let",
+    "select --let 'total = price * quantity'",
+    "SELECT *, price * quantity AS total FROM {0}",
+    SHOP_JSON,
+)
+job(
+    "json-dedup",
+    "dedup --by customer",
+    "SELECT * FROM {0} WHERE n IN (SELECT min(n) FROM {0} GROUP BY customer) ORDER BY n",
+    SHOP_JSON,
+    polars=lambda pl, t: t.unique("customer", keep="first", maintain_order=True),
+)
+job(
+    "json-dedup-rows",
+    "dedup",
+    "SELECT DISTINCT * FROM {0} ORDER BY n",
+    SHOP_JSON,
+    polars=lambda pl, t: t.unique(keep="first", maintain_order=True),
+)
+job(
+    "json-join",
+    "join --by customer --input-order --columns n,price,city",
+    "SELECT n, price, city FROM {0} AS l JOIN {1} AS r USING (customer) ORDER BY n",
+    SHOP_JSON,
+    data.CUSTOMERS,
+)
+job(
+    "json-paths",
+    "select --columns id,country=actor.geo.country,bytes=request.bytes --to csv",
+    "SELECT id, actor.geo.country, request.bytes FROM {0}",
+    data.NESTED,
+    writes=CSV,
+)
+# The engines find the range of each column too, though only the counts are compared.
+job(
+    "describe",
+    "describe {0} then select --columns values",
+    f"SELECT unnest([{', '.join(f'c{name}' for name in SHOP.columns)}]) FROM (SELECT "
+    + ", ".join(
+        f"count({name}) * (min({name}) <= max({name}))::INT AS c{name}"
+        for name in SHOP.columns
+    )
+    + " FROM {0})",
+    polars=lambda pl, t: t.select(
+        pl.concat_list(
+            pl.col(name).count() * (pl.col(name).min() <= pl.col(name).max())
+            for name in SHOP.columns
+        ).explode()
+    ),
+)

@@ -66,9 +66,18 @@ def millrace(binary: Path, threads: int = THREADS) -> Tool:
     return Tool("millrace", command)
 
 
+def python_package() -> Tool:
+    """The installed package, in place of the command."""
+
+    def command(job: str, inputs: list[Path], mib: int) -> str:
+        return words(sys.executable, HERE / "calls.py", job, mib, "out", *inputs)
+
+    return Tool("millrace", command, announces=True)
+
+
 def sort_like(program: str) -> Command:
     def command(job: str, inputs: list[Path], mib: int) -> str | None:
-        if job not in ("sort", "sort-keyed"):
+        if not JOBS[job].gnu:
             return None
         options = [f"-S{mib}M", f"--parallel={THREADS}", "-T.", "-o", "out"]
         sort, path = (

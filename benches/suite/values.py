@@ -68,4 +68,6 @@ if __name__ == "__main__":
     polars = importlib.import_module("polars")
     form = JOBS[job].result_format
     results = [polars_scan(polars, path, form, None).collect() for path in paths]
+    if JOBS[job].unordered:
+        results = [result.sort(result.columns[0]) for result in results]
     sys.exit(difference(polars, *results))
