@@ -16,8 +16,8 @@ import serial
 import streams
 from contest import Contest, hold
 from inputs import Inputs
-from jobs import GROUPS, PEER_CAP, VALUE_GROUPS
-from tools import has_package, millrace, peers
+from jobs import GROUPS, JOBS, PEER_CAP, VALUE_GROUPS
+from tools import has_package, millrace, peers, python_package, rust_library
 
 ROOT = Path(__file__).resolve().parents[2]
 # The chart has the latest results of these groups.
@@ -48,6 +48,12 @@ def main() -> None:
         help="the cargo profile to build millrace with",
     )
     parser.add_argument(
+        "--through",
+        choices=["command", "python", "rust"],
+        default="command",
+        help="the interface to time; the last two run only the jobs of the sweep that are no GNU sort's",
+    )
+    parser.add_argument(
         "--size",
         type=int,
         help="bytes in an input (default: 1 GB, or 200 MB with --quick)",
@@ -72,12 +78,17 @@ def main() -> None:
     if options.quick and set(options.group or []) - set(GROUPS):
         parser.error(f"--quick runs only the groups {', '.join(GROUPS)}")
 
+    is_library = options.through != "command"
+    if is_library and (options.quick or options.group != ["sweep"]):
+        parser.error("--through needs --group sweep, and no --quick")
+
     patterns = options.case or ["*"]
     chosen = {
         group: [
             case
             for case in GROUPS.get(group, [])
             if any(fnmatchcase(case.name, pattern) for pattern in patterns)
+            and not (is_library and JOBS[case.job].gnu)
         ]
         for group in options.group or groups
     }
@@ -107,7 +118,12 @@ def main() -> None:
         cases = [case for each in chosen.values() for case in each]
         print(quick.report(cases, inputs, options.runs, options.against))
         return
-    tools = [millrace(inputs.millrace), *peers()]
+    interfaces = {
+        "command": lambda: millrace(inputs.millrace),
+        "python": python_package,
+        "rust": lambda: rust_library(options.profile),
+    }
+    tools = [interfaces[options.through](), *peers()]
     for tool in tools:
         if not tool.installed:
             print(f"{tool.name} is missing: {tool.advice}", file=sys.stderr)

@@ -104,7 +104,18 @@ JOBS = [
     words("fold", "text", "--fold", lower=True),
     words("fold-ru", "text-ru", "--fold", lower=True),
     words("top", "text", "", lower=False, top="--top 20"),
-    words("pattern", "text", "--pattern '[a-z]+'", lower=False),
+    Job(
+        "words-pattern",
+        lines("text"),
+        "count --words --pattern '[a-z]+'",
+        "SELECT w, count(*) FROM (SELECT unnest(regexp_extract_all(line, '[a-z]+')) AS w FROM {0}) GROUP BY w ORDER BY w",
+        lambda pl, t: grouped(
+            t.select(pl.col("line").str.extract_all("[a-z]+").explode()),
+            "line",
+            c=pl.len(),
+        ),
+        "SELECT arrayJoin(extractAll(line, '[a-z]+')) AS w, count(*) FROM {0} GROUP BY w ORDER BY w",
+    ),
     Job(
         "words-pairs",
         lines("fifth-of-text"),

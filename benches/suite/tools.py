@@ -1,6 +1,7 @@
 """The command with which each tool runs a job, and how to install a missing one."""
 
 import importlib.util
+import json
 import os
 import shlex
 import shutil
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from calls import calls
 from engines import ENGINES, THREADS
 from inputs import HERE
 from jobs import JOBS, Case
@@ -71,6 +73,20 @@ def python_package() -> Tool:
 
     def command(job: str, inputs: list[Path], mib: int) -> str:
         return words(sys.executable, HERE / "calls.py", job, mib, "out", *inputs)
+
+    return Tool("millrace", command, announces=True)
+
+
+def rust_library(profile: str) -> Tool:
+    """The program `benches/plans.rs`, in place of the command."""
+    build = ["cargo", "build", f"--profile={profile}", "--bench=plans"]
+    said = subprocess.check_output([*build, "--message-format=json"], cwd=HERE)
+    built = [json.loads(line) for line in said.splitlines()]
+    plans = [each for each in built if each.get("target", {}).get("name") == "plans"]
+
+    def command(job: str, inputs: list[Path], mib: int) -> str:
+        steps = json.dumps(calls(job, [*map(str, inputs)]))
+        return words(plans[0]["executable"], mib, "out", steps)
 
     return Tool("millrace", command, announces=True)
 

@@ -32,6 +32,8 @@ pub struct Config {
     pub(crate) max_fan_in: usize,
     pub(crate) always_spill: bool,
     pub(crate) map_input: bool,
+    /// Whether a job may read a local file a second time, in place of keeping its records.
+    pub(crate) rereads_input: bool,
     /// Whether the job will be cancelled once it has told its plan.
     pub(crate) plans_only: bool,
     /// Whether a write of the result may wait for a reader, which no thread of a shared pool must do.
@@ -137,6 +139,7 @@ impl Config {
             max_fan_in: usize::MAX,
             always_spill: false,
             map_input: false,
+            rereads_input: true,
             plans_only: false,
             is_streamed: false,
             joint_commit: None,
@@ -234,9 +237,11 @@ impl Config {
     /// A mapped file that shrinks raises SIGBUS, so this installs a handler for the whole process.
     /// It fails the job for a fault in our own maps, and passes any other fault on. Another process
     /// that writes to a mapped file changes records under the mapper, so do not map files that may be rewritten.
+    ///
+    /// By default files are not mapped, but `dedup` may read one twice, and fails if it has changed. With `false`, it reads each once.
     #[must_use]
     pub fn map_input(mut self, on: bool) -> Self {
-        self.map_input = on;
+        (self.map_input, self.rereads_input) = (on, on);
         self
     }
 

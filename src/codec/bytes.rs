@@ -109,6 +109,19 @@ impl<'a> Encoder<'a> {
         self.len += bytes.len();
     }
 
+    /// The same for the `range` of `source`, which need not be the split.
+    #[cfg(feature = "ops")]
+    #[inline(always)]
+    pub(crate) fn raw_from(&mut self, source: &[u8], range: std::ops::Range<usize>) {
+        match source[range.start..].first_chunk::<SHORT>() {
+            Some(wide) if range.len() <= SHORT => self.prefix(*wide, range.len()),
+            _ => {
+                copy_if_room(self.buffer, self.len, &source[range.clone()]);
+                self.len += range.len();
+            }
+        }
+    }
+
     /// Writes bytes so that they keep their order and mark their own end.
     #[inline(always)]
     pub fn delimited(&mut self, bytes: &[u8]) {
@@ -119,7 +132,7 @@ impl<'a> Encoder<'a> {
                 let first_below_two = (word.wrapping_sub(2 * ONES) & !word & (ONES << 7)).trailing_zeros() / 8;
                 first_below_two as usize >= bytes.len()
             }
-            None => memchr::memchr2(0, 1, bytes).is_none(),
+            None => !crate::base::scan::any(bytes, |byte| byte < 2),
         };
         if plain {
             self.raw(bytes);

@@ -19,7 +19,7 @@ pub(super) fn of_column<'a>(spelt: &Cells<'_>, values: Cells<'a>) -> Cells<'a> {
     let mut tree = Tree::default();
     Cells::written(values.len(), |row, out| {
         if !(is_container(spelt.get(row)) && tree.write(spelt.get(row), out)) {
-            out.extend_from_slice(values.get(row));
+            values.copy(row, out);
         }
     })
 }

@@ -116,6 +116,12 @@ impl Key {
         self.origin(columns) == named.column && (named.name.is_empty() || self.name == named.name.trim_ascii())
     }
 
+    /// Whether it orders rows as the bytes of their cells in `column` do.
+    pub(crate) fn is_text_of(&self, column: ColumnId, columns: &Columns) -> bool {
+        let is_text = columns[column].form == Form::Text || columns[column].kind() == Some(&Kind::Text);
+        is_text && (self.kind, self.column) == (Type::Text, column)
+    }
+
     /// For each row, whether it has a value.
     pub(crate) fn presence(&self, frame: &Frame<'_>) -> Vec<bool> {
         KeyEncoder::of(self, frame).completeness()
@@ -146,6 +152,17 @@ impl Key {
                     micros << 1 | u64::from(!time.nanos.is_multiple_of(1000))
                 };
                 frame.times(self.column).values.iter().map(|time| finish(time.map(rank))).collect()
+            }
+            Type::Text => {
+                let cells = frame.key_text(self.column);
+                let rank = |&[start, end]: &[u32; 2]| {
+                    let (rest, len) = (&cells.bytes[start as usize..], u64::from(end - start).min(8));
+                    let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+                    let word = u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
+                    // Seven bytes are followed by the length, which is 8 for any longer text.
+                    (len > 0).then_some(word & !(u64::MAX >> (8 * len.min(7))) | len << 1 | len >> 3)
+                };
+                cells.spans.iter().map(|span| finish(rank(span))).collect()
             }
             _ => {
                 let keys = KeyEncoder::of(&Self { descending: false, ..self.clone() }, frame).cells();

@@ -45,7 +45,7 @@ pub(crate) use self::coded::UNKNOWN;
 use self::column::Node;
 pub(crate) use self::column::{Column, ColumnId, Columns, Form, StepId};
 pub(crate) use self::encoder::{KeyEncoder, MISSING, encode_bare, encode_plain};
-pub(crate) use self::expression::{Aggregation, Extent, Pattern, WindowCall, WindowFunction, Windows};
+pub(crate) use self::expression::{Aggregation, Extent, Pattern, Searcher, WindowCall, WindowFunction, Windows};
 pub(crate) use self::fault::{Fault, Vector};
 pub(crate) use self::guess::Reliance;
 pub(crate) use self::key::{Key, KeyDecoder, Keys, Type};

@@ -6,7 +6,7 @@ use super::column::{ColumnId, Form, Node};
 use super::members::{UNEXPECTED, with_unique_names};
 use super::row::{Extent, Piece, RowFormat, Target};
 use super::{Carried, Frame};
-use crate::format::text::{RowWriter, in_quotes};
+use crate::format::text::{RowWriter, write_in_quotes};
 use crate::value::typed::packed::{self, Cell};
 use crate::value::typed::{Field, Kind, Packable, Series, pack};
 use crate::{Cells, Encode, Encoder, Format, Quotes, Result};
@@ -123,7 +123,7 @@ impl<'a> Frame<'a> {
                     } else if dialect.format() == Format::Csv && cells.iter().any(|cell| cell.starts_with(b" ")) {
                         // A space after every comma would be taken for padding.
                         cells = Cells::written(cells.len(), |row, out| match cells.get(row) {
-                            cell @ [b' ', ..] => out.extend(in_quotes(cell)),
+                            cell @ [b' ', ..] => write_in_quotes(cell, out),
                             cell => out.extend_from_slice(cell),
                         });
                     }
@@ -181,9 +181,9 @@ impl<'a> Frame<'a> {
         if dialect.are_plain(&cells) && !(carried.is_some() && (0..cells.len()).any(is_empty_string)) {
             return cells;
         }
-        Cow::Owned(Cells::written(cells.len(), |row, out| match is_empty_string(row) {
-            true => out.extend_from_slice(b"\"\""),
-            false => dialect.write(cells.get(row), out),
+        Cow::Owned(Cells::written_in(2 * cells.size(), cells.len(), |row, out| match cells.get(row) {
+            cell if is_empty_string(row) || dialect.needs_quotes(cell) => write_in_quotes(cell, out),
+            _ => cells.copy(row, out),
         }))
     }
 
@@ -277,12 +277,10 @@ impl<'f, 'a> Rendered<'f, 'a> {
             Self::Whole(cells) => Ok(cells),
             Self::Delimited { mut columns, is_line: false, .. } if columns.len() == 1 => Ok(columns.swap_remove(0).1),
             rows => {
-                let size =
-                    |cells: &Cells<'_>| cells.spans.iter().map(|[start, end]| (end - start) as usize).sum::<usize>();
                 let room: usize = match &rows {
-                    Self::Delimited { columns, .. } => columns.iter().map(|(_, cells)| size(cells) + 3 * count).sum(),
+                    Self::Delimited { columns, .. } => columns.iter().map(|(_, cells)| cells.size() + 3 * count).sum(),
                     Self::Json(columns, _) => {
-                        columns.iter().map(|(label, cells)| size(cells) + (label.len() + 4) * count).sum()
+                        columns.iter().map(|(label, cells)| cells.size() + (label.len() + 4) * count).sum()
                     }
                     Self::Whole(_) => 0,
                 };
@@ -306,7 +304,7 @@ impl Encode<[u8]> for RenderedRow<'_, '_, '_> {
     fn encode(&self, out: &mut Encoder<'_>, _: bool) -> Result<()> {
         let row = self.1;
         match self.0 {
-            Rendered::Whole(rows) => out.raw(rows.get(row)),
+            Rendered::Whole(rows) => rows.encode(row, out),
             Rendered::Delimited { columns, separator, marks_blank_rows, is_line } => {
                 if *marks_blank_rows
                     && columns.iter().all(|(_, cells)| cells.get(row).iter().all(|byte| byte == separator))
@@ -315,23 +313,24 @@ impl Encode<[u8]> for RenderedRow<'_, '_, '_> {
                 }
                 for (is_later, cells) in columns {
                     out.prefix([*separator], usize::from(*is_later));
-                    out.raw(cells.get(row));
+                    cells.encode(row, out);
                 }
                 out.prefix(*b"\n", usize::from(*is_line));
             }
             Rendered::Json(columns, end) => {
                 let mut mark = if end.is_empty() { b',' } else { b'{' };
                 for (label, cells) in columns {
-                    let value = cells.get(row);
-                    let Some(start) = (if label.is_empty() { value } else { label }).get(1..) else { continue };
+                    let (value, is_labelled) = (cells.get(row), !label.is_empty());
+                    let Some(start) = (if is_labelled { label } else { value }).get(1..) else { continue };
                     out.byte(std::mem::replace(&mut mark, b','));
                     out.raw(start);
-                    if !label.is_empty() {
-                        out.raw(if value.is_empty() { b"null" } else { value });
+                    if is_labelled {
+                        cells.encode(row, out);
+                        out.prefix(*b"null", 4 * usize::from(value.is_empty()));
                     }
                 }
                 out.prefix([mark], usize::from(mark == b'{'));
-                out.raw(end);
+                end.iter().for_each(|&byte| out.byte(byte));
             }
         }
         Ok(())

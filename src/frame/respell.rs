@@ -96,7 +96,7 @@ pub(super) fn cells<'a>(frame: &Frame<'a>, column: ColumnId, as_it_is: bool) -> 
         faults.extend(written.err().filter(|why| why.is_ambiguous).map(|why| Fault { row, column: operand, why }));
         let is_respelt = written == Ok(true);
         match (own.form, if is_respelt { &plain[..] } else { text.get(row) }) {
-            (Form::Json, _) if !is_respelt && from.form == Form::Json => out.extend_from_slice(held.values.get(row)),
+            (Form::Json, _) if !is_respelt && from.form == Form::Json => held.values.copy(row, out),
             (Form::Json, cell) if !is_respelt || !matches!(own.class(), Class::Number | Class::Bool) => {
                 json::write_string(crate::value::text::as_text(cell).as_bytes(), out);
             }

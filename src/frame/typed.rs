@@ -64,12 +64,17 @@ impl Frame<'_> {
         let cells = &self.text(column).values;
         let is_padded =
             |row: usize| cells.get(row).first().map_or_else(|| self.is_empty_string(column, row), |&first| first == 0);
-        if !matches!(self.columns[column].form, Form::Typed | Form::Json) || !(0..cells.len()).any(is_padded) {
+        let bytes = &*cells.bytes;
+        let may_be_padded = |&[start, end]: &[u32; 2]| (start == end) | (bytes.get(start as usize) == Some(&0));
+        if !matches!(self.columns[column].form, Form::Typed | Form::Json)
+            || !cells.spans.iter().fold(false, |any, span| any | may_be_padded(span))
+            || !(0..cells.len()).any(is_padded)
+        {
             return Cow::Borrowed(cells);
         }
         Cow::Owned(Cells::written(cells.len(), |row, out| {
             out.extend(is_padded(row).then_some(0));
-            out.extend_from_slice(cells.get(row));
+            cells.copy(row, out);
         }))
     }
 }
@@ -130,7 +135,7 @@ fn plain_strings(cells: &Cells<'_>, nulls: &[bool]) -> Option<Cells<'static>> {
     let strings = Cells::written_in(room, cells.len(), |row, out| {
         if nulls.get(row) != Some(&true) {
             out.push(b'"');
-            out.extend_from_slice(cells.get(row));
+            cells.copy(row, out);
             out.push(b'"');
         }
     });

@@ -87,7 +87,8 @@ impl<'a, K: Data + ?Sized, V: Data + ?Sized> Inputs<'a, K, V> {
         let free = has.free.saturating_sub(memory + demand.memory);
         let has = Resources { free, threads: has.threads.min(demand.max_workers), ..has };
         let kept: Vec<_> = self.feeds.iter().filter_map(|feed| feed.kept()).collect();
-        let mut plan = plan::map(has, total, splits, runtime.config.split_size, demand.combining || !kept.is_empty());
+        let wants_small_splits = demand.combining || !kept.is_empty() || demand.takes_turns;
+        let mut plan = plan::map(has, total, splits, runtime.config.split_size, wants_small_splits);
         if !kept.is_empty() {
             plan = plan::combining_in_mappers(has, plan);
         }

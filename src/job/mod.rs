@@ -278,9 +278,11 @@ fn execute(start: Start<'_>, runtime: &Arc<Runtime>, output: Settings<'_>) -> Re
     catch(|| {
         let sink = Sink::open(runtime, output)?;
         let (max_workers, memory) = sink.encoders();
-        let whole_partitions = sink.needs_whole_partitions();
-        let stage =
-            start(runtime, Demand { combining: false, shuffles: false, max_workers, memory, whole_partitions })?;
+        let (whole_partitions, takes_turns) = (sink.needs_whole_partitions(), sink.is_one_plain_file());
+        let stage = start(
+            runtime,
+            Demand { combining: false, shuffles: false, takes_turns, max_workers, memory, whole_partitions },
+        )?;
         let has = Resources { free: runtime.budget.free().saturating_sub(memory), ..runtime.resources() };
         let ahead = plan::output(has, stage.plan());
         let prefix = if stage.phase() == Phase::Map { "part-m-" } else { "part-r-" };

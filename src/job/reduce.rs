@@ -115,6 +115,7 @@ fn fill_store<'a>(
         Demand {
             combining: combining.is_some(),
             shuffles: true,
+            takes_turns: false,
             max_workers: config.threads,
             memory: 0,
             whole_partitions: false,

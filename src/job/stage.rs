@@ -15,6 +15,8 @@ pub(super) struct Demand {
     pub(super) combining: bool,
     /// Whether it is a shuffle, which can take a task's pairs after that task has ended.
     pub(super) shuffles: bool,
+    /// Whether it writes the pairs of the tasks in turn, so that those of a task that is ahead have to wait in memory.
+    pub(super) takes_turns: bool,
     pub(super) max_workers: usize,
     /// Memory that the consumer needs beside its buffers.
     pub(super) memory: usize,

@@ -2,7 +2,9 @@
 
 use crate::format::text::escapes::unescape;
 use crate::frame::{Column, ColumnId, Form, Frame, Layout, Named, Type};
-use crate::plan::{Beside, Binder, Bound, Call, Destination, Needs, Next, Operator, Pipeline, Step, Stored, Tables};
+use crate::plan::{
+    BATCH_BYTES, Beside, Binder, Bound, Call, Destination, Needs, Next, Operator, Pipeline, Step, Stored, Tables,
+};
 use crate::value::text::{excerpt, json};
 use crate::value::typed::packed::{self, Cell};
 use crate::value::typed::{Field, Kind};
@@ -65,6 +67,19 @@ impl Explode {
                 Ok(())
             };
             match lists.cell(row) {
+                // The elements are packed already, and are copied together.
+                Cell::Nested(elements) if elements.len() < BATCH_BYTES && packed::Run::of(elements).is_none() => {
+                    let (mut start, mut rest) = (cells.len() as u32, elements);
+                    cells.extend_from_slice(elements);
+                    while !rest.is_empty() {
+                        Cell::take(&mut rest);
+                        let end = (cells.len() - rest.len()) as u32;
+                        if pairs.add(row as u32, &cells, [start, end], next)? {
+                            cells.drain(..end as usize);
+                        }
+                        start = (cells.len() - rest.len()) as u32;
+                    }
+                }
                 Cell::Nested(elements) => packed::cells(elements).try_for_each(add)?,
                 Cell::Text(text) if is_array(text, column.form) => {
                     let mut outcome = Ok(());

@@ -1,11 +1,16 @@
 //! `count --words`.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use super::plan::Plan;
 use super::refinement::Refinement;
+use crate::base::memory::KIB;
+use crate::base::scan;
 use crate::format::text::RowWriter;
-use crate::frame::{Column, ColumnId, Form, Frame, Item, Key, Layout, Named, Pattern, Profile, Relation, Type};
+use crate::frame::{
+    Column, ColumnId, Form, Frame, Item, Key, Layout, Named, Pattern, Profile, Relation, Searcher, Type,
+};
 use crate::io::input::mark_len;
 use crate::plan::{
     Binder, Bound, Call, Context, Destination, Needs, Operator, Pipeline, Request, RowReducer, RowSink, Step, Tables,
@@ -15,8 +20,8 @@ use crate::value::text::case::Case;
 use crate::value::typed::Class;
 use crate::value::typed::packed::Cell;
 use crate::{
-    Balance, Config, Emitter, Encoder, Error, Files, Format, InputCommand, Job, Report, Result, Sum, TaskResult,
-    Values, Words,
+    Balance, Config, Emitter, Encoder, Error, Files, Format, InputCommand, InputFormat, Job, Report, Result, Sum,
+    TaskResult, Values, Words,
 };
 
 /// How often each word, or each run of words, occurs. The rows are `word<TAB>count`, sorted by word.
@@ -103,26 +108,88 @@ impl WordCount {
     }
 
     fn of_files<'p>(&self, splitter: &'p Splitter) -> Job<'p, [u8], u64> {
-        let words = Files::new(&self.paths, Words).commands(self.commands.clone());
+        let (commands, mut buffers) = (self.commands.clone(), splitter.buffers());
         match splitter {
             Splitter { pattern: None, length: 1, is_folded: false } => Job::map(
-                words,
+                Files::new(&self.paths, Words).commands(commands),
                 #[inline(always)]
                 |_: u64, word: &[u8], out: &mut Emitter<'_, [u8], u64>| out.emit(word, 1),
             ),
-            Splitter { pattern: None, length: 1, .. } => {
-                let mut folded = Vec::new();
-                Job::map(words, move |_: u64, word: &[u8], out: &mut Emitter<'_, [u8], u64>| {
-                    splitter.emit(&[word], &mut folded, out)
-                })
-            }
-            _ => {
-                let (lines, mut folded) = (Files::lines(&self.paths).commands(self.commands.clone()), Vec::new());
-                Job::map(lines, move |_: u64, line: &[u8], out: &mut Emitter<'_, [u8], u64>| {
-                    splitter.split(&line[mark_len(line)..], &mut folded, out)
-                })
-            }
+            Splitter { pattern: None, length: 1, .. } => Job::map(
+                Files::new(&self.paths, Passages).commands(commands),
+                move |_: u64, passage: &[u8], out: &mut Emitter<'_, [u8], u64>| {
+                    emit_folded(passage, &mut buffers.folded, out)
+                },
+            ),
+            _ => Job::map(
+                Files::lines(&self.paths).commands(commands),
+                move |_: u64, line: &[u8], out: &mut Emitter<'_, [u8], u64>| {
+                    splitter.split(&line[mark_len(line)..], &mut buffers, out)
+                },
+            ),
         }
+    }
+}
+
+/// Each record is a few thousand whole [`Words`], with the white space between them.
+#[derive(Clone)]
+struct Passages;
+
+impl InputFormat for Passages {
+    type Record = [u8];
+
+    fn cut(&self, data: &[u8]) -> usize {
+        Words.cut(data)
+    }
+
+    fn read(&self, mut data: &[u8], mut offset: u64, mut each: impl FnMut(u64, &[u8]) -> TaskResult) -> TaskResult {
+        while !data.is_empty() {
+            let least = data.len().min(16 * KIB);
+            let len = least + data[least..].iter().take_while(|&&byte| !scan::is_space(byte)).count();
+            each(offset, &data[..len])?;
+            (data, offset) = (&data[len..], offset + len as u64);
+        }
+        Ok(())
+    }
+
+    fn is_line_based(&self) -> bool {
+        Words.is_line_based()
+    }
+
+    fn line_end(&self) -> Option<u8> {
+        Words.line_end()
+    }
+
+    fn is_text(&self) -> bool {
+        Words.is_text()
+    }
+}
+
+/// Emits the words of a `passage` in lower case. `folded` is overwritten.
+fn emit_folded(passage: &[u8], folded: &mut Vec<u8>, out: &mut Emitter<'_, [u8], u64>) -> TaskResult {
+    // Only the words that are not UTF-8 are read as Latin-1.
+    if simdutf8::basic::from_utf8(passage).is_err() {
+        return Words.read(passage, 0, |_, word| {
+            Case::Folded.write(word, folded);
+            out.emit(&folded[..], 1)
+        });
+    }
+    Case::Folded.write(passage, folded);
+    Words.read(
+        folded,
+        0,
+        #[inline(always)]
+        |start, word| out.emit_with(copy_of(folded, start as usize..start as usize + word.len()), 1),
+    )
+}
+
+/// What writes a `range` of `text` as a key.
+#[inline(always)]
+fn copy_of(text: &[u8], range: Range<usize>) -> impl Fn(&mut Encoder<'_>) -> Result<()> {
+    #[inline(always)]
+    move |key| {
+        key.raw_from(text, range.clone());
+        Ok(())
     }
 }
 
@@ -182,52 +249,81 @@ struct Splitter {
     is_folded: bool,
 }
 
+/// What a task splits texts with.
+#[derive(Clone)]
+struct Buffers<'p> {
+    searcher: Option<Searcher<'p>>,
+    /// The last words of the text.
+    recent: Vec<Range<usize>>,
+    folded: Vec<u8>,
+}
+
 impl Splitter {
+    fn buffers(&self) -> Buffers<'_> {
+        Buffers { searcher: self.pattern.as_ref().map(Pattern::searcher), recent: Vec::new(), folded: Vec::new() }
+    }
+
     fn of_column<'p>(&'p self, key: &'p Key, pipeline: Pipeline<'p>) -> Job<'p, [u8], u64> {
         pipeline.job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], u64>| {
             let cells = &frame.text(key.column).values;
             let cells = if key.kind == Type::Norm { &crate::value::text::norm::norms(cells) } else { cells };
-            let mut folded = Vec::new();
+            let mut buffers = self.buffers();
             each_row(frame, |row| match (cells.get(row), &self.pattern, self.length) {
-                (text, None, 1) => self.split(text, &mut folded, out),
-                (text, ..) => text.split(|&byte| byte == b'\n').try_for_each(|line| self.split(line, &mut folded, out)),
+                (text, None, 1) => self.split(text, &mut buffers, out),
+                (text, ..) => {
+                    text.split(|&byte| byte == b'\n').try_for_each(|line| self.split(line, &mut buffers, out))
+                }
             })
         })
     }
 
-    /// `folded` is overwritten.
-    fn split<'l>(&'l self, line: &'l [u8], folded: &mut Vec<u8>, out: &mut Emitter<'_, [u8], u64>) -> TaskResult {
-        let mut recent = Vec::new();
-        let each = |word: &'l [u8]| -> TaskResult {
-            if self.length == 1 {
-                return self.emit(&[word], folded, out);
-            } else if recent.len() == self.length.saturating_add(64) {
+    fn split(&self, line: &[u8], buffers: &mut Buffers<'_>, out: &mut Emitter<'_, [u8], u64>) -> TaskResult {
+        let Buffers { searcher, recent, folded } = buffers;
+        let mut folded = (self.is_folded && scan::any(line, may_have_case)).then_some(folded);
+        recent.clear();
+        let mut each = |word: Range<usize>| -> TaskResult {
+            if recent.len() == self.length.saturating_add(64) {
                 recent.drain(..recent.len() - self.length);
             }
             recent.push(word);
-            recent.len().checked_sub(self.length).map_or(Ok(()), |start| self.emit(&recent[start..], folded, out))
+            let Some(first) = recent.len().checked_sub(self.length) else { return Ok(()) };
+            emit_run(line, &recent[first..], folded.as_deref_mut(), out)
         };
-        match &self.pattern {
-            Some(pattern) => pattern.find_iter(line).filter(|word| !word.is_empty()).try_for_each(each),
-            None => crate::words(line).try_for_each(each),
+        let Some(searcher) = searcher else { return scan::words_of_line(line).try_for_each(each) };
+        let mut last = None;
+        while let Some(word) = searcher.find_after(line, last) {
+            last = Some(word.end);
+            (!word.is_empty()).then(|| each(word)).transpose()?;
         }
+        Ok(())
     }
+}
 
-    /// Emits a run, with spaces between its words.
-    #[inline(always)]
-    fn emit(&self, run: &[&[u8]], folded: &mut Vec<u8>, out: &mut Emitter<'_, [u8], u64>) -> TaskResult {
-        let write = |key: &mut Encoder<'_>| {
-            for (index, word) in run.iter().enumerate() {
-                key.prefix(*b" ", usize::from(index > 0));
-                if self.is_folded && word.iter().any(|byte| !matches!(byte, 0..b'A' | b'['..0x80)) {
+#[inline(always)]
+fn may_have_case(byte: u8) -> bool {
+    byte.is_ascii_uppercase() | !byte.is_ascii()
+}
+
+/// Emits a `run` of words in `line`, with spaces between them. They are put in lower case if there is a buffer for that.
+#[inline(always)]
+fn emit_run(
+    line: &[u8],
+    run: &[Range<usize>],
+    mut folded: Option<&mut Vec<u8>>,
+    out: &mut Emitter<'_, [u8], u64>,
+) -> TaskResult {
+    let write = |key: &mut Encoder<'_>| {
+        for (index, word) in run.iter().map(|word| &line[word.clone()]).enumerate() {
+            key.prefix(*b" ", usize::from(index > 0));
+            match &mut folded {
+                Some(folded) if scan::any(word, may_have_case) => {
                     Case::Folded.write(word, folded);
                     key.raw(folded);
-                } else {
-                    key.raw(word);
                 }
+                _ => key.raw(word),
             }
-            Ok(())
-        };
-        out.emit_with(write, 1)
-    }
+        }
+        Ok(())
+    };
+    out.emit_with(write, 1)
 }

@@ -292,7 +292,7 @@ pub(super) fn serial_config(config: &Config) -> Config {
 impl Stages<'_> {
     fn sign(&self, signature: &mut Signature) -> TaskResult {
         // Raise this whenever a table job encodes its pairs otherwise, so that an older checkpoint is made anew.
-        signature.add("table encoding 13");
+        signature.add("table encoding 14");
         signature.add(self.columns.assumptions());
         self.tallies.iter().for_each(|tally| signature.keep(tally));
         signature.scratches.extend_from_slice(&self.scratches);

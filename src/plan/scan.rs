@@ -139,7 +139,7 @@ impl InputFiles for Scan {
 
     fn pin(&self, config: &Config) -> Result<bool> {
         Ok(match &self.origin {
-            Origin::Text(text) if config.map_input && self.tables.commands.is_empty() => {
+            Origin::Text(text) if config.rereads_input && self.tables.commands.is_empty() => {
                 let Some(files) = Files::new(&self.tables.paths, text.table.clone().batches()).pinned(config)? else {
                     return Ok(false);
                 };

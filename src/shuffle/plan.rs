@@ -83,13 +83,13 @@ pub(crate) struct StagePlan {
 }
 
 /// Plans reading `total` bytes. `split_size` is the user's wish; `splits` is their number if the input has
-/// planned them itself.
+/// planned them itself. A stage `wants_small_splits`, which stay in the cache, if it does not make a run of each.
 pub(crate) fn map(
     has: Resources,
     total: Option<u64>,
     splits: Option<u64>,
     split_size: Option<usize>,
-    combining: bool,
+    wants_small_splits: bool,
 ) -> StagePlan {
     // The record, and what was read beyond it.
     let long_record = max_record(has.budget) / 8 * 9;
@@ -101,8 +101,7 @@ pub(crate) fn map(
     let one_pass = Resources { threads: workers, ..has }.fan_in() as u64 * largest.min(SPLIT_SIZE) as u64;
     let spread = |total: u64| (total / (2 * workers as u64)).max(MIN_SPLIT as u64) as usize;
     let planned = match total {
-        // The table spans splits, so it can have their memory.
-        _ if combining => (largest / 2).min(2 * MIB).min(total.map_or(usize::MAX, spread)),
+        _ if wants_small_splits => (largest / 2).min(2 * MIB).min(total.map_or(usize::MAX, spread)),
         Some(total) if total <= one_pass => largest.min(spread(total)),
         // Leave room to gather runs in memory, and spill them as one.
         Some(_) => largest / 3,

@@ -65,8 +65,12 @@ impl Decimal {
 
     /// The number that a key encodes. It must have passed [`admits`](Self::admits).
     pub(crate) fn of_key(key: &[u8]) -> Self {
-        let (negative, digits, scale) = number::decode(key);
-        Self::of_digits(negative, digits, scale)
+        let (negative, digits, exponent) = number::decode(key);
+        let add = |(size, count): (u64, i64), digit| (size.wrapping_mul(10).wrapping_add(u64::from(digit)), count + 1);
+        match digits.clone().fold((0, 0), add) {
+            (size, count @ ..=19) => Self::new(i128::from(size) * if negative { -1 } else { 1 }, count - exponent),
+            (_, count) => Self::of_digits(negative, digits, count - exponent),
+        }
     }
 
     /// The sum of `parts`, the first of which is at `scale`, and each next at `step` digits less.
@@ -154,6 +158,12 @@ impl Decimal {
 
     /// Without zeros at the end of its fraction.
     pub(crate) fn trimmed(self) -> Self {
+        if let Some(Small { mut units, mut scale }) = self.small() {
+            while scale > 0 && units % 10 == 0 {
+                (units, scale) = (units / 10, scale - 1);
+            }
+            return Small { units, scale }.into();
+        }
         let zeros = self.units.with_digits(|digits| digits.iter().rev().take_while(|&&digit| digit == b'0').count());
         let scale = if self.sign().is_eq() { 0 } else { self.scale.saturating_sub(zeros as u32) };
         self.rounded(scale)

@@ -22,16 +22,22 @@ impl From<BigInt> for Integer {
 }
 
 impl Integer {
-    #[inline]
+    #[inline(always)]
     pub(super) fn ten_to(power: u32) -> Self {
-        match super::small::POWERS.get(power as usize) {
-            Some(&small) => Narrow(small.into()),
-            None => 10_i128.checked_pow(power).map_or_else(|| Wide(BigInt::from(10).pow(power)), Narrow),
+        #[inline(never)]
+        fn large(power: u32) -> Integer {
+            10_i128.checked_pow(power).map_or_else(|| Wide(BigInt::from(10).pow(power)), Narrow)
         }
+        super::small::POWERS.get(power as usize).map_or_else(|| large(power), |&small| Narrow(small.into()))
     }
 
     /// The number that decimal `digits`, from 0 to 9, make.
     pub(super) fn of_digits(digits: impl Iterator<Item = u8> + Clone) -> Self {
+        if let Some(word) =
+            digits.clone().try_fold(0_u64, |size, digit| size.checked_mul(10)?.checked_add(digit.into()))
+        {
+            return Narrow(word.into());
+        }
         let narrow = digits.clone().try_fold(0_i128, |size, digit| size.checked_mul(10)?.checked_add(digit.into()));
         let wide =
             || BigInt::from_radix_be(num_bigint::Sign::Plus, &digits.collect::<Vec<_>>(), 10).unwrap_or_default();
@@ -55,8 +61,14 @@ impl Integer {
     ) -> Self {
         match (self, other) {
             (Narrow(one), Narrow(other)) if let Some(result) = narrow(*one, *other) => Narrow(result),
-            _ => wide(&self.wide(), &other.wide()).into(),
+            _ => self.apply_wide(other, wide),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn apply_wide(&self, other: &Self, wide: fn(&BigInt, &BigInt) -> BigInt) -> Self {
+        wide(&self.wide(), &other.wide()).into()
     }
 
     /// The quotient, rounded towards zero, and the remainder. The divisor is not zero.
@@ -72,12 +84,18 @@ impl Integer {
         (quotient, remainder)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn compare(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Narrow(one), Narrow(other)) => one.cmp(other),
-            _ => self.wide().cmp(&other.wide()),
+            _ => self.compare_wide(other),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn compare_wide(&self, other: &Self) -> Ordering {
+        self.wide().cmp(&other.wide())
     }
 
     #[inline]
@@ -124,7 +142,7 @@ impl Integer {
 impl Add for &Integer {
     type Output = Integer;
 
-    #[inline]
+    #[inline(always)]
     fn add(self, other: Self) -> Integer {
         self.apply(other, i128::checked_add, |one, other| one + other)
     }
@@ -133,16 +151,21 @@ impl Add for &Integer {
 impl Mul for &Integer {
     type Output = Integer;
 
-    #[inline]
+    #[inline(always)]
     fn mul(self, other: Self) -> Integer {
-        self.apply(other, i128::checked_mul, |one, other| one * other)
+        // A product of two words needs no test for overflow, which takes many instructions.
+        let narrow = |one: i128, other: i128| match (i64::try_from(one), i64::try_from(other)) {
+            (Ok(one), Ok(other)) => Some(i128::from(one) * i128::from(other)),
+            _ => one.checked_mul(other),
+        };
+        self.apply(other, narrow, |one, other| one * other)
     }
 }
 
 impl Neg for &Integer {
     type Output = Integer;
 
-    #[inline]
+    #[inline(always)]
     fn neg(self) -> Integer {
         Narrow(0).apply(self, i128::checked_sub, |zero, other| zero - other)
     }

@@ -196,7 +196,7 @@ fn is_grouped(whole: &[u8], decimal: u8) -> bool {
     matches!(first, [b'1'..=b'9', ..]) && first.len() <= inner && matches!(inner, 2 | 3) && last == 3 && rest.is_empty()
 }
 
-/// The sign, digits and scale of the number that `key` encodes.
+/// The sign and the digits of the number that `key` encodes, and how many of those stand before its point.
 pub(super) fn decode(key: &[u8]) -> (bool, impl Iterator<Item = u8> + Clone, i64) {
     let negative = key.first().is_some_and(|&first| first < ZERO);
     let mut bytes = key.iter().map(move |&byte| if negative { !byte } else { byte });
@@ -206,8 +206,7 @@ pub(super) fn decode(key: &[u8]) -> (bool, impl Iterator<Item = u8> + Clone, i64
         Some(first) => i64::from(first) - i64::from(EXPONENT_BIAS),
     };
     let digits = bytes.flat_map(|pair| [pair >> 4, pair & 15]).map_while(|nibble| nibble.checked_sub(1));
-    let scale = digits.clone().count() as i64 - exponent;
-    (negative, digits, scale)
+    (negative, digits, exponent)
 }
 
 #[cfg(test)]

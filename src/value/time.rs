@@ -173,6 +173,12 @@ pub(crate) fn parse_time_of_day(text: &[u8]) -> Option<Instant> {
     text.clock().ok().filter(|(_, zone)| is_spelt && zone.is_none() && text.0.is_empty()).map(|(time, _)| time)
 }
 
+/// Whether a time can start with these three `letters`.
+#[inline(always)]
+pub(crate) fn may_start_with(letters: &[u8; 3]) -> bool {
+    Text(letters).word(&DAYS).is_some() || Text(letters).month().is_some()
+}
+
 /// Reads a whole cell.
 pub(crate) fn parse(text: &[u8], dates: Option<Dates>) -> Parsed<ParsedTime> {
     parse_in_unit(text, dates, None)
@@ -288,11 +294,13 @@ impl<'a> Text<'a> {
     }
 
     /// Which of `words` comes next, in any case, whole or cut to three letters or more.
+    #[inline(always)]
     fn word(&mut self, words: &[&str]) -> Option<i32> {
         let word = &self.0[..self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()];
+        let initials = |word: &[u8]| word.iter().take(3).fold(0, |all, letter| all << 8 | u32::from(letter | 0x20));
+        let own = initials(word);
         let is_start = |of: &&str| {
-            word.first().is_some_and(|first| first.eq_ignore_ascii_case(&of.as_bytes()[0]))
-                && word.len() >= of.len().min(3)
+            own == initials(of.as_bytes())
                 && of.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
         };
         let index = words.iter().position(is_start)?;

@@ -204,7 +204,7 @@ fn the_commands_encode_as_their_checkpoints_expect() {
     .map(|job| printed(&dir, &format!("! millrace {job} --checkpoint kept &> /dev/full; cat kept/*.runs.* | cksum")));
     assert_eq!(
         sums.concat().replace('\n', ", "),
-        "3921438734 218, 2414633836 180, 1493193968 126, 1650340523 74, 3235741740 141, 1202032810 93, 3101125795 117, 3155165773 111, "
+        "3921438734 218, 2414633836 180, 1493193968 126, 1650340523 74, 3556345626 141, 1202032810 93, 3101125795 117, 3155165773 111, "
     );
 }
 

@@ -61,9 +61,10 @@ static BITS: [[u32; 8]; 256] = {
     table
 };
 
-/// Writes to `room` the number of each bit that is set in `mask`, plus `base`. It takes as long for any number of them.
+/// Writes to `room` the number of each bit that is set in `mask`, plus `base`. It takes as long for any number of them,
+/// whether or not the text so far is dense with delimiters.
 #[inline(always)]
-pub(super) fn list_by_table(mask: u64, base: u32, room: &mut [u32; SLACK]) {
+pub(super) fn list_by_table(mask: u64, base: u32, _is_dense: bool, room: &mut [u32; SLACK]) {
     let mut listed = 0;
     for byte in 0..8 {
         let bits = (mask >> (8 * byte)) as u8;
@@ -88,10 +89,10 @@ pub(super) fn by_masks(
     Punctuation { separator, end, quoting }: Punctuation,
     out: &mut [u32],
     equal: impl Fn(&[u8; 64], u8) -> u64,
-    list: impl Fn(u64, u32, &mut [u32; SLACK]),
+    list: impl Fn(u64, u32, bool, &mut [u32; SLACK]),
     parities: impl Fn(u64) -> u64,
 ) -> Delimiters {
-    let (mut count, mut line_ends, mut at) = (0, 0, block.start);
+    let (mut count, mut line_ends, mut at, first) = (0, 0, block.start, block.start);
     let (mut any_quotes, mut doubled, mut hidden, mut hidden_ends, mut irregular) = (0, 0, 0, 0, 0);
     // These carry over from one 64 bytes to the next: all bits of `inside`, and the lowest of the others.
     let (mut inside, mut after_delimiter, mut after_closing) = (0_u64, 1, 0);
@@ -119,7 +120,7 @@ pub(super) fn by_masks(
             after_delimiter = delimiters >> 63;
             line_ends += ends.count_ones() as usize;
             if let Some(room) = out[count..].first_chunk_mut() {
-                list(delimiters, at as u32, room);
+                list(delimiters, at as u32, 5 * count > at - first, room);
             }
             count += delimiters.count_ones() as usize;
         }};

@@ -66,6 +66,24 @@ pub(crate) fn json_text_end(json: &[u8], mut at: usize) -> usize {
     at
 }
 
+/// Whether any of `bytes` passes `test`. A short text takes two loads that overlap, and no loop.
+#[inline(always)]
+pub(crate) fn any(bytes: &[u8], test: impl Fn(u8) -> bool + Copy) -> bool {
+    #[inline(always)]
+    fn at_ends<const N: usize>(bytes: &[u8], test: impl Fn(u8) -> bool) -> Option<bool> {
+        let ends: [[u8; N]; 2] = [*bytes.first_chunk()?, *bytes.last_chunk()?];
+        Some(ends.as_flattened().iter().fold(false, |any, &byte| any | test(byte)))
+    }
+    let in_block = |block: &[u8]| block.iter().fold(false, |any, &byte| any | test(byte));
+    match bytes.last_chunk::<32>() {
+        Some(last) => bytes.as_chunks::<32>().0.iter().any(|block| in_block(block)) || in_block(last),
+        None => at_ends::<16>(bytes, test)
+            .or_else(|| at_ends::<8>(bytes, test))
+            .or_else(|| at_ends::<4>(bytes, test))
+            .unwrap_or_else(|| in_block(bytes)),
+    }
+}
+
 /// Whether `byte` is ASCII white space, the vertical tab included.
 #[inline]
 pub(crate) fn is_space(byte: u8) -> bool {
@@ -148,6 +166,14 @@ pub(crate) fn positions(data: &[u8], bytes: [u8; 3]) -> Positions<'_> {
     Positions(Scanner::new(data, Target::Bytes(bytes), Box::new([0; _])))
 }
 
+/// The positions of a `byte` in a short text.
+#[cfg(feature = "ops")]
+#[inline(always)]
+pub(crate) fn positions_in_line(text: &[u8], byte: u8) -> impl Iterator<Item = usize> {
+    let mut scanner = Scanner::<Short>::new(text, Target::Bytes([byte; 3]), [0; _]);
+    std::iter::from_fn(move || scanner.next::<256>())
+}
+
 impl Iterator for Positions<'_> {
     type Item = usize;
 
@@ -226,6 +252,14 @@ mod tests {
             let mut json = [b'a'; 40];
             json[at] = byte;
             assert_eq!(json_text_end(&json, 0), if byte < b' ' || b"\"\\".contains(&byte) { at } else { json.len() });
+        }
+    }
+
+    #[test]
+    fn any_looks_at_every_byte() {
+        for (len, at) in (0..100).flat_map(|len| (0..=len).map(move |at| (len, at))) {
+            let bytes: Vec<_> = (0..len).map(|own| u8::from(own == at)).collect();
+            assert_eq!(any(&bytes, |byte| byte == 1), at < len);
         }
     }
 

@@ -137,13 +137,17 @@ pub(super) fn delimiter_kernels() -> Vec<super::delimiters::Kernel> {
     fn avx512(data: &[u8], block: Range<usize>, marks: Punctuation, out: &mut [u32]) -> Delimiters {
         let lanes: __m512i = cast(std::array::from_fn::<u8, 64, _>(|lane| lane as u8));
         let equal = |bytes: &[u8; 64], byte: u8| _mm512_cmpeq_epi8_mask(cast(*bytes), _mm512_set1_epi8(byte as i8));
-        let list = |mask: u64, base: u32, room: &mut [u32; SLACK]| {
+        let list = |mask: u64, base: u32, is_dense: bool, room: &mut [u32; SLACK]| {
             let [first, second, third, fourth]: [__m128i; 4] = cast(_mm512_maskz_compress_epi8(mask, lanes));
             let widen = |quarter| cast(_mm512_add_epi32(_mm512_cvtepu8_epi32(quarter), _mm512_set1_epi32(base as i32)));
             let room = room.as_chunks_mut::<16>().0;
-            (room[0], room[1]) = (widen(first), widen(second));
-            if mask.count_ones() > 32 {
-                (room[2], room[3]) = (widen(third), widen(fourth));
+            room[0] = widen(first);
+            // The stores take most of the time. In dense text, a branch on the count alone would often be mispredicted.
+            if mask.count_ones() | (32 * u32::from(is_dense)) > 16 {
+                room[1] = widen(second);
+                if mask.count_ones() > 32 {
+                    (room[2], room[3]) = (widen(third), widen(fourth));
+                }
             }
         };
         by_masks(data, block, marks, out, equal, list, |bits| parities(bits))

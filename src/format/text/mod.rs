@@ -33,7 +33,7 @@ use self::read::Split;
 pub use self::syntax::Quotes;
 pub(crate) use self::top::Top;
 #[cfg(feature = "ops")]
-pub(crate) use self::writer::{Label, RowWriter, in_quotes, json_strings};
+pub(crate) use self::writer::{Label, RowWriter, json_strings, write_in_quotes};
 #[cfg(feature = "ops")]
 pub(crate) use self::{
     batch::Selection,

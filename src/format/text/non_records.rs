@@ -341,10 +341,12 @@ impl Header {
         let fields = self.fields(text);
         let first = fields.iter().position(|field| !field.starts_with(b"\"") && !field.trim_ascii().is_empty());
         let quoted = fields.iter().enumerate().map(|(index, field)| {
+            let mut spelt = Vec::new();
             match (all || index == first.unwrap_or(0)) && !syntax.is_well_quoted(field) {
-                true => super::writer::in_quotes(field),
-                false => field.to_vec(),
+                true => super::write_in_quotes(field, &mut spelt),
+                false => spelt.extend_from_slice(field),
             }
+            spelt
         });
         quoted.collect::<Vec<_>>().join(&syntax.separator)
     }

@@ -1,6 +1,6 @@
 //! Turns a split into batches, by the reader of its format, and leaves out the rows that are no records.
 
-use super::batch::{Batch, Decoding, Layout, MAX_BYTES, MAX_FIELDS};
+use super::batch::{Batch, Decoding, Layout, MAX_BYTES, MAX_FIELDS, MAX_ROWS};
 use super::delimited::{Delimited, reorder};
 use super::non_records::{Header, Repetition, is_row_count};
 use super::survey::lists_fields;
@@ -30,6 +30,24 @@ impl Split<'_> {
         self.next = self.data.len().min(stop + 1);
         layout.push_row([start, schema.text_end(self.data, start, stop), self.next], first);
         Ok(())
+    }
+
+    /// Fills `layout` with rows that are not split into fields. `stops` are their line ends.
+    fn take_whole_lines(&mut self, schema: &Schema, stops: &mut Positions<'_>, layout: &mut Layout) {
+        let (data, mut next) = (self.data, self.next);
+        let (limit, mut count) = (data.len().min(next + MAX_BYTES), 0);
+        layout.rows.resize(MAX_ROWS, RowSpan::default());
+        for row in layout.rows.iter_mut() {
+            if next >= limit {
+                break;
+            }
+            let (start, stop) = (next, stops.next().unwrap_or(data.len()));
+            (next, count) = (data.len().min(stop + 1), count + 1);
+            let [start, end, stop] = [start, schema.text_end(data, start, stop), next].map(|at| at as u32);
+            *row = RowSpan { start, end, stop, first: 0, fields: 0, offset: start };
+        }
+        layout.rows.truncate(count);
+        self.next = next;
     }
 }
 
@@ -134,13 +152,16 @@ impl Table {
         layout.clear();
         (layout.paired, layout.decoding) =
             (true, if finder.is_some() { Decoding::Unescaped } else { Decoding::Literal });
+        if finder.is_none() && (schema.format == Format::JsonLines || (schema.format == Format::Lines && wanted == 0)) {
+            split.take_whole_lines(schema, stops, layout);
+            return Ok(());
+        }
         while split.next < data.len() && !layout.is_full(split.next) {
             let (start, stop, first) = (split.next, stops.next().unwrap_or(data.len()), layout.bounds.len());
             let line = &data[start..schema.text_end(data, start, stop)];
             let fault = match (schema.format, &mut *finder) {
                 (Format::JsonLines | Format::AccessLog, _) if line.trim_ascii_start().is_empty() => None,
                 (_, Some(finder)) => finder.split(data, start..start + line.len(), layout).err().map(not_json),
-                (Format::JsonLines, None) => None,
                 (Format::AccessLog, _) => schema.log.split(line, start, layout).err(),
                 _ => {
                     split_at_blanks(line, start, wanted, layout);

@@ -1,6 +1,7 @@
 //! The dialect that a result is written in. It quotes and escapes cells so that they read back the same.
 
 use super::non_records::needs_quotes;
+use crate::base::scan;
 use crate::value::text::json;
 use crate::{Cells, Format, Quotes, Schema};
 
@@ -23,7 +24,7 @@ pub(crate) fn json_strings(cells: &Cells<'_>) -> Cells<'static> {
     let all = &texts.bytes[Cells::MARGIN..texts.bytes.len() - Cells::MARGIN];
     let (room, has_escapes) = (
         all.len() + 2 * texts.len() + 32,
-        crate::base::scan::widest(
+        scan::widest(
             #[inline(always)]
             || all.iter().fold(false, |has, &byte| has | needs_escape(byte)),
         ),
@@ -45,16 +46,17 @@ pub(crate) fn json_strings(cells: &Cells<'_>) -> Cells<'static> {
     Cells { bytes: bytes.into(), spans }
 }
 
-/// A cell in quotes, with each quote inside it doubled.
-pub(crate) fn in_quotes(cell: &[u8]) -> Vec<u8> {
-    let mut quoted = Vec::with_capacity(cell.len() + 2);
-    quoted.push(b'"');
-    for piece in cell.split_inclusive(|&byte| byte == b'"') {
-        quoted.extend_from_slice(piece);
-        quoted.extend(piece.ends_with(b"\"").then_some(b'"'));
+/// Appends a cell in quotes, with each quote inside it doubled.
+#[inline]
+pub(crate) fn write_in_quotes(cell: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    let mut copied = 0;
+    if scan::any(cell, |byte| byte == b'"') {
+        // Each piece ends with a quote, and the next starts with the same one.
+        memchr::memchr_iter(b'"', cell).for_each(|at| out.extend(&cell[std::mem::replace(&mut copied, at)..=at]));
     }
-    quoted.push(b'"');
-    quoted
+    out.extend_from_slice(&cell[copied..]);
+    out.push(b'"');
 }
 
 #[derive(Clone, Copy, Default)]
@@ -102,18 +104,20 @@ impl RowWriter {
     /// Adds a cell of delimited text, in quotes if it needs them.
     #[inline]
     pub(crate) fn write(&self, cell: &[u8], out: &mut Vec<u8>) {
-        let has = |[one, two, three]: [u8; 3]| {
-            cell.iter().fold(false, |has, &byte| {
-                has | (byte == self.separator) | (byte == one) | (byte == two) | (byte == three)
-            })
-        };
-        let needs_quotes = match self.format {
+        if self.needs_quotes(cell) { write_in_quotes(cell, out) } else { out.extend_from_slice(cell) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn needs_quotes(&self, cell: &[u8]) -> bool {
+        let (first, [one, two]) = match self.format {
             // A space after every comma would be taken for padding.
-            Format::Csv if self.quoting => has(*b"\"\r\n") || cell.starts_with(b" "),
-            Format::Tsv if self.quoting => has(*b"\r\n\n") || cell.starts_with(b"\""),
-            _ => has([b'\n'; 3]) || (self.quoting && cell.starts_with(b"\"")),
+            Format::Csv if self.quoting => (b' ', *b"\"\r"),
+            Format::Tsv if self.quoting => (b'"', *b"\r\r"),
+            _ => (if self.quoting { b'"' } else { b'\n' }, *b"\n\n"),
         };
-        if needs_quotes { out.extend(in_quotes(cell)) } else { out.extend_from_slice(cell) }
+        let separator = self.separator;
+        cell.first() == Some(&first)
+            || scan::any(cell, move |byte| (byte == separator) | (byte == b'\n') | (byte == one) | (byte == two))
     }
 
     /// Whether it is sure that no cell needs quotes.
@@ -122,7 +126,7 @@ impl RowWriter {
         let (bytes, separator) = (&*cells.bytes, self.separator);
         // A space counts only at the start of a cell.
         let spaces: [u8; WIDTH] = std::array::from_fn(|at| if at == 0 { b' ' } else { separator });
-        crate::base::scan::widest(
+        scan::widest(
             #[inline(always)]
             || {
                 let is_mark = |byte: u8| (byte == separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
@@ -133,7 +137,7 @@ impl RowWriter {
                         bytes[start as usize..].first_chunk::<WIDTH>().filter(|_| end - start <= WIDTH as u32)
                     else {
                         let cell = crate::value::text::slice(bytes, [start, end]);
-                        if cell.iter().fold(cell.starts_with(b" "), |has, &byte| has | is_mark(byte)) {
+                        if cell.starts_with(b" ") || scan::any(cell, is_mark) {
                             return false;
                         }
                         continue;
@@ -155,6 +159,6 @@ impl RowWriter {
             Format::Csv => needs_quotes(name),
             format => format == Format::Tsv && name.starts_with(crate::io::input::BYTE_ORDER_MARK),
         };
-        if is_misread && self.quoting { out.extend(in_quotes(name)) } else { self.write(name, out) }
+        if is_misread && self.quoting { write_in_quotes(name, out) } else { self.write(name, out) }
     }
 }

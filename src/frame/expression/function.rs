@@ -13,7 +13,7 @@ use crate::value::decimal::Decimal;
 use crate::value::small::{POWERS, Small};
 use crate::value::text::case::Case;
 use crate::value::text::{as_text, slice};
-use crate::value::typed::packed::Cell;
+use crate::value::typed::packed;
 use crate::value::typed::{Kind, Series, Stored, parse};
 
 const NO_ADDRESS: ValueError = ValueError::as_it("is not an IP address").advise("--skip-bad drops such records");
@@ -125,14 +125,17 @@ impl Function {
         let cells = texts.values.in_utf8();
         let marks = if self == Self::Split { separators.values.in_utf8() } else { Cells::default() };
         let cells = Cells::written_in(2 * cells.bytes.len(), frame.len(), |row, out| {
-            let (text, mut push) = (cells.get(row), |item: &[u8]| Cell::Text(item).push(out));
+            let (text, first) = (cells.get(row), cells.spans[row][0]);
+            let mut push = |item: Range<usize>| {
+                packed::push_text(&cells.bytes, [item.start, item.end].map(|at| first + at as u32), out);
+            };
             let mut start = 0;
-            let mut cut = |at: usize, len: usize| push(&text[std::mem::replace(&mut start, at + len)..at]);
+            let mut cut = |at: usize, len: usize| push(std::mem::replace(&mut start, at + len)..at);
             match if self == Self::Split { marks.get(row) } else { &[] } {
                 _ if text.is_empty() => return,
-                _ if self == Self::Words => return scan::words(text).for_each(push),
+                _ if self == Self::Words => return scan::words_of_line(text).for_each(push),
                 [] => starts_of_characters(text).skip(1).for_each(|at| cut(at, 0)),
-                &[mark] => (0..text.len()).filter(|&at| text[at] == mark).for_each(|at| cut(at, 1)),
+                &[mark] => scan::positions_in_line(text, mark).for_each(|at| cut(at, 1)),
                 mark => memchr::memmem::find_iter(text, mark).for_each(|at| cut(at, mark.len())),
             }
             cut(text.len(), 0);
@@ -160,8 +163,8 @@ impl Function {
             Self::Substr => narrowed(first, |row, text| {
                 number(0, row).zip(number(1, row)).map_or(0..0, |(start, len)| substring(text, start, len))
             }),
-            _ => Cells::written(frame.len(), |row, out| {
-                texts.iter().for_each(|text| out.extend_from_slice(text.values.get(row)));
+            _ => Cells::written_in(texts.iter().map(|text| text.values.size()).sum(), frame.len(), |row, out| {
+                texts.iter().for_each(|text| text.values.copy(row, out));
             }),
         };
         let faults = texts.iter().flat_map(|text| &text.faults).chain(numbers.iter().flat_map(|number| &number.faults));

@@ -1,5 +1,6 @@
 //! The language of `--where` and `--let`. An expression is evaluated a column at a time.
 
+mod anchored;
 mod arithmetic;
 mod calendar;
 mod comparison;
@@ -18,7 +19,7 @@ pub(super) use self::comparison::both_spellings;
 pub(super) use self::function::Function;
 pub(super) use self::list::List;
 pub(super) use self::parser::Parser;
-pub(crate) use self::pattern::Pattern;
+pub(crate) use self::pattern::{Pattern, Searcher};
 pub(super) use self::test::{Test, VALUE_OR_COLUMN, until};
 pub(crate) use self::window::{Aggregation, Extent, WindowCall, WindowFunction, Windows};
 use super::column::{ColumnId, Form, Node};
@@ -62,7 +63,7 @@ impl Choice {
         cells: impl Fn(ColumnId) -> &'f Vector<Cells<'a>>,
     ) -> Vector<Cells<'static>> {
         self.choose(frame, self.branches.map(cells), |cells, passes| {
-            Cells::written(frame.len(), |row, out| out.extend_from_slice(cells[usize::from(passes[row])].get(row)))
+            Cells::written(frame.len(), |row, out| cells[usize::from(passes[row])].copy(row, out))
         })
     }
 

@@ -4,18 +4,20 @@
 //! Each thread that searches also has caches, which grow with the automaton. The fast search, a lazy DFA, needs a
 //! second automaton and more caches, so it is used only where the share holds those too.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use regex_automata::meta::{self, Regex};
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::captures::Captures;
-use regex_automata::util::iter::Searcher;
 use regex_automata::util::prefilter::Prefilter;
 use regex_automata::util::syntax;
-use regex_automata::{Anchored, Input, MatchKind, PatternID, hybrid};
+use regex_automata::{Input, MatchKind, hybrid};
 
+use super::anchored::Anchored;
 use crate::base::memory::{KIB, MIB};
 use crate::base::sync::Locked;
+use crate::value::text::append;
 use crate::{Cells, Config, Error, Result};
 
 /// The automata and one thread's caches may take the budget divided by this.
@@ -31,12 +33,26 @@ const BACKTRACK_CACHE: usize = 256 * KIB;
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     regex: Regex,
+    anchored: Option<Arc<Anchored>>,
     /// The caches that no thread is searching with. The regex's own pool would take a lock for each cell.
-    caches: Arc<Mutex<Vec<meta::Cache>>>,
+    caches: Arc<Mutex<Vec<Caches>>>,
     /// The most that the automata and one thread's caches take.
     memory: usize,
     /// It finds the first place at which a match may start, if each starts with one of a few texts.
     starts: Option<Prefilter>,
+}
+
+#[derive(Debug)]
+struct Caches {
+    general: meta::Cache,
+    anchored: Option<hybrid::dfa::Cache>,
+    captures: Captures,
+}
+
+/// Searches with one thread's caches, which go back to their pattern when it is dropped.
+pub(crate) struct Searcher<'p> {
+    pattern: &'p Pattern,
+    caches: Option<Caches>,
 }
 
 impl Pattern {
@@ -81,97 +97,75 @@ impl Pattern {
         let regex = Regex::builder().configure(settings).build_from_hir(&parsed).map_err(|_| too_large())?;
         let starts = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &parsed).filter(Prefilter::is_fast);
         let memory = memory + starts.as_ref().map_or(0, Prefilter::memory_usage);
-        Ok(Self { regex, caches: Arc::default(), memory, starts })
+        let anchored = (dfa_cache > 0 && forward.groups == 1 && memory + forward.bytes + dfa_cache <= share)
+            .then(|| Anchored::new(&parsed, dfa_cache).map(Arc::new))
+            .flatten();
+        let memory = memory + anchored.as_ref().map_or(0, |_| forward.bytes + dfa_cache);
+        Ok(Self { regex, anchored, caches: Arc::default(), memory, starts })
     }
 
-    /// Finds the first match and its groups. From a known start that takes one pass over the text, and else three.
-    #[inline]
-    fn search(&self, cache: &mut meta::Cache, input: &Input<'_>, captures: &mut Captures) {
-        if let Some(starts) = self.starts.as_ref().filter(|_| !input.is_done()) {
-            let Some(first) = starts.find(input.haystack(), input.get_span()) else { return captures.clear() };
-            self.regex.search_captures_with(
-                cache,
-                &input.clone().range(first.start..).anchored(Anchored::Yes),
-                captures,
-            );
-            if captures.is_match() {
-                return;
-            }
-        }
-        self.regex.search_captures_with(cache, input, captures);
-    }
-
-    fn with_cache<T>(&self, search: impl FnOnce(&mut meta::Cache) -> T) -> T {
-        let idle = self.caches.locked().pop();
-        let mut cache = idle.unwrap_or_else(|| self.regex.create_cache());
-        let found = search(&mut cache);
-        self.caches.locked().push(cache);
-        found
+    pub(crate) fn searcher(&self) -> Searcher<'_> {
+        Searcher { pattern: self, caches: None }
     }
 
     /// Whether it matches anywhere in each cell.
     pub(super) fn matches(&self, cells: &Cells<'_>) -> Vec<bool> {
-        self.with_cache(|cache| {
-            let is_match = |text: &[u8]| self.regex.search_half_with(cache, &Input::new(text).earliest(true)).is_some();
-            cells.in_utf8().iter().map(is_match).collect()
-        })
+        let mut searcher = self.searcher();
+        let cache = &mut searcher.caches().general;
+        let is_match = |text: &[u8]| self.regex.search_half_with(cache, &Input::new(text).earliest(true)).is_some();
+        cells.in_utf8().iter().map(is_match).collect()
     }
 
     /// What its first group matches in each cell, or the whole of it if it has no group.
     pub(super) fn extract(&self, cells: &Cells<'_>) -> Cells<'static> {
-        let (cells, mut captures) = (cells.in_utf8(), self.regex.create_captures());
-        self.with_cache(|cache| {
-            Cells::written(cells.len(), |row, out| {
-                let text = cells.get(row);
-                self.search(cache, &Input::new(text), &mut captures);
-                let found = captures.get_group(usize::from(captures.group_len() > 1));
-                out.extend_from_slice(found.map_or(&[], |found| &text[found.range()]));
-            })
-        })
+        let (mut cells, mut searcher) = (cells.in_utf8(), self.searcher());
+        let has_groups = self.regex.captures_len() > 1;
+        for span in &mut cells.spans {
+            let whole = searcher.find(&cells.bytes[span[0] as usize..span[1] as usize], 0);
+            let Range { start, end } = if has_groups { whole.and(searcher.group(1)) } else { whole }.unwrap_or(0..0);
+            *span = [start, end].map(|at| span[0] + at as u32);
+        }
+        cells
     }
 
     /// The cells with `with` in place of each match. In that, `$1` stands for what the first group has matched, and so on for the groups
     /// that there are. The second result is the first row for which the cells have grown past `limit` bytes.
     pub(super) fn replace(&self, cells: &Cells<'_>, with: &Cells<'_>, limit: usize) -> (Cells<'static>, Option<usize>) {
-        let (mut captures, mut too_long) = (self.regex.create_captures(), None);
-        let (cells, with) = (cells.in_utf8(), with.in_utf8());
-        let groups = captures.group_info().group_len(PatternID::ZERO);
-        let replaced = self.with_cache(|cache| {
-            Cells::written(cells.len(), |row, out| {
-                let (text, with, start) = (cells.get(row), with.get(row), out.len());
-                let (mut searcher, mut copied) = (Searcher::new(Input::new(text)), 0);
-                while !text.is_empty()
-                    && out.len() <= limit
-                    && let Some(found) = searcher.advance(|input| {
-                        self.search(cache, input, &mut captures);
-                        Ok(captures.get_match())
-                    })
-                {
-                    // An empty match can lie inside a character.
-                    if found.is_empty() && text.get(found.end()).is_some_and(|byte| byte & 0xc0 == 0x80) {
-                        continue;
-                    }
-                    out.extend_from_slice(&text[std::mem::replace(&mut copied, found.end())..found.start()]);
-                    let mut rest = with;
-                    while let [byte, after @ ..] = rest {
-                        rest = after;
-                        match (byte, after) {
-                            (b'$', [digit @ b'1'..=b'9', after @ ..]) if usize::from(digit - b'0') < groups => {
-                                out.extend(
-                                    captures.get_group((digit - b'0').into()).map_or(&[][..], |own| &text[own.range()]),
-                                );
-                                rest = after;
-                            }
-                            _ => out.push(*byte),
+        let (cells, with, groups) = (cells.in_utf8(), with.in_utf8(), self.regex.captures_len());
+        let (mut searcher, mut too_long) = (self.searcher(), None);
+        let replaced = Cells::written_in(2 * cells.bytes.len(), cells.len(), |row, out| {
+            let (text, start, first) = (cells.get(row), out.len(), cells.spans[row][0]);
+            let copy = |part: Range<usize>, out: &mut Vec<u8>| {
+                append(&cells.bytes, [part.start, part.end].map(|at| first + at as u32), out);
+            };
+            let (mut copied, mut last) = (0, None);
+            while !text.is_empty()
+                && out.len() <= limit
+                && let Some(found) = searcher.find_after(text, last)
+            {
+                last = Some(found.end);
+                // An empty match can lie inside a character.
+                if found.is_empty() && text.get(found.end).is_some_and(|byte| byte & 0xc0 == 0x80) {
+                    continue;
+                }
+                copy(std::mem::replace(&mut copied, found.end)..found.start, out);
+                let mut rest = with.get(row);
+                while let [byte, after @ ..] = rest {
+                    rest = after;
+                    match (byte, after) {
+                        (b'$', [digit @ b'1'..=b'9', after @ ..]) if usize::from(digit - b'0') < groups => {
+                            copy(searcher.group((digit - b'0').into()).unwrap_or(0..0), out);
+                            rest = after;
                         }
+                        _ => out.push(*byte),
                     }
                 }
-                out.extend_from_slice(&text[copied..]);
-                if out.len() > limit {
-                    too_long.get_or_insert(row);
-                    out.truncate(start);
-                }
-            })
+            }
+            copy(copied..text.len(), out);
+            if out.len() > limit {
+                too_long.get_or_insert(row);
+                out.truncate(start);
+            }
         });
         (replaced, too_long)
     }
@@ -180,10 +174,70 @@ impl Pattern {
     pub(crate) fn memory(&self) -> usize {
         self.memory
     }
+}
 
-    /// The matches in `text`, from left to right.
-    pub(crate) fn find_iter<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-        self.regex.find_iter(text).map(|found| &text[found.range()])
+impl Searcher<'_> {
+    #[inline(always)]
+    fn caches(&mut self) -> &mut Caches {
+        let Pattern { regex, anchored, caches, .. } = self.pattern;
+        let new = || Caches {
+            general: regex.create_cache(),
+            anchored: anchored.as_ref().map(|own| own.cache()),
+            captures: regex.create_captures(),
+        };
+        self.caches.get_or_insert_with(|| caches.locked().pop().unwrap_or_else(new))
+    }
+
+    /// The next match in `text` after the one that has its end at `last`, or the first. An empty one does not lie at that end.
+    #[inline(always)]
+    pub(crate) fn find_after(&mut self, text: &[u8], last: Option<usize>) -> Option<Range<usize>> {
+        let found = self.find(text, last.unwrap_or(0))?;
+        if Some(found.end) == last { self.find_anywhere(text, found.end + 1) } else { Some(found) }
+    }
+
+    /// The first match that starts at `from` or later.
+    #[inline(always)]
+    fn find(&mut self, text: &[u8], mut from: usize) -> Option<Range<usize>> {
+        if let Some((anchored, cache)) = self.pattern.anchored.as_ref().zip(self.caches().anchored.as_mut()) {
+            match anchored.find_nearby(cache, text, from) {
+                Ok(found) => return Some(found),
+                Err(rest) => from = Some(rest).filter(|&rest| rest < text.len())?,
+            }
+        }
+        self.find_anywhere(text, from)
+    }
+
+    /// The same by the general search, which finds the groups too. From a known start that takes one pass over the text, and else three.
+    #[inline(never)]
+    fn find_anywhere(&mut self, text: &[u8], from: usize) -> Option<Range<usize>> {
+        let (Pattern { regex, starts, .. }, Caches { general, captures, .. }) = (self.pattern, self.caches());
+        let mut input = Input::new(text).range(Some(from).filter(|&from| from <= text.len())?..);
+        if let Some(starts) = starts {
+            input.set_start(starts.find(text, input.get_span())?.start);
+            regex.search_captures_with(general, &input.clone().anchored(regex_automata::Anchored::Yes), captures);
+        }
+        if starts.is_none() || !captures.is_match() {
+            regex.search_captures_with(general, &input, captures);
+        }
+        captures.get_match().map(|found| found.range())
+    }
+
+    /// What a group has matched in the last match. Groups are numbered from 1.
+    #[inline(always)]
+    fn group(&mut self, number: usize) -> Option<Range<usize>> {
+        self.caches().captures.get_group(number).map(|found| found.range())
+    }
+}
+
+impl Clone for Searcher<'_> {
+    fn clone(&self) -> Self {
+        self.pattern.searcher()
+    }
+}
+
+impl Drop for Searcher<'_> {
+    fn drop(&mut self) {
+        self.pattern.caches.locked().extend(self.caches.take());
     }
 }
 
@@ -206,5 +260,28 @@ impl Size {
             groups: nfa.group_info().all_group_len(),
             least_dfa_cache,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_finds_the_matches_that_the_library_finds_by_itself() {
+        let (mut rng, pieces) =
+            (fastrand::Rng::with_seed(1), ["a", "b", "ab", " ", "é", "Я", "1", "\n", "............"]);
+        for text in
+            [r"\w+", "a|ab", "ab|a", "a+?", "a*", "", r"\bab", "^a", "b$", "[ab]+1", "(a)(b)?", "(?i)я+", " +", "[^a]"]
+        {
+            let pattern = Pattern::new("", text, false, true, &Config::new()).unwrap();
+            let mut searcher = pattern.searcher();
+            for _ in 0..500 {
+                let line: String = (0..rng.usize(..30)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+                let first = searcher.find_after(line.as_bytes(), None);
+                let found = std::iter::successors(first, |last| searcher.find_after(line.as_bytes(), Some(last.end)));
+                assert!(found.eq(pattern.regex.find_iter(&line).map(|own| own.range())), "{text} in {line:?}");
+            }
+        }
     }
 }

@@ -49,12 +49,11 @@ impl Mapped {
         &self.map
     }
 
-    /// Reads all the pages in with one call, in place of a fault for every few.
+    /// Faults all the pages in, so that a reader's prefetches find them. Each fault maps its neighbours too, which takes less time than
+    /// `MADV_POPULATE_READ` does, since that also looks each page up.
     pub(super) fn populate(&self) {
-        #[cfg(target_os = "linux")]
-        let _ = self.map.advise(memmap2::Advice::PopulateRead);
-        #[cfg(not(target_os = "linux"))]
-        let _ = self.map.advise(memmap2::Advice::WillNeed);
+        const FAULT_AROUND: usize = 64 << 10;
+        std::hint::black_box(self.map.iter().step_by(FAULT_AROUND).fold(0, |all, byte| all | byte));
     }
 
     /// Whether every page that was touched was really there.

@@ -175,6 +175,11 @@ impl<'a> Sink<'a> {
         (workers, shared + spares + workers * each)
     }
 
+    /// Whether all the pairs go to one file, and not through a container.
+    pub(crate) fn is_one_plain_file(&self) -> bool {
+        matches!(self.place, Place::Single { .. }) && self.container.is_none()
+    }
+
     /// Whether all tasks write through one clone of the format.
     fn has_one_writer(&self) -> bool {
         !self.format.is_stateless() && matches!(self.place, Place::Single { .. })

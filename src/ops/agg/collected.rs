@@ -29,7 +29,7 @@ pub(super) fn values(frame: &Frame<'_>, column: ColumnId, has: &[bool], task: u6
             out.extend_from_slice(&number);
             out.truncate(out.len() + len - number.len());
             match json {
-                Some(json) => out.extend_from_slice(json.get(row)),
+                Some(json) => json.copy(row, out),
                 None => cells.cell(row).push(out),
             }
         }

@@ -40,7 +40,9 @@ impl Gathered {
 
     #[inline]
     pub(super) fn clear(&mut self) {
-        self.spool.clear();
+        if self.bytes > self.block.len() {
+            self.spool.clear();
+        }
         self.block.clear();
         self.bytes = 0;
     }
@@ -56,7 +58,8 @@ impl Gathered {
         let Some(histogram) = &self.announced else { return self.push(values) };
         if self.wanted.is_empty() {
             self.wanted = vec![false; histogram.counts.len()];
-            let places = places(shares, histogram.counts.iter().sum()).1;
+            let mut places = Vec::new();
+            find_places(shares, histogram.counts.iter().sum(), &mut Vec::new(), &mut places);
             histogram.locate(&places).into_iter().for_each(|(bucket, ..)| self.wanted[usize::from(bucket)] = true);
         }
         let (mut first, mut longest) = (0, histogram.longest);
@@ -86,15 +89,35 @@ impl Gathered {
     }
 
     fn for_each_block(&mut self, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.spool.rewind()?;
-        while let Some(block) = self.spool.next_record()? {
-            each(block)?;
+        if self.bytes > self.block.len() {
+            self.spool.rewind()?;
+            while let Some(block) = self.spool.next_record()? {
+                each(block)?;
+            }
         }
         each(&self.block)
     }
 
+    /// The number of different values, if they are so few that comparing each pair beats a table.
+    fn count_few(&self) -> Option<u64> {
+        const FEW: usize = 16;
+        let (mut different, mut count) = ([&[][..]; FEW], 0);
+        let all = Some(&self.block).filter(|block| block.len() == self.bytes && block.len() <= 64 * FEW)?;
+        for value in spans(all).map(|span| slice(all, span)) {
+            let is_same = |own: &&[u8]| (own.len() == value.len()) & (own.last() == value.last()) && *own == value;
+            if !different[..count].iter().any(is_same) {
+                *different.get_mut(count)? = value;
+                count += 1;
+            }
+        }
+        Some(count as u64)
+    }
+
     /// The number of different values, found with a `table` of about `memory` bytes. The values are used up.
     pub(super) fn count_distinct(&mut self, table: &mut Dictionary, memory: usize, task: &Task) -> Result<u64> {
+        if let Some(count) = self.count_few() {
+            return Ok(count);
+        }
         let (mut parts, mut hasher) = (Vec::new(), None);
         table.clear();
         self.for_each_block(|block| {
@@ -125,8 +148,13 @@ impl Gathered {
         parts.into_iter().try_fold(count, |count, mut part| Ok(count + part.count_distinct(table, memory, task)?))
     }
 
-    /// The quantile at each of `shares`, interpolated linearly; none if there are no values. They are keys of numbers.
-    pub(super) fn quantiles(&mut self, shares: &[Decimal], selector: &mut Selector) -> Result<Vec<Decimal>> {
+    /// Makes `results` the quantile at each of `shares`, interpolated linearly; none if there are no values. They are keys of numbers.
+    pub(super) fn quantiles(
+        &mut self,
+        shares: &[Decimal],
+        selector: &mut Selector,
+        results: &mut Vec<Decimal>,
+    ) -> Result<()> {
         // A key of two bytes, which is the shortest, takes nine times as much with its entry.
         let histogram = match self.announced.take() {
             None if 9 * self.bytes > SELECTABLE => Some(self.histogram(&[])?),
@@ -136,18 +164,24 @@ impl Gathered {
             Some(histogram) => histogram.counts.iter().sum(),
             None => selector.load(self, &[])?,
         };
-        let (exact, places) = places(shares, count);
-        let mut found = Vec::with_capacity(places.len());
+        let (mut places, mut found) = std::mem::take(&mut selector.spare);
+        find_places(shares, count, results, &mut places);
+        found.clear();
         match histogram {
             Some(histogram) => self.select(&[], histogram, &places, selector, &mut found)?,
             None => selector.select(&places, &mut found),
         }
-        let interpolate = |exact: &Decimal| {
-            let index = places.partition_point(|&place| place < exact.floor());
-            let (below, above) = (&found[index], found.get(index + 1).unwrap_or(&found[index]));
-            below.plus(&above.minus(below).times(&exact.minus(&exact.floor().into()))).trimmed()
-        };
-        Ok(exact.iter().map(interpolate).collect())
+        for result in results {
+            let floor = result.floor();
+            let index = places.partition_point(|&place| place < floor);
+            let (below, share) = (&found[index], result.minus(&floor.into()));
+            *result = match found.get(index + 1).filter(|_| share.sign().is_ne()) {
+                Some(above) => below.plus(&above.minus(below).times(&share)).trimmed(),
+                None => below.clone().trimmed(),
+            };
+        }
+        selector.spare = (places, found);
+        Ok(())
     }
 
     /// Calls `each` with the keys that start with `known`, and the first 16 bytes of each. Keys go on with zeros.
@@ -229,14 +263,18 @@ impl Histogram {
     }
 }
 
-/// Where each of `shares` lies among `count` values, and the places of the values on either side of those.
-fn places(shares: &[Decimal], count: u64) -> (Vec<Decimal>, Vec<u64>) {
-    let Some(last) = count.checked_sub(1) else { return Default::default() };
-    let exact: Vec<_> = shares.iter().map(|share| share.times(&last.into())).collect();
-    let mut places: Vec<_> = exact.iter().map(Decimal::floor).flat_map(|below| [below, last.min(below + 1)]).collect();
+/// Finds where `exact`ly each of `shares` lies among `count` values, and the `places` of the values on either side of those.
+fn find_places(shares: &[Decimal], count: u64, exact: &mut Vec<Decimal>, places: &mut Vec<u64>) {
+    exact.clear();
+    places.clear();
+    let Some(last) = count.checked_sub(1) else { return };
+    for share in shares {
+        let place = share.times(&last.into());
+        places.extend(place.floor()..=last.min(place.integer(true).floor()));
+        exact.push(place);
+    }
     places.sort_unstable();
     places.dedup();
-    (exact, places)
 }
 
 /// The first `len` of `bytes`, and 16 at most, as an integer that orders as they do.
@@ -253,6 +291,8 @@ pub(super) struct Selector {
     /// The first twelve bytes of each key. If it has more, the lowest bits are its number in `long` plus one.
     entries: Vec<u128>,
     long: Vec<Vec<u8>>,
+    /// Room for the places that a group needs, and for the numbers there.
+    spare: (Vec<u64>, Vec<Decimal>),
 }
 
 impl Selector {

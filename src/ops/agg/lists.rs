@@ -22,7 +22,7 @@ pub(super) const QUANTILE_SHARD: usize = 65;
 pub(super) const SHARDS: usize = QUANTILE_SHARD + 1;
 const LEAST_CHUNK: usize = 32;
 const MOST_CHUNK: usize = 4096;
-/// A chunk starts with where the values of the one before it start and end.
+/// Before the values of a chunk stand their end and the start of the next chunk's, once there is a next.
 const LINK: usize = 8;
 const LONG: u8 = u8::MAX;
 
@@ -48,9 +48,10 @@ pub(super) enum Purpose {
     Values,
 }
 
-/// A group's last chunk: where its values start and end, and where its room ends.
+/// Where a group's first values start; and of its last chunk, where its values start and end, and where its room ends.
 #[derive(Clone, Copy, Default)]
 struct Chain {
+    first: u32,
     start: u32,
     end: u32,
     limit: u32,
@@ -97,14 +98,9 @@ pub(super) fn prefix(len: usize) -> ([u8; 5], usize) {
 /// Each of `values` after the number of its group, which three bytes hold.
 fn pairs(groups: &[u32], values: &Cells<'_>) -> Cells<'static> {
     Cells::written(groups.len(), |row, out| {
-        let ([start, end], len) = (values.spans[row], out.len());
         out.extend_from_slice(&groups[row].to_le_bytes());
         out.pop();
-        match values.bytes[start as usize..].first_chunk::<32>().filter(|_| end - start <= 32) {
-            Some(wide) => out.extend_from_slice(wide),
-            None => out.extend_from_slice(values.get(row)),
-        }
-        out.truncate(len + 3 + (end - start) as usize);
+        values.copy(row, out);
     })
 }
 
@@ -190,9 +186,12 @@ impl Lists {
             let (link, room) =
                 (self.chunks.len(), (2 * (chain.limit - chain.start) as usize).clamp(LEAST_CHUNK, MOST_CHUNK).max(len));
             memory::grow(&mut self.chunks, link + LINK + room, 0);
-            self.chunks[link..link + LINK].copy_from_slice(bytemuck::bytes_of(&[chain.start, chain.end]));
             let start = (link + LINK) as u32;
-            *chain = Chain { start, end: start, limit: start + room as u32 };
+            match (chain.start as usize).checked_sub(LINK) {
+                Some(own) => self.chunks[own..own + LINK].copy_from_slice(bytemuck::bytes_of(&[chain.end, start])),
+                None => chain.first = start,
+            }
+            *chain = Chain { first: chain.first, start, end: start, limit: start + room as u32 };
         }
         let (head, rest) = self.chunks[chain.end as usize..][..len].split_at_mut(prefix_len);
         head.copy_from_slice(&prefix[..prefix_len]);
@@ -209,23 +208,30 @@ impl Lists {
         (0..).zip(counts).filter(|&(_, count)| count > 0).map(Into::into).collect()
     }
 
-    /// The values of a group or a shard, a chunk at a time, from the last one back.
-    pub(super) fn chunks(&self, chain: usize) -> impl Iterator<Item = &[u8]> {
+    /// The values of a group or a shard, a chunk at a time.
+    #[inline(always)]
+    pub(super) fn chunks(&self, chain: usize) -> impl Iterator<Item = &[u8]> + Clone {
         // Chains are read in order, so each of the next has one more of its chunks fetched.
-        for (depth, ahead) in [12, 9, 6, 3].into_iter().enumerate() {
-            let last = self.chains.get(chain + ahead).map(|own| [own.start, own.end]);
-            let span = (0..depth).fold(last, |span, _| self.before(span?[0]));
-            span.into_iter()
-                .for_each(|[start, _]| memory::prefetch(&self.chunks, (start as usize).saturating_sub(LINK)));
+        for (depth, ahead) in [12, 8, 4].into_iter().enumerate() {
+            if let Some(later) = self.chains.get(chain + ahead) {
+                let start = (0..depth).fold(later.first, |start, _| self.link(later, start)[1]);
+                memory::prefetch(&self.chunks, (start as usize).saturating_sub(LINK));
+            }
         }
-        let last = self.chains.get(chain).map(|chain| [chain.start, chain.end]).filter(|&[start, _]| start > 0);
-        std::iter::successors(last, |&[start, _]| self.before(start)).map(|span| slice(&self.chunks, span))
+        let chain = self.chains.get(chain).copied().unwrap_or_default();
+        let mut start = chain.first;
+        std::iter::from_fn(move || {
+            let [end, next] = self.link(&chain, start);
+            (start > 0).then(|| slice(&self.chunks, [std::mem::replace(&mut start, next), end]))
+        })
     }
 
-    /// The chunk before the one at `start` in its chain.
+    /// The end of the values at `start` in a `chain`, and the start of the next ones or else zero.
     #[inline(always)]
-    fn before(&self, start: u32) -> Option<[u32; 2]> {
-        let link = &self.chunks[(start as usize).checked_sub(LINK)?..start as usize];
-        Some(bytemuck::pod_read_unaligned::<[u32; 2]>(link)).filter(|&[start, _]| start > 0)
+    fn link(&self, chain: &Chain, start: u32) -> [u32; 2] {
+        match (start as usize).checked_sub(LINK).filter(|_| start != chain.start) {
+            Some(link) => bytemuck::pod_read_unaligned(&self.chunks[link..link + LINK]),
+            None => [chain.end, 0],
+        }
     }
 }

@@ -3,6 +3,8 @@
 //! A group keeps an entry: bytes that order the rows, and then the packed cell. The least entry wins. An integer rank beside
 //! it rules out nearly every row without a look at the entry.
 
+use std::cmp::Ordering;
+
 use super::varint;
 use crate::base::memory;
 use crate::frame::{ColumnId, Frame, Key, KeyEncoder};
@@ -118,7 +120,20 @@ impl Picks {
             Pick::Spelling(shown) => (&shown[..], None),
         };
         let shown: Vec<_> = shown.iter().map(|&column| frame.carried(column)).collect();
+        let texts = match pick {
+            Pick::Best { key, shown } if key.is_text_of(*shown, frame.columns) => {
+                Some((&frame.text(key.column).values, if key.descending { Ordering::Less } else { Ordering::Greater }))
+            }
+            _ => None,
+        };
         for row in rows {
+            // Texts that start alike have the same rank, and most of them lose.
+            if let Some((texts, losing)) = texts
+                && let Cell::Text(best) = Cell::take(&mut self.entry(groups[row] as usize).cell)
+                && texts.get(row).cmp(best) == losing
+            {
+                continue;
+            }
             let order = |out: &mut Encoder<'_>| {
                 encoder.iter().for_each(|encoder| _ = encoder.encode(row, out));
                 match pick {

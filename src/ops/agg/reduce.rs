@@ -90,7 +90,7 @@ impl ListTotals {
                     self.distinct[index] += gathered.count_distinct(&mut self.table, self.table_memory, task)?
                 }
                 Purpose::Quantiles => {
-                    self.quantiles[index] = gathered.quantiles(&list.quantiles, &mut self.selector)?
+                    gathered.quantiles(&list.quantiles, &mut self.selector, &mut self.quantiles[index])?
                 }
                 Purpose::Values => {}
             }

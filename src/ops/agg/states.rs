@@ -4,7 +4,7 @@
 
 use super::collected::Sizes;
 use super::figures::Figures;
-use super::lists::{List, Lists, Purpose, SHARDS};
+use super::lists::{Lists, Purpose, SHARDS};
 use super::picks::Picks;
 use super::sums::Sums;
 use super::varint;
@@ -193,28 +193,11 @@ impl States {
         mut write_first: Option<Write<'_>>,
         out: &mut Emitter<'_, [u8], [u8]>,
     ) -> TaskResult {
-        let chunks = self
-            .lists
-            .iter()
-            .zip(0_u8..)
-            .flat_map(|(lists, index)| lists.chunks(chain).map(move |chunk| (index, chunk)));
-        let (mut chunks, mut key): (Vec<_>, _) = (chunks.collect(), Vec::new());
-        chunks.reverse();
-        for &(index, chunk) in chunks.iter().filter(|(_, chunk)| chunk.len() >= Sizes::LEAST) {
-            if let List { purpose: Purpose::Values, sizes, .. } = &figures.lists[usize::from(index)] {
-                Encoder::fill(&mut key, write_key)?;
-                sizes.add(&key, chunk, out.task().config())?;
-            }
-        }
-        let mut rest = &chunks[..];
-        while write_first.is_some() || !rest.is_empty() {
-            let (sections, mut size) = (rest.iter(), 0);
-            let count = sections.take_while(|(_, chunk)| {
-                let is_first = size == 0;
-                size += chunk.len();
-                is_first || size <= VALUE_SIZE
-            });
-            let sections = rest.split_off(..count.count()).unwrap_or_default();
+        /// A value has no more chunks than this.
+        const SECTIONS: usize = 8;
+        let (mut sections, mut count, mut size) = ([(0, &[][..]); SECTIONS], 0, 0);
+        let mut emit = |sections: &[(u8, &[u8])], out: &mut Emitter<'_, [u8], [u8]>| {
+            let write_first = write_first.take();
             let write_value = |value: &mut Encoder<'_>| {
                 for (index, chunk) in sections {
                     value.byte(*index);
@@ -222,10 +205,28 @@ impl States {
                 }
                 write_first.map_or(Ok(()), |write| write(value))
             };
-            out.emit_with(write_key, EncodeWith(write_value))?;
-            write_first = None;
+            if sections.is_empty() && write_first.is_none() {
+                Ok(())
+            } else {
+                out.emit_with(write_key, EncodeWith(write_value))
+            }
+        };
+        for ((lists, list), index) in self.lists.iter().zip(&figures.lists).zip(0_u8..) {
+            for chunk in lists.chunks(chain) {
+                if list.purpose == Purpose::Values && chunk.len() >= Sizes::LEAST {
+                    let mut key = Vec::new();
+                    Encoder::fill(&mut key, write_key)?;
+                    list.sizes.add(&key, chunk, out.task().config())?;
+                }
+                if count == SECTIONS || (count > 0 && size + chunk.len() > VALUE_SIZE) {
+                    emit(&sections[..count], out)?;
+                    (count, size) = (0, 0);
+                }
+                sections[count] = (index, chunk);
+                (count, size) = (count + 1, size + chunk.len());
+            }
         }
-        Ok(())
+        emit(&sections[..count], out)
     }
 
     /// Merges into the first group a section of [`FIXED`] states.

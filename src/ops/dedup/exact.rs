@@ -48,20 +48,15 @@ impl<'p> Exact<'p> {
     fn keys(&self, frame: &Frame<'_>) -> Cells<'static> {
         let encoder = self.keys.encoder(frame);
         let (identities, is_complete) = (encoder.identities(), encoder.completeness());
-        Cells::written(frame.len(), |row, key| {
-            let ([start, end], len) = (identities.spans[row], key.len());
-            match (&self.fingerprinter, identities.bytes[start as usize..].first_chunk::<SHORT>()) {
-                _ if !is_complete[row] => key.extend([UNIQUE].into_iter().chain(frame.position(row).to_be_bytes())),
-                (_, Some(short)) if (end - start) as usize <= SHORT => {
-                    key.push(OWN);
-                    key.extend_from_slice(short);
-                    key.truncate(len + 1 + (end - start) as usize);
-                }
-                (Some(hasher), _) if (end - start) as usize > SHORT => {
-                    key.push(FINGERPRINT);
-                    key.extend_from_slice(&hasher.of(identities.get(row)));
-                }
-                _ => [&[OWN], identities.get(row)].into_iter().for_each(|part| key.extend_from_slice(part)),
+        Cells::written_in((1 + SHORT) * frame.len(), frame.len(), |row, key| match &self.fingerprinter {
+            _ if !is_complete[row] => key.extend([UNIQUE].into_iter().chain(frame.position(row).to_be_bytes())),
+            Some(hasher) if identities.get(row).len() > SHORT => {
+                key.push(FINGERPRINT);
+                key.extend_from_slice(&hasher.of(identities.get(row)));
+            }
+            _ => {
+                key.push(OWN);
+                identities.copy(row, key);
             }
         })
     }

@@ -104,6 +104,27 @@ impl<'a> Cells<'a> {
         out.truncate(at);
     }
 
+    /// The bytes of all its cells together.
+    #[cfg(feature = "ops")]
+    pub(crate) fn size(&self) -> usize {
+        self.spans.iter().map(|[start, end]| (end - start) as usize).sum()
+    }
+
+    /// Writes the cell of a `row` as it is.
+    #[cfg(feature = "ops")]
+    #[inline(always)]
+    pub(crate) fn encode(&self, row: usize, out: &mut crate::Encoder<'_>) {
+        let [start, end] = self.spans[row];
+        out.raw_from(&self.bytes, start as usize..end as usize);
+    }
+
+    /// Appends the cell of a `row`.
+    #[cfg(feature = "ops")]
+    #[inline(always)]
+    pub(crate) fn copy(&self, row: usize, out: &mut Vec<u8>) {
+        append(&self.bytes, self.spans[row], out);
+    }
+
     /// Adds the margin after the last cell.
     pub(crate) fn finish(mut self) -> Self {
         self.bytes.to_mut().extend_from_slice(&[0; Self::MARGIN]);
@@ -248,4 +269,18 @@ impl<'a> Cells<'a> {
 #[inline(always)]
 pub(crate) fn slice(bytes: &[u8], [start, end]: Span) -> &[u8] {
     &bytes[start as usize..end as usize]
+}
+
+/// Appends a span of `bytes`. A short one is copied at a fixed size, which spares a branch on its length.
+#[cfg(feature = "ops")]
+#[inline(always)]
+pub(crate) fn append(bytes: &[u8], [start, end]: Span, out: &mut Vec<u8>) {
+    match bytes[start as usize..].first_chunk::<{ Cells::MARGIN }>() {
+        Some(wide) if (end - start) as usize <= wide.len() => {
+            let len = out.len() + (end - start) as usize;
+            out.extend_from_slice(wide);
+            out.truncate(len);
+        }
+        _ => out.extend_from_slice(slice(bytes, [start, end])),
+    }
 }

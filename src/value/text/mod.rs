@@ -12,6 +12,8 @@ pub(crate) mod version;
 use std::borrow::Cow;
 
 pub use self::cells::Cells;
+#[cfg(feature = "ops")]
+pub(crate) use self::cells::append;
 pub(crate) use self::cells::{RowSpan, Span, slice};
 
 /// Bytes as text: UTF-8 if they are that, else Latin-1.

@@ -208,6 +208,8 @@ impl Evidence {
     pub(crate) fn add_text(&mut self, text: &[u8], conventions: &Conventions) {
         if text.is_empty() || self.mark(text, conventions) {
             return;
+        } else if is_surely_text(text) {
+            return self.seen |= TEXT;
         }
         let plain =
             (conventions.decimal_mark != Some(b',') || !text.contains(&b'.')).then(|| self.number(text)).flatten();
@@ -521,5 +523,16 @@ impl Evidence {
         let mut members: Vec<_> = self.members.iter().collect();
         members.sort_by_key(|(_, rank, _)| *rank);
         (self.seen & IRREGULAR == 0).then(|| members.into_iter().map(|(name, _, own)| (&name[..], own)).collect())
+    }
+}
+
+/// A quick test that most text passes, and that no number, time or boolean does in any spelling.
+#[inline(always)]
+fn is_surely_text(text: &[u8]) -> bool {
+    match text.first_chunk::<3>() {
+        Some(start) if start.iter().all(u8::is_ascii_alphabetic) => {
+            !time::may_start_with(start) && !matches!(&start.map(|letter| letter | 0x20), b"inf" | b"tru" | b"fal")
+        }
+        _ => !text[0].is_ascii() && !crate::base::scan::any(text, |byte| byte.is_ascii_digit() | (byte == b'-')),
     }
 }

@@ -18,7 +18,7 @@ use std::ops::Range;
 
 use crate::Cells;
 use crate::base::scan::widest;
-use crate::value::text::{Span, slice};
+use crate::value::text::{Span, append, slice};
 
 pub(crate) const NULL: u8 = 0;
 const RUN_OF_U32: u8 = 9;
@@ -126,6 +126,15 @@ impl<'a> Cell<'a> {
             }
         }
     }
+}
+
+/// Appends a `span` of `bytes` as a cell of text.
+#[inline(always)]
+pub(crate) fn push_text(bytes: &[u8], span: Span, out: &mut Vec<u8>) {
+    let ((head, len), start) = (head((span[1] - span[0]) as usize, false), out.len());
+    out.extend_from_slice(&head);
+    out.truncate(start + len);
+    append(bytes, span, out);
 }
 
 /// The cells of a row, or of a nested value.
