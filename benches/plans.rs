@@ -77,7 +77,8 @@ impl Call {
             "shuf" => ops::Shuffle { tables, seed: self.number("seed").unwrap_or(0), limit }.into(),
             "count" if self.has("words") => {
                 let (fold, pattern, ngram) = (self.has("fold"), self.get("pattern"), self.number("ngram").unwrap_or(1));
-                ops::WordCount { paths: tables.paths, fold, pattern, ngram: ngram as usize, top, ..Default::default() }.into()
+                ops::WordCount { paths: tables.paths, fold, pattern, ngram: ngram as usize, top, ..Default::default() }
+                    .into()
             }
             "count" => ops::Aggregate { top, refinement, ..ops::Aggregate::count(tables, by) }.into(),
             "agg" => {

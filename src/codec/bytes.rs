@@ -1,6 +1,7 @@
 //! The writer and the reader of encoded bytes.
 
 use crate::base::error::{Error, Result};
+use crate::base::scan;
 
 /// Writes a pair straight into the buffer that will be sorted.
 ///
@@ -132,7 +133,7 @@ impl<'a> Encoder<'a> {
                 let first_below_two = (word.wrapping_sub(2 * ONES) & !word & (ONES << 7)).trailing_zeros() / 8;
                 first_below_two as usize >= bytes.len()
             }
-            None => !crate::base::scan::any(bytes, |byte| byte < 2),
+            None => !scan::any(bytes, |byte| byte < 2),
         };
         if plain {
             self.raw(bytes);
@@ -217,16 +218,21 @@ impl<'a> Decoder<'a> {
     /// Passes over delimited bytes, and gives them as they are stored.
     #[inline]
     pub fn skip_delimited(&mut self) -> Result<&'a [u8]> {
-        let end = memchr::memchr(self.flip, self.rest).ok_or_else(malformed)?;
+        let end = scan::nearest(self.rest, [self.flip; 2]).ok_or_else(malformed)?;
         let stored = &self.rest[..end];
         self.rest = &self.rest[end + 1..];
         Ok(stored)
     }
 
     /// Appends delimited bytes to `out`.
+    #[inline]
     pub fn delimited(&mut self, out: &mut Vec<u8>) -> Result<()> {
         let flip = self.flip;
         let mut stored = self.skip_delimited()?;
+        if flip == 0 && !scan::any(stored, |byte| byte == 1) {
+            out.extend_from_slice(stored);
+            return Ok(());
+        }
         while let Some(escape) = memchr::memchr(1 ^ flip, stored) {
             out.extend(stored[..escape].iter().map(|byte| byte ^ flip));
             out.push((stored.get(escape + 1).ok_or_else(malformed)? ^ flip).wrapping_sub(1));

@@ -52,7 +52,7 @@ pub(super) fn is_shortest_number(text: &[u8]) -> bool {
 }
 
 fn shortest_string(spelt: &[u8]) -> Cow<'_, [u8]> {
-    if memchr::memchr(b'\\', spelt).is_none() {
+    if !json::has_escapes(spelt) {
         return spelt.into();
     }
     let mut shortest = Vec::with_capacity(spelt.len());
@@ -103,7 +103,9 @@ impl<'j> Tree<'j> {
             let name = if let Child::Member(name) = child { shortest_string(name) } else { Cow::default() };
             self.read(json, name, at, depth + 1)
         })?;
-        self.open[base..].sort_by(|one, other| one.name.cmp(&other.name));
+        if json[at] == b'{' {
+            self.open[base..].sort_by(|one, other| one.name.iter().cmp(&*other.name));
+        }
         let first = self.children.len();
         self.children.extend(self.open.drain(base..));
         Ok((end, first..self.children.len()))
@@ -115,8 +117,10 @@ impl<'j> Tree<'j> {
                 out.push(*open);
                 for (index, child) in self.children[node.children.clone()].iter().enumerate() {
                     out.extend((index > 0).then_some(b','));
-                    out.extend_from_slice(&child.name);
-                    out.extend((*open == b'{').then_some(b':'));
+                    if *open == b'{' {
+                        out.extend_from_slice(&child.name);
+                        out.push(b':');
+                    }
                     self.write_node(child, out);
                 }
                 out.push(*close);

@@ -9,7 +9,7 @@ use super::column::{Column, ColumnId, Form};
 use super::profile::note;
 use super::{Fault, Frame, Vector};
 use crate::base::scan;
-use crate::value::decimal::Decimal;
+use crate::value::decimal::{Decimal, write_if_short};
 use crate::value::long::Long;
 use crate::value::number::{Marks, Number, infinity};
 use crate::value::small::{Small, parse_plain, split_short_exponent};
@@ -99,6 +99,11 @@ impl Numbers {
     }
 
     #[inline(always)]
+    pub(crate) fn as_small(&self, row: usize) -> Option<Small> {
+        Some(self.small[row]).filter(|&own| is_small(own))
+    }
+
+    #[inline(always)]
     pub(crate) fn is_missing(&self, row: usize) -> bool {
         self.small[row].scale == MISSING.scale
     }
@@ -116,6 +121,7 @@ impl Numbers {
     }
 
     /// A number to compute with. It is an error if that is too long.
+    #[inline]
     pub(crate) fn decimal(&self, row: usize) -> Option<Result<Decimal, ValueError>> {
         let Small { units, scale } = self.small[row];
         let computed = (scale == WIDE).then(|| self.wide[units as usize].computed.clone()).flatten();
@@ -169,7 +175,8 @@ impl Numbers {
     /// The rows whose numbers arithmetic does not take.
     pub(crate) fn too_long(&self, column: ColumnId) -> impl Iterator<Item = Fault> {
         let rows = if self.wide.is_empty() { 0 } else { self.small.len() };
-        let wide = (0..rows).filter(|&row| self.small[row].scale == WIDE);
+        let was_read = |own: Small| own.scale == WIDE && self.wide[own.units as usize].computed.is_none();
+        let wide = (0..rows).filter(move |&row| was_read(self.small[row]));
         wide.filter_map(move |row| self.decimal(row)?.err().map(|why| Fault { row, column, why }))
     }
 
@@ -251,18 +258,25 @@ impl Numbers {
         matches!(*kind, Kind::INT | Kind::FLOAT).then(|| Series { nulls, ..Stored::Words(words).into() })
     }
 
+    /// Writes the number of a row. It is `shown` so, if that is known.
+    #[inline(never)]
+    fn write_any(&self, row: usize, shown: Option<Small>, decimals: Option<u32>, out: &mut Vec<u8>) {
+        match shown.map(|own| Ok(own.into())).or_else(|| self.decimal(row)) {
+            Some(Ok(decimal)) if let (None, Some(decimals)) = (shown, decimals) => decimal.shown(decimals).write(out),
+            Some(Ok(decimal)) => decimal.write(out),
+            Some(Err(_)) => out.extend_from_slice(self.wide[self.small[row].units as usize].text()),
+            None => {}
+        }
+    }
+
     /// The numbers in decimal, with `mark` before their fractions. They are rounded at any `decimals`.
     pub(super) fn to_text(&self, mark: u8, decimals: Option<u32>) -> Cells<'static> {
         Cells::written(self.small.len(), |row, out| {
             let start = out.len();
-            let small = Some(self.small[row]).filter(|&own| is_small(own));
+            let small = self.as_small(row);
             let shown = small.and_then(|own| decimals.map_or(Some(own), |decimals| own.rounded(decimals)));
-            match shown.map(|own| Ok(own.into())).or_else(|| self.decimal(row)) {
-                Some(Ok(decimal)) if shown.is_some() => Decimal::write(&decimal, out),
-                Some(Ok(decimal)) if let Some(decimals) = decimals => decimal.shown(decimals).write(out),
-                Some(Ok(decimal)) => decimal.write(out),
-                Some(Err(_)) => out.extend_from_slice(self.wide[self.small[row].units as usize].text()),
-                None => {}
+            if !shown.is_some_and(|own| write_if_short(own.units.into(), own.scale.into(), out)) {
+                self.write_any(row, shown, decimals, out);
             }
             if mark != b'.' {
                 out[start..].iter_mut().filter(|byte| **byte == b'.').for_each(|point| *point = mark);

@@ -30,7 +30,11 @@ pub(crate) fn parse_cell(
     inferred: &Inference,
     conventions: &Conventions,
 ) -> Result<ParsedTime, ValueError> {
-    if matches!(cell, [b'1' | b'2', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9']) && conventions.dates != Some(Dates::Unix) {
+    if let Some(time) = time::parse_iso(cell) {
+        return Ok(time);
+    } else if matches!(cell, [b'1' | b'2', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'])
+        && conventions.dates != Some(Dates::Unix)
+    {
         return time::parse(&[cell, b"-01"].concat(), None);
     }
     match time::parse_in_unit(cell, conventions.dates, inferred.unit) {

@@ -282,7 +282,9 @@ impl Splitter {
         let mut folded = (self.is_folded && scan::any(line, may_have_case)).then_some(folded);
         recent.clear();
         let mut each = |word: Range<usize>| -> TaskResult {
-            if recent.len() == self.length.saturating_add(64) {
+            if self.length == 1 && folded.is_none() {
+                return out.emit(&line[word], 1);
+            } else if recent.len() == self.length.saturating_add(64) {
                 recent.drain(..recent.len() - self.length);
             }
             recent.push(word);

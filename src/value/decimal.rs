@@ -89,7 +89,16 @@ impl Decimal {
 
     /// Calls `each` with small numbers whose sum it is, the finest first.
     pub(crate) fn for_each_part(&self, mut each: impl FnMut(i64, i32)) {
-        let sign = self.sign() as i64;
+        let (sign, limit) = (self.sign() as i64, i128::from(Small::LIMIT));
+        if let Some((units, scale)) = self.narrow().filter(|(units, _)| units.unsigned_abs() < (limit * limit) as u128)
+        {
+            let high = units / limit;
+            each((units - high * limit) as i64, scale as i32);
+            if high != 0 {
+                each(high as i64, scale as i32 - 18);
+            }
+            return;
+        }
         self.units.with_digits(|digits| {
             for (index, part) in digits.rchunks(18).enumerate() {
                 let size = part.iter().fold(0, |size, digit| size * 10 + i64::from(digit - b'0'));
@@ -113,6 +122,7 @@ impl Decimal {
     }
 
     /// Its units and its scale, if those fit.
+    #[inline(always)]
     pub(crate) fn narrow(&self) -> Option<(i128, u32)> {
         if let Narrow(units) = self.units { Some((units, self.scale)) } else { None }
     }
@@ -254,14 +264,15 @@ impl Decimal {
 
     #[inline(always)]
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
-        if self.sign().is_lt() {
-            out.push(b'-');
+        match self.narrow() {
+            Some((units, scale)) if write_if_short(units, scale.into(), out) => {}
+            _ => self.write_long(out),
         }
-        if let Narrow(units) = self.units
-            && let (size @ ..SIXTEEN_DIGITS, ..16) = (units.unsigned_abs(), self.scale)
-        {
-            return write_short(size as u64, self.scale, out);
-        }
+    }
+
+    #[inline(never)]
+    fn write_long(&self, out: &mut Vec<u8>) {
+        out.extend(self.sign().is_lt().then_some(b'-'));
         self.units.with_digits(|digits| {
             let scale = self.scale as usize;
             let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
@@ -277,9 +288,13 @@ impl Decimal {
 
 const SIXTEEN_DIGITS: u128 = 10_u128.pow(16);
 
-/// Writes `units` of up to 16 digits, of which the last `scale` are decimals. It has no branch that depends on their number.
+/// Writes `units`, of which the last `scale` digits are decimals, if they have up to 16 digits. It tells whether they have.
 #[inline(always)]
-fn write_short(units: u64, scale: u32, out: &mut Vec<u8>) {
+pub(crate) fn write_if_short(units: i128, scale: i64, out: &mut Vec<u8>) -> bool {
+    let (size @ ..SIXTEEN_DIGITS, 0..16) = (units.unsigned_abs(), scale) else { return false };
+    out.push(b'-');
+    out.truncate(out.len() - usize::from(units >= 0));
+    let (units, scale) = (size as u64, scale as u32);
     // A number is halved three times in the lanes of a word, until each byte has a digit. The first is in the lowest.
     let spread = |number: u64| {
         let fours = (number / 10_000) | ((number % 10_000) << 32);
@@ -288,7 +303,10 @@ fn write_short(units: u64, scale: u32, out: &mut Vec<u8>) {
         let high = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
         u128::from(high | ((twos - 10 * high) << 8))
     };
-    let digits = spread(units / 100_000_000) | (spread(units % 100_000_000) << 64);
+    let digits = match units {
+        ..100_000_000 => spread(units) << 64,
+        _ => spread(units / 100_000_000) | (spread(units % 100_000_000) << 64),
+    };
     let (text, point) = (digits | u128::from_ne_bytes([b'0'; 16]), 16 - scale);
     let mut push = |start: u32, end: u32| {
         let len = out.len() + (end - start) as usize;
@@ -300,6 +318,7 @@ fn write_short(units: u64, scale: u32, out: &mut Vec<u8>) {
     if scale > 0 {
         push(point, 16);
     }
+    true
 }
 
 fn round(floor: Integer, against_half: Ordering) -> Integer {

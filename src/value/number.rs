@@ -94,8 +94,15 @@ impl<'a> Number<'a> {
     /// A whole cell.
     pub(crate) fn parse(text: &'a [u8], marks: Marks) -> Result<Self, ValueError> {
         let (negative, text) = split_sign(text.trim_ascii());
-        if let (whole @ [_, ..], []) = split_digits(text) {
-            return Ok(Self { negative, whole, fraction: &[], exponent: 0 });
+        match (split_digits(text), marks) {
+            ((whole @ [_, ..], []), _) => return Ok(Self { negative, whole, fraction: &[], exponent: 0 }),
+            // Only three digits after a mark can be a group of thousands.
+            ((whole @ [_, ..], [mark @ (b'.' | b','), fraction @ ..]), Marks::Given(given))
+                if (*mark == given || fraction.len() != 3) && split_digits(fraction).1.is_empty() =>
+            {
+                return (*mark == given).then_some(Self { negative, whole, fraction, exponent: 0 }).ok_or(NOT_A_NUMBER);
+            }
+            _ => {}
         }
         let (digits, exponent) = match text.iter().position(|byte| matches!(byte, b'e' | b'E')) {
             None => (text, 0),

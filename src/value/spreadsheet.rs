@@ -23,8 +23,13 @@ const SPACES: [&[u8]; 4] = [b" ", "\u{a0}".as_bytes(), "\u{202f}".as_bytes(), b"
 const MINUSES: [&[u8]; 3] = [b"-", "\u{2212}".as_bytes(), "\u{2013}".as_bytes()];
 
 /// Takes one of `signs` off the start of `text`, or else off its end, and then any spaces there.
+#[inline(always)]
 fn take(text: &mut &[u8], signs: &[&[u8]], at_start: bool) -> bool {
     let strip = |text: &mut &[u8], signs: &[&[u8]]| {
+        // No sign starts or ends with a digit.
+        if (if at_start { text.first() } else { text.last() }).is_none_or(u8::is_ascii_digit) {
+            return false;
+        }
         let rest =
             signs.iter().find_map(|sign| if at_start { text.strip_prefix(*sign) } else { text.strip_suffix(*sign) });
         rest.map(|rest| *text = rest).is_some()
@@ -48,7 +53,7 @@ pub(crate) fn parse(cell: &[u8], mut marks: Marks) -> Result<(Number<'_>, Option
             (*text, minuses) = (inner.trim_ascii(), minuses + 1);
         }
         minuses += usize::from(take(text, &MINUSES, true));
-        if currency.is_none() {
+        if currency.is_none() && !matches!(*text, [b'0'..=b'9'] | [b'0'..=b'9', .., b'0'..=b'9' | b'%']) {
             currency = CURRENCIES.iter().position(|signs| take(text, signs, true));
             if currency.is_some_and(|index| index < POINTED_CURRENCIES)
                 && matches!(marks, Marks::Point | Marks::Either | Marks::Open)

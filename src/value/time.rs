@@ -188,12 +188,21 @@ pub(crate) fn parse(text: &[u8], dates: Option<Dates>) -> Parsed<ParsedTime> {
 pub(crate) fn parse_in_unit(text: &[u8], dates: Option<Dates>, unit: Option<u8>) -> Parsed<ParsedTime> {
     let text = text.trim_ascii();
     let text = text.strip_prefix(b"[").map_or(text, |inner| inner.strip_suffix(b"]").unwrap_or(inner));
-    if let Some(time) = since_1970(text, dates, unit)? {
+    if let Some(time) = with_offset(text).map_or_else(|| since_1970(text, dates, unit), |time| Ok(Some(time)))? {
         return Ok(time);
     }
     let mut text = Text(text);
     let time = text.date_and_time(dates)?;
     if text.0.is_empty() { Ok(time) } else { Err(NOT_A_TIME) }
+}
+
+/// Reads a time that [`parse_iso`] does, and that has seconds and then an offset such as `+02:00`.
+#[inline(always)]
+fn with_offset(text: &[u8]) -> Option<ParsedTime> {
+    let (local, offset @ [b'+' | b'-', _, _, b':', _, _]) = text.split_last_chunk::<6>()? else { return None };
+    let (time, mut offset) = (parse_iso(local).filter(|time| time.is_local && local.len() > 10)?, Text(offset));
+    let seconds = time.instant.seconds - 60 * i64::from(offset.zone().ok()??);
+    offset.0.is_empty().then_some(ParsedTime { instant: Instant { seconds, ..time.instant }, is_local: false, ..time })
 }
 
 /// How much of `line` a time takes whose first `len` bytes start it, where blanks split a time into several fields.
@@ -279,23 +288,27 @@ fn since_1970(text: &[u8], dates: Option<Dates>, unit: Option<u8>) -> Parsed<Opt
 struct Text<'a>(&'a [u8]);
 
 impl<'a> Text<'a> {
+    #[inline(always)]
     fn skip(&mut self, any_of: &[u8]) -> bool {
-        let len = self.0.iter().take_while(|byte| any_of.contains(byte)).count();
+        let len = self.0.iter().take_while(|&byte| any_of.iter().any(|own| own == byte)).count();
         self.0 = &self.0[len..];
         len > 0
     }
 
     /// Up to `most` digits, and how many there were.
+    #[inline(always)]
     fn number(&mut self, most: usize) -> Parsed<(i32, usize)> {
-        let digits = split_digits(&self.0[..most.min(self.0.len())]).0;
-        self.0 = &self.0[digits.len()..];
-        let value = digits.iter().fold(0, |value, digit| value * 10 + i32::from(digit - b'0'));
-        if digits.is_empty() { Err(NOT_A_TIME) } else { Ok((value, digits.len())) }
+        let (mut value, mut len) = (0, 0);
+        while let ([digit @ b'0'..=b'9', rest @ ..], true) = (self.0, len < most) {
+            (value, len, self.0) = (value * 10 + i32::from(digit - b'0'), len + 1, rest);
+        }
+        if len == 0 { Err(NOT_A_TIME) } else { Ok((value, len)) }
     }
 
     /// Which of `words` comes next, in any case, whole or cut to three letters or more.
     #[inline(always)]
     fn word(&mut self, words: &[&str]) -> Option<i32> {
+        self.0.first().filter(|byte| byte.is_ascii_alphabetic())?;
         let word = &self.0[..self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()];
         let initials = |word: &[u8]| word.iter().take(3).fold(0, |all, letter| all << 8 | u32::from(letter | 0x20));
         let own = initials(word);
@@ -308,16 +321,19 @@ impl<'a> Text<'a> {
         Some(index as i32)
     }
 
+    #[inline(always)]
     fn month(&mut self) -> Option<i32> {
         self.word(&MONTHS).map(|index| index + 1)
     }
 
+    #[inline(always)]
     fn day(&mut self) -> Parsed<i32> {
         let (day, _) = self.number(2)?;
         self.word(&["st", "nd", "rd", "th"]);
         Ok(day)
     }
 
+    #[inline(always)]
     fn year(&mut self) -> Parsed<i32> {
         match self.number(4)? {
             (year, 4) => Ok(year),
@@ -326,6 +342,7 @@ impl<'a> Text<'a> {
     }
 
     /// Once the user has said that the year comes last, two digits are one from 1969 to 2068, as POSIX has it.
+    #[inline(always)]
     fn year_or_two_digits(&mut self, dates: Option<Dates>) -> Parsed<i32> {
         match (split_digits(self.0).0.len(), dates) {
             (2, Some(Dates::DayFirst | Dates::MonthFirst)) => self.number(2).map(|(year, _)| 1969 + (year + 31) % 100),
@@ -390,6 +407,7 @@ impl<'a> Text<'a> {
     }
 
     /// The time of day, and how many minutes its zone is ahead of UTC if it names one.
+    #[inline(always)]
     fn clock(&mut self) -> Parsed<(Instant, Option<i32>)> {
         let (mut hour, _) = self.number(2)?;
         let mut next = || {
@@ -416,6 +434,7 @@ impl<'a> Text<'a> {
     }
 
     /// 0 after `a.m.`, and 1 after `p.m.`.
+    #[inline(always)]
     fn dotted_half(&mut self) -> Option<i32> {
         let (start, rest) = self.0.split_at_checked(4)?;
         let half = [b"a.m.", b"p.m."].iter().position(|half| start.eq_ignore_ascii_case(*half))?;
@@ -425,7 +444,8 @@ impl<'a> Text<'a> {
 
     fn zone(&mut self) -> Parsed<Option<i32>> {
         let (name, rest) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
-        let named = ZONES.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name)).and_then(|zone| zone.1);
+        let known = || ZONES.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name))?.1;
+        let named = if name.is_empty() { None } else { known() };
         if !name.is_empty() && named.is_none() {
             return Err(ValueError::as_it("has a zone's name that does not tell its offset")
                 .advise("write it as an offset")

@@ -84,6 +84,27 @@ pub(crate) fn any(bytes: &[u8], test: impl Fn(u8) -> bool + Copy) -> bool {
     }
 }
 
+/// The position of the first of two `marks`, which need not differ. Where that is near, it takes less time than a call of `memchr`.
+#[inline(always)]
+pub(crate) fn nearest(bytes: &[u8], marks: [u8; 2]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let mut at = 0;
+    while let (Some(word), ..32) = (bytes[at..].first_chunk(), at) {
+        // The lowest bit that is set lies in the first byte that is a mark.
+        let found = marks.map(|mark| u64::from_le_bytes(*word) ^ (ONES * u64::from(mark)));
+        match found.iter().fold(0, |all, own| all | own.wrapping_sub(ONES) & !own) & ONES << 7 {
+            0 => at += word.len(),
+            bits => return Some(at + bits.trailing_zeros() as usize / 8),
+        }
+    }
+    let rest = &bytes[at..];
+    let found = match rest.len() {
+        ..8 => rest.iter().position(|byte| marks.contains(byte)),
+        _ => memchr::memchr2(marks[0], marks[1], rest),
+    };
+    found.map(|found| at + found)
+}
+
 /// Whether `byte` is ASCII white space, the vertical tab included.
 #[inline]
 pub(crate) fn is_space(byte: u8) -> bool {
@@ -256,10 +277,11 @@ mod tests {
     }
 
     #[test]
-    fn any_looks_at_every_byte() {
+    fn short_searches_look_at_every_byte() {
         for (len, at) in (0..100).flat_map(|len| (0..=len).map(move |at| (len, at))) {
             let bytes: Vec<_> = (0..len).map(|own| u8::from(own == at)).collect();
             assert_eq!(any(&bytes, |byte| byte == 1), at < len);
+            assert_eq!(nearest(&bytes, [2, 1]), (at < len).then_some(at));
         }
     }
 

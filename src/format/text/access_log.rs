@@ -3,10 +3,9 @@
 use std::net::IpAddr;
 use std::ops::Range;
 
-use memchr::{memchr, memchr2, memrchr};
-
 use super::batch::Layout;
 use super::column::Column;
+use crate::base::scan::nearest;
 
 /// The columns that every log has.
 const COLUMNS: [&str; 10] =
@@ -53,8 +52,10 @@ impl Shape {
             let advice = "name all the columns with --columns, such as vhost or extra1";
             return Err(format!("the line has a field that the first lines lack; {advice}"));
         }
+        layout.bounds.extend_from_slice(
+            fields.map(|field| Layout::bounds_of(start + field.start, start + field.end)).as_flattened(),
+        );
         let mut push = |field: Range<usize>| layout.push_field(start + field.start, start + field.end);
-        fields.into_iter().for_each(&mut push);
         extras(line, end).chain(std::iter::repeat(0..0)).take(self.extras).for_each(&mut push);
         self.has_vhost.then_some(vhost).into_iter().for_each(push);
         Ok(())
@@ -95,7 +96,7 @@ impl Entry {
         let (mut method, mut path, mut protocol) = (0..0, 0..0, 0..0);
         if let Some(first) = until(line, b' ', request.start).filter(|first| first.end < request.end) {
             (path, method) = (first.end + 1..request.end, first);
-            let last_space = memrchr(b' ', &line[path.clone()]).map(|at| path.start + at);
+            let last_space = line[path.clone()].iter().rposition(|&byte| byte == b' ').map(|at| path.start + at);
             if let Some(space) = last_space.filter(|&space| line[space + 1..].starts_with(b"HTTP/")) {
                 (path.end, protocol) = (space, space + 1..request.end);
             }
@@ -121,19 +122,22 @@ fn unless_dash(line: &[u8], field: Range<usize>) -> Range<usize> {
     if line[field.clone()] == *b"-" { 0..0 } else { field }
 }
 
+#[inline(always)]
 fn until(line: &[u8], byte: u8, from: usize) -> Option<Range<usize>> {
-    Some(from..from + memchr(byte, line.get(from..)?)?)
+    Some(from..from + nearest(line.get(from..)?, [byte; 2])?)
 }
 
+#[inline(always)]
 fn word(line: &[u8], from: usize) -> Option<Range<usize>> {
     until(line, b' ', from).or((from < line.len()).then_some(from..line.len()))
 }
 
 /// The text inside the quotes that open at `open`. Servers write a quote inside them as `\"` or as `\x22`.
+#[inline(always)]
 fn quoted(line: &[u8], open: usize) -> Option<Range<usize>> {
     let mut at = open + usize::from(line.get(open) == Some(&b'"'));
     while at > open {
-        at += memchr2(b'"', b'\\', line.get(at..)?)?;
+        at += nearest(line.get(at..)?, *b"\"\\")?;
         if line[at] == b'"' {
             return Some(open + 1..at);
         }

@@ -66,7 +66,12 @@ impl Layout {
     /// Adds a field to a paired layout.
     #[inline(always)]
     pub(super) fn push_field(&mut self, start: usize, end: usize) {
-        self.bounds.extend_from_slice(&[(start as u32).wrapping_sub(1), end as u32]);
+        self.bounds.extend_from_slice(&Self::bounds_of(start, end));
+    }
+
+    #[inline(always)]
+    pub(super) fn bounds_of(start: usize, end: usize) -> [u32; 2] {
+        [(start as u32).wrapping_sub(1), end as u32]
     }
 
     /// Adds the row whose bounds are those from `first` on.

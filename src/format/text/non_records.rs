@@ -310,7 +310,8 @@ impl Header {
     #[inline(never)]
     fn requoted(&self, syntax: &Syntax, text: &[u8]) -> Option<Vec<u8>> {
         let is_number = || syntax.separator == b';' && is_decimal_with_comma(text);
-        let has_separators = || !syntax.lenient && text.iter().any(|byte| SEPARATORS.contains(byte)) && !is_number();
+        let is_separator = |byte: u8| SEPARATORS.iter().fold(false, |any, &own| any | (own == byte));
+        let has_separators = || !syntax.lenient && scan::any(text, is_separator) && !is_number();
         let is_misread = match syntax.width {
             1 => has_separators(),
             _ => is_blank(text, Some(syntax.separator), 2),

@@ -130,7 +130,10 @@ impl Arithmetic {
             Operator::Remainder => combine(
                 frame,
                 operands,
-                |one, two| one.aligned(two).and_then(|(one, two, scale)| small(one.checked_rem(two)?, scale.into())),
+                |one, two| match one.scale == two.scale {
+                    true => Some(Small { units: one.units.checked_rem(two.units)?, ..one }),
+                    false => one.aligned(two).and_then(|(one, two, scale)| small(one.checked_rem(two)?, scale.into())),
+                },
                 |one, two| two.sign().is_ne().then(|| one.remainder(two)),
             ),
         }

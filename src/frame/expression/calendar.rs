@@ -136,6 +136,12 @@ pub(super) fn shifted(frame: &Frame<'_>, column: ColumnId, back: bool) -> Vector
         Some(Instant { seconds, nanos: nanos.rem_euclid(NANOS) as u32 })
     };
     let value = |(row, time): (usize, &Option<Instant>)| {
+        if let (&Some(time), Small { units, scale: 0 }) = (time, seconds.values.small[row])
+            && let seconds = time.seconds + if back { -units } else { units }
+            && RANGE.contains(&seconds)
+        {
+            return Some(Instant { seconds, ..time });
+        }
         let (time, by) = time.zip(seconds.values.decimal(row))?;
         let shifted = by.ok().and_then(|by| shift(time, by));
         faults.extend(shifted.is_none().then_some(Fault { row, column: operands[1], why: TOO_FAR }));

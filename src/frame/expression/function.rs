@@ -12,7 +12,7 @@ use crate::value::ValueError;
 use crate::value::decimal::Decimal;
 use crate::value::small::{POWERS, Small};
 use crate::value::text::case::Case;
-use crate::value::text::{as_text, slice};
+use crate::value::text::{Span, as_text, slice};
 use crate::value::typed::packed;
 use crate::value::typed::{Kind, Series, Stored, parse};
 
@@ -179,12 +179,35 @@ fn lengths(frame: &Frame<'_>, column: ColumnId) -> Vector<Numbers> {
         let lengths = (0..frame.len()).map(|row| number(nested::list_len(frame, column, row).unwrap_or(0)));
         return lists.map(|_| Numbers::of_small(lengths.collect()));
     }
-    let may_have_lists = !matches!(frame.columns[column].form, Form::Text | Form::Number);
-    let len = |(row, cell): (usize, &[u8])| {
-        let items = (may_have_lists && cell.starts_with(b"[")).then(|| nested::list_len(frame, column, row)).flatten();
-        number(items.unwrap_or_else(|| starts_of_characters(cell).count()))
+    let lists: Vec<_> = match frame.columns[column].form {
+        Form::Text | Form::Number => Vec::new(),
+        _ => (0..frame.len()).map(|row| nested::list_len(frame, column, row)).collect(),
     };
-    frame.text(column).map(|cells| Numbers::of_small(cells.in_utf8().iter().enumerate().map(len).collect()))
+    if !lists.is_empty() && lists.iter().all(Option::is_some) && frame.columns[column].form == Form::Json {
+        return frame.cells(column).map(|_| Numbers::of_small(lists.into_iter().flatten().map(number).collect()));
+    }
+    frame.text(column).map(|cells| {
+        let cells = cells.in_utf8();
+        let is_ascii = cells.bytes.is_ascii();
+        let len = |(row, cell): (usize, &[u8])| match lists.get(row) {
+            Some(&Some(items)) if cell.starts_with(b"[") => items,
+            _ if is_ascii => cell.len(),
+            _ => count_characters(&cells.bytes, cells.spans[row]),
+        };
+        Numbers::of_small(cells.iter().enumerate().map(len).map(number).collect())
+    })
+}
+
+/// The characters in a span of `bytes`, which are UTF-8 and have a [margin](Cells::MARGIN).
+#[inline(always)]
+fn count_characters(bytes: &[u8], [start, end]: Span) -> usize {
+    let in_block = |at: u32| {
+        let block = bytes[at as usize..].first_chunk::<{ Cells::MARGIN }>().unwrap_or(&[0; _]);
+        let len = (end - at).min(block.len() as u32) as u8;
+        let starts = block.iter().zip(0..).map(|(byte, place)| u8::from((byte.cast_signed() >= -0x40) & (place < len)));
+        usize::from(starts.sum::<u8>())
+    };
+    (start..end).step_by(Cells::MARGIN).map(in_block).sum()
 }
 
 /// The integer that `parse` finds in each cell that is not missing. A cell that has none is a fault.

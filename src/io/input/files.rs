@@ -177,6 +177,7 @@ impl<F: InputFormat> Files<F> {
             transcodes: self.format.is_text(),
             dropping: memory::cache::outgrows_cache(self.paths.iter().filter_map(Listed::len).sum()),
             decoder_memory: config.budget() / if is_roomy { 4 } else { 8 },
+            are_few: self.paths.len() <= 4,
             tap: self.tap.clone().map(|tap| (tap, 0.into())),
         };
         Ok(self.opener.insert(Arc::new(opener)).clone())

@@ -46,6 +46,8 @@ pub(super) struct Opener {
     pub(super) dropping: bool,
     /// The part of the budget for decoding the one file that the workers share.
     pub(super) decoder_memory: usize,
+    /// Whether there are so few files that the work of opening each does not count.
+    pub(super) are_few: bool,
     /// With the number of the streams so far.
     pub(super) tap: Option<(Arc<dyn Tap>, AtomicU64)>,
 }
@@ -74,9 +76,10 @@ struct Raw {
 pub(super) type Admit<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
 
 impl Opener {
-    /// The largest plain file that is read in one piece.
+    /// The largest plain file that is read in one piece. Mapping a larger one saves more page faults than it costs.
     pub(super) fn small_file(&self) -> u64 {
-        self.config.split_size.unwrap_or(SMALL_FILE).min(SMALL_FILE) as u64
+        let most = if self.are_few && self.config.map_input { SMALL_FILE / 4 } else { SMALL_FILE };
+        self.config.split_size.unwrap_or(most).min(most) as u64
     }
 
     /// How many ranges of a remote file are fetched at once.

@@ -86,7 +86,7 @@ impl Picks {
     }
 
     /// Forgets all, and starts `groups` new ones.
-    #[inline]
+    #[inline(always)]
     pub(super) fn reset(&mut self, groups: usize) {
         self.ranks.clear();
         self.places.clear();

@@ -10,7 +10,7 @@ use super::states::{COUNTED, FIXED, HISTOGRAM, States};
 use super::varint;
 use crate::base::sync::Locked;
 use crate::plan::{EncodeWith, PerTask, RowReducer, RowSink};
-use crate::value::decimal::Decimal;
+use crate::value::decimal::{Decimal, write_if_short};
 use crate::value::dictionary::Dictionary;
 use crate::value::typed::packed;
 use crate::{Config, Decoder, Emitter, Encoder, Reducer, Result, Task, TaskResult, Values};
@@ -228,13 +228,19 @@ fn write_figure(output: &Output, states: &States, lists: &ListTotals, out: &mut 
     let shown = |exact: Decimal| decimals.map(|decimals| exact.shown(decimals)).unwrap_or(exact);
     let is_rounded = decimals.is_some();
     let decimals = |zeros: &dyn Fn() -> i64| decimals.unwrap_or_else(|| (FLOAT_DIGITS + zeros()).max(0) as u32);
-    let mut write_count = |count: u64| out.extend_from_slice(itoa::Buffer::new().format(count).as_bytes());
     let decimal = match output.formula {
-        Formula::Count => return write_count(states.counts[0]),
-        Formula::Distinct(list) => return write_count(lists.distinct[list]),
+        Formula::Count => return Decimal::from(states.counts[0]).write(out),
+        Formula::Distinct(list) => return Decimal::from(lists.distinct[list]).write(out),
         Formula::Pick(_) | Formula::List(_) => None,
         Formula::Sum(sum) if is_rounded => states.sums[sum].total().map(shown),
         Formula::Sum(sum) => return states.sums[sum].write_total(out),
+        Formula::Mean(sum)
+            if let Digits::Decimals(decimals) = output.digits
+                && let Some(mean) = states.sums[sum].small_mean(decimals)
+                && write_if_short(mean.units.into(), mean.scale.into(), out) =>
+        {
+            return;
+        }
         Formula::Mean(sum) => {
             let count = Decimal::from(states.sums[sum].count());
             states.sums[sum].total().map(|total| match output.digits {

@@ -56,7 +56,7 @@ impl States {
     }
 
     /// Forgets all, and starts `groups` new ones.
-    #[inline]
+    #[inline(always)]
     pub(super) fn reset(&mut self, groups: usize) {
         self.counts.clear();
         self.counts.extend(std::iter::repeat_n(0, groups));

@@ -4,8 +4,8 @@ use std::hint::select_unpredictable;
 
 use super::varint;
 use crate::base::{memory, scan};
-use crate::frame::{ColumnId, Frame, Value};
-use crate::value::decimal::Decimal;
+use crate::frame::{ColumnId, Frame};
+use crate::value::decimal::{Decimal, write_if_short};
 use crate::value::small::{POWERS, Small};
 use crate::value::terms::Term;
 use crate::{Decoder, Encoder, Result};
@@ -119,25 +119,21 @@ impl Sums {
             }),
             false => add_each(&mut self.sums, &numbers.small, groups, |units, scale| Some((units, scale))),
         };
-        for row in others {
-            let (Some(value), group) = (numbers.get(row), groups[row] as usize) else { continue };
+        for row in others.into_iter().filter(|&row| !numbers.is_missing(row)) {
+            let group = groups[row] as usize;
             self.sums[group].count += 1;
-            match value {
-                Value::Small(Small { units, scale }) if summed.is_squared => {
+            match numbers.as_small(row) {
+                Some(Small { units, scale }) if summed.is_squared => {
                     let (high, low) = (units / POWERS[9], units % POWERS[9]);
                     for (part, digits) in [(low * low, 0), (2 * high * low, 9), (high * high, 18)] {
                         self.add(group, part, 2 * scale - digits);
                     }
                 }
-                Value::Small(Small { units, scale }) => self.add(group, units, scale),
-                Value::Long(_) | Value::Wide(_) => {
-                    for number in value
-                        .decimal()
-                        .into_iter()
-                        .map(|number| if summed.is_squared { number.times(&number) } else { number })
-                    {
-                        number.for_each_part(|units, scale| self.add(group, units, scale));
-                    }
+                Some(Small { units, scale }) => self.add(group, units, scale),
+                None => {
+                    let Some(Ok(number)) = numbers.decimal(row) else { continue };
+                    let number = if summed.is_squared { number.times(&number) } else { number };
+                    number.for_each_part(|units, scale| self.add(group, units, scale));
                 }
             }
         }
@@ -257,9 +253,20 @@ impl Sums {
     #[inline(always)]
     pub(super) fn write_total(&self, out: &mut Vec<u8>) {
         match self.sums[0] {
-            Sum { units, count: 1.., scale, wide: 0 } => Decimal::new(units, scale.into()).write(out),
+            Sum { units, count: 1.., scale, wide: 0 } if write_if_short(units, scale.into(), out) => {}
             _ => self.total().iter().for_each(|total| total.write(out)),
         }
+    }
+
+    /// The first group's mean, where a word holds its sum and the mean is not zero when it is rounded at so many `decimals`.
+    #[inline(always)]
+    pub(super) fn small_mean(&self, decimals: u32) -> Option<Small> {
+        let Sum { units, count, scale, wide: 0 } = self.sums[0] else { return None };
+        let (units, power) = (i64::try_from(units).ok()?, POWERS.get(decimals.checked_sub(scale as u32)? as usize)?);
+        let size = units.checked_mul(*power)?.unsigned_abs();
+        let (floor, rest) = (size.checked_div(count)?, size % count);
+        let rounded = floor + u64::from(2 * rest + (floor & 1) > count);
+        Small::new(i128::from(rounded) * i128::from(units.signum()), decimals.into()).filter(|_| rounded > 0)
     }
 
     /// The first group's sum, with the most decimals of any value; `None` if it has no values.

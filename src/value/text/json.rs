@@ -122,7 +122,10 @@ fn string_end(json: &[u8], open: usize) -> Parsed {
         match json.get(at..) {
             Some([b'"', ..]) => return Ok(at + 1),
             Some([b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..]) => at += 2,
-            Some([b'\\', b'u', rest @ ..]) if code_unit(rest).is_some() => at += 6,
+            Some(rest @ [b'\\', ..]) if escaped_unit(rest).is_some() => {
+                // Python escapes every letter of most scripts.
+                at += 6 * rest.chunks(6).take_while(|escape| escaped_unit(escape).is_some()).count();
+            }
             Some([b'\\', ..]) => return malformed("a backslash escapes nothing", at),
             Some([_, ..]) => return malformed("a string holds a control character", at),
             _ => return malformed("a string is not closed", at),
@@ -160,18 +163,35 @@ fn number_end(json: &[u8], start: usize) -> Parsed {
     number(json, start).map_or_else(|| word_end(json, start), Ok)
 }
 
+#[inline]
 fn word_end(json: &[u8], at: usize) -> Parsed {
-    let words = [&b"null"[..], b"true", b"false", b"NaN", b"Infinity", b"-Infinity"];
-    match words.into_iter().find(|word| json.get(at..).is_some_and(|rest| rest.starts_with(word))) {
-        Some(word) => Ok(at + word.len()),
-        None => malformed("expected a value", at),
-    }
+    let rest = json.get(at..).unwrap_or_default();
+    let word: &[u8] = match rest {
+        [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => return Ok(at + 4),
+        [b'f', b'a', b'l', b's', b'e', ..] => return Ok(at + 5),
+        [b'N', ..] => b"NaN",
+        [b'I', ..] => b"Infinity",
+        _ => b"-Infinity",
+    };
+    if rest.starts_with(word) { Ok(at + word.len()) } else { malformed("expected a value", at) }
 }
 
-/// The four hexadecimal digits that `text` starts with.
-#[inline]
-fn code_unit(text: &[u8]) -> Option<u32> {
-    text.first_chunk::<4>()?.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
+/// The unit of UTF-16, if `text` starts with an escape that has its four hexadecimal digits.
+#[inline(always)]
+fn escaped_unit(text: &[u8]) -> Option<u32> {
+    /// The value of each digit, and else -1.
+    static DIGITS: [i8; 256] = {
+        let (mut digits, mut byte) = ([-1; 256], 0);
+        while byte < digits.len() {
+            if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                digits[byte] = digit as i8;
+            }
+            byte += 1;
+        }
+        digits
+    };
+    let [b'\\', b'u', digits @ ..] = text.first_chunk::<6>()? else { return None };
+    digits.iter().fold(0, |unit, &digit| unit << 4 | i32::from(DIGITS[usize::from(digit)])).try_into().ok()
 }
 
 /// The text of a value of JSON. That of null is empty.
@@ -179,35 +199,57 @@ fn code_unit(text: &[u8]) -> Option<u32> {
 #[inline]
 pub(crate) fn unquoted(spelt: &[u8]) -> std::borrow::Cow<'_, [u8]> {
     match spelt {
-        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => text.into(),
+        [b'"', text @ .., b'"'] if !has_escapes(text) => text.into(),
         [b'"', ..] => unescape(spelt).into(),
         b"null" => Default::default(),
         _ => spelt.into(),
     }
 }
 
+#[cfg(feature = "ops")]
+#[inline(always)]
+pub(crate) fn has_escapes(spelt: &[u8]) -> bool {
+    scan::any(spelt, |byte| byte == b'\\')
+}
+
 /// The text of a checked string, which is given with its quotes. Half a surrogate pair is encoded like a character of
 /// its own, so that different halves stay different.
 pub(crate) fn unescape(string: &[u8]) -> Vec<u8> {
-    let (mut text, mut rest) = (Vec::with_capacity(string.len()), &string[1..string.len() - 1]);
-    while let Some(at) = memchr::memchr(b'\\', rest) {
-        text.extend_from_slice(&rest[..at]);
-        let escape = rest.get(at + 1).copied().unwrap_or(b'\\');
-        rest = rest.get(at + 2..).unwrap_or_default();
-        let Some(mut code) = code_unit(rest).filter(|_| escape == b'u') else {
-            text.push(b"bfnrt".iter().position(|&letter| letter == escape).map_or(escape, |at| b"\x08\x0c\n\r\t"[at]));
-            continue;
+    // No escape is shorter than what it stands for.
+    let (mut text, mut len, mut rest) = (vec![0; string.len()], 0, &string[1..string.len() - 1]);
+    while let [first, after @ ..] = rest {
+        let (read, written) = match (first, escaped_unit(rest), after) {
+            (_, Some(unit), _) => {
+                let (code, read) = match (0xd800..0xdc00).contains(&unit).then(|| escaped_unit(&rest[6..])).flatten() {
+                    Some(low @ 0xdc00..0xe000) => (0x10000 + ((unit - 0xd800) << 10) + (low - 0xdc00), 12),
+                    _ => (unit, 6),
+                };
+                let room = &mut text[len..len + 4];
+                match char::from_u32(code) {
+                    Some(own) => (read, own.encode_utf8(room).len()),
+                    None => {
+                        room[..3].copy_from_slice(&[0xed, 0x80 | (code >> 6 & 63) as u8, 0x80 | (code & 63) as u8]);
+                        (read, 3)
+                    }
+                }
+            }
+            (b'\\', _, &[escape, ..]) => {
+                text[len] = b"bfnrt".iter().position(|&own| own == escape).map_or(escape, |at| b"\x08\x0c\n\r\t"[at]);
+                (2, 1)
+            }
+            (_, _, [] | [b'\\', ..]) => {
+                text[len] = *first;
+                (1, 1)
+            }
+            _ => {
+                let plain = 1 + scan::nearest(after, [b'\\'; 2]).unwrap_or(after.len());
+                text[len..len + plain].copy_from_slice(&rest[..plain]);
+                (plain, plain)
+            }
         };
-        rest = &rest[4..];
-        if let (0xd800..0xdc00, Some(low @ 0xdc00..0xe000)) = (code, rest.strip_prefix(b"\\u").and_then(code_unit)) {
-            (code, rest) = (0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00), &rest[6..]);
-        }
-        match char::from_u32(code) {
-            Some(c) => text.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
-            None => text.extend([0xed, 0x80 | (code >> 6 & 63) as u8, 0x80 | (code & 63) as u8]),
-        }
+        (rest, len) = (&rest[read..], len + written);
     }
-    text.extend_from_slice(rest);
+    text.truncate(len);
     text
 }
 

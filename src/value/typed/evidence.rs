@@ -2,6 +2,7 @@
 
 use super::{Kind, parse};
 use crate::Cells;
+use crate::base::scan;
 use crate::value::dates::parse_dates;
 use crate::value::number::{Marks, Number, infinity, split_digits};
 use crate::value::small::{are_plain_integers, parse_plain};
@@ -308,8 +309,9 @@ impl Evidence {
 
     /// Notes a number in another spelling: with thousands marks, a decimal comma, a currency or a percent sign.
     fn spelt_number(&mut self, text: &[u8], conventions: &Conventions) -> Option<u32> {
-        let (text, is_address) =
-            (text.trim_ascii(), || str::from_utf8(text).is_ok_and(|text| text.parse::<std::net::Ipv4Addr>().is_ok()));
+        let (text, is_address) = (text.trim_ascii(), || {
+            text.len() >= 7 && str::from_utf8(text).is_ok_and(|text| text.parse::<std::net::Ipv4Addr>().is_ok())
+        });
         if (text[0].is_ascii_alphabetic() && !text.starts_with(b"R$")) || is_address() {
             return None;
         }
@@ -355,8 +357,9 @@ impl Evidence {
         self.facts |= if time.nanos.is_multiple_of(1000) { 0 } else { NANOS };
         self.facts |= if time.seconds.abs() < i64::MAX / 1_000_000_000 { 0 } else { FAR };
         // A type has no place for more decimals than those of nanoseconds.
-        let fraction =
-            (text.len() > 20 && text.contains(&b'.')).then(|| text.rsplit(|&byte| byte == b'.').next()).flatten();
+        let fraction = (text.len() > 20 && scan::any(text, |byte| byte == b'.'))
+            .then(|| text.rsplit(|&byte| byte == b'.').next())
+            .flatten();
         fraction.is_none_or(|digits| split_digits(digits).0.len() <= 9).then_some(class)
     }
 
@@ -366,7 +369,8 @@ impl Evidence {
             return Some((ParsedTime::default(), TIME_OF_DAY));
         }
         let given = conventions.dates.filter(|&dates| dates != Dates::Unix);
-        let (time, mut facts) = match time::parse(Some(text).filter(|text| text.len() <= 60)?, given) {
+        let parts = Some(text).filter(|text| text.len() <= 60).and_then(date_parts)?;
+        let (time, mut facts) = match time::parse(text, given) {
             Ok(time) => (time, 0),
             Err(time::TWO_ORDERS) => (time::parse(text, Some(Dates::DayFirst)).ok()?, OPEN_ORDER),
             Err(time::SHORT_YEAR) if !text.contains(&b'.') => {
@@ -374,12 +378,7 @@ impl Evidence {
             }
             Err(_) => return None,
         };
-        // A month by itself is no date, and nor is an id that happens to be read as one.
-        let numbers = || text.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty());
-        let is_year = |digits: &[u8]| matches!(digits, [b'1', b'5'..=b'9', _, _] | [b'2', _, _, _]);
-        let has_year = numbers().any(is_year) || numbers().take(3).all(|digits| digits.len() <= 2);
-        let parts = numbers().count() + usize::from(text.iter().any(u8::is_ascii_alphabetic));
-        if !has_year || parts < 3 || time.unit.is_some() || numbers().take(2).any(|digits| digits.len() > 4) {
+        if time.unit.is_some() {
             return None;
         }
         match time.order {
@@ -388,7 +387,7 @@ impl Evidence {
             None => {}
         }
         self.facts |= facts | UNUSUAL;
-        let is_date = !text.contains(&b':') && parts == 3;
+        let is_date = parts == 3 && !scan::any(text, |byte| byte == b':');
         Some((
             time,
             if is_date {
@@ -533,6 +532,23 @@ fn is_surely_text(text: &[u8]) -> bool {
         Some(start) if start.iter().all(u8::is_ascii_alphabetic) => {
             !time::may_start_with(start) && !matches!(&start.map(|letter| letter | 0x20), b"inf" | b"tru" | b"fal")
         }
-        _ => !text[0].is_ascii() && !crate::base::scan::any(text, |byte| byte.is_ascii_digit() | (byte == b'-')),
+        _ => !text[0].is_ascii() && !scan::any(text, |byte| byte.is_ascii_digit() | (byte == b'-')),
     }
+}
+
+/// How many numbers `text` has, and one more if it has letters; `None` if they cannot make a whole date. A month by itself is no date, and
+/// nor is an id that happens to be read as one.
+#[inline]
+fn date_parts(text: &[u8]) -> Option<usize> {
+    let (mut count, mut has_year, mut are_short) = (0, false, true);
+    for digits in text.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty()) {
+        if count < 2 && digits.len() > 4 {
+            return None;
+        }
+        has_year |= matches!(digits, [b'1', b'5'..=b'9', _, _] | [b'2', _, _, _]);
+        are_short &= count >= 3 || digits.len() <= 2;
+        count += 1;
+    }
+    let parts = count + usize::from(scan::any(text, |byte| byte.is_ascii_alphabetic()));
+    ((has_year || are_short) && parts >= 3).then_some(parts)
 }
