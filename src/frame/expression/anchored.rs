@@ -8,7 +8,7 @@ use std::ops::Range;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::start;
-use regex_syntax::hir::Hir;
+use regex_syntax::hir::{Hir, HirKind, Repetition};
 
 /// The general search skips a longer stretch more quickly.
 const NEARBY: usize = 32;
@@ -18,6 +18,8 @@ pub(super) struct Anchored {
     dfa: DFA,
     /// Whether a match can start with each byte.
     starts: [bool; 256],
+    /// Whether a match is all the characters of one class that follow each other, as for `\w+`. In ASCII that needs no DFA.
+    is_run: bool,
 }
 
 fn anchored() -> start::Config {
@@ -37,7 +39,9 @@ impl Anchored {
             let state = dfa.start_state(&mut cache, &anchored()).ok()?;
             *can_start = !dfa.next_state(&mut cache, state, byte).ok()?.is_dead();
         }
-        Some(Self { dfa, starts })
+        let is_run = matches!(expression.kind(), HirKind::Repetition(Repetition { min: 1, max: None, greedy: true, sub })
+            if matches!(sub.kind(), HirKind::Class(_)) || sub.properties().maximum_len() == Some(1));
+        Some(Self { dfa, starts, is_run })
     }
 
     pub(super) fn cache(&self) -> Cache {
@@ -50,10 +54,17 @@ impl Anchored {
     pub(super) fn find_nearby(&self, cache: &mut Cache, text: &[u8], from: usize) -> Result<Range<usize>, usize> {
         let near = &text[from..text.len().min(from + NEARBY)];
         let start = from + near.iter().position(|&byte| self.starts[usize::from(byte)]).ok_or(from + near.len())?;
+        if self.is_run {
+            let len =
+                text[start..].iter().take_while(|&&byte| byte.is_ascii() & self.starts[usize::from(byte)]).count();
+            if text.get(start + len).is_none_or(u8::is_ascii) {
+                return Ok(start..start + len);
+            }
+        }
         self.end_of_match(cache, text, start).map(|end| start..end).ok_or(start)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn end_of_match(&self, cache: &mut Cache, text: &[u8], start: usize) -> Option<usize> {
         let (mut state, mut end) = (self.dfa.start_state(cache, &anchored()).ok()?, None);
         for (at, &byte) in (start..).zip(&text[start..]) {

@@ -271,9 +271,10 @@ mod tests {
     fn it_finds_the_matches_that_the_library_finds_by_itself() {
         let (mut rng, pieces) =
             (fastrand::Rng::with_seed(1), ["a", "b", "ab", " ", "é", "Я", "1", "\n", "............"]);
-        for text in
-            [r"\w+", "a|ab", "ab|a", "a+?", "a*", "", r"\bab", "^a", "b$", "[ab]+1", "(a)(b)?", "(?i)я+", " +", "[^a]"]
-        {
+        for text in [
+            r"\w+", "a|ab", "ab|a", "a+?", "a*", "", r"\bab", "^a", "b$", "[ab]+1", "(a)(b)?", "(?i)я+", " +", "[^a]",
+            "[^a]+", "é+", "(?:a|)+",
+        ] {
             let pattern = Pattern::new("", text, false, true, &Config::new()).unwrap();
             let mut searcher = pattern.searcher();
             for _ in 0..500 {

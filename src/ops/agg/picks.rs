@@ -9,7 +9,7 @@ use super::varint;
 use crate::base::memory;
 use crate::frame::{ColumnId, Frame, Key, KeyEncoder};
 use crate::value::typed::packed::Cell;
-use crate::{Decoder, Encoder, Result};
+use crate::{Cells, Decoder, Encoder, Result};
 
 #[derive(Clone)]
 pub(super) enum Pick {
@@ -46,7 +46,11 @@ fn may_beat(rank: u64, best: u64) -> bool {
     rank ^ 1 <= best
 }
 
-/// An entry is the length of its order in four bytes, the order, and the cell. The order ends in the row's position.
+/// The whole order of an entry whose cell is text, if the least text wins; and if the greatest does. No other order is one such byte.
+const LEAST_TEXT: u8 = 0xfe;
+const GREATEST_TEXT: u8 = 0xff;
+
+/// An entry is the length of its order in four bytes, the order, and the cell. Unless texts are compared, the order ends in the row's position.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Entry<'a> {
     order: &'a [u8],
@@ -63,7 +67,17 @@ impl<'a> Entry<'a> {
 
     #[inline(always)]
     fn beats(self, other: Entry<'_>) -> bool {
-        !self.order.is_empty() && (other.order.is_empty() || self.order < other.order)
+        match (self.order, other.order) {
+            ([], _) | (_, []) => !self.order.is_empty(),
+            ([LEAST_TEXT], _) => self.text() < other.text(),
+            ([GREATEST_TEXT], _) => self.text() > other.text(),
+            (own, others) => own < others,
+        }
+    }
+
+    #[inline(always)]
+    fn text(mut self) -> &'a [u8] {
+        if let Cell::Text(text) = Cell::take(&mut self.cell) { text } else { &[] }
     }
 }
 
@@ -115,25 +129,16 @@ impl Picks {
         rows.iter().for_each(|&row| memory::prefetch(&self.places, groups[row] as usize));
         rows.iter().for_each(|&row| memory::prefetch(&self.entries, self.places[groups[row] as usize][0] as usize));
         let (shown, encoder) = match pick {
+            Pick::Best { key, shown } if key.is_text_of(*shown, frame.columns) => {
+                let order = [if key.descending { GREATEST_TEXT } else { LEAST_TEXT }];
+                return self.offer_texts(&frame.text(key.column).values, order, &rows, groups);
+            }
             Pick::Best { key, shown } => (std::slice::from_ref(shown), Some(KeyEncoder::of(key, frame))),
             Pick::End { shown, .. } => (std::slice::from_ref(shown), None),
             Pick::Spelling(shown) => (&shown[..], None),
         };
         let shown: Vec<_> = shown.iter().map(|&column| frame.carried(column)).collect();
-        let texts = match pick {
-            Pick::Best { key, shown } if key.is_text_of(*shown, frame.columns) => {
-                Some((&frame.text(key.column).values, if key.descending { Ordering::Less } else { Ordering::Greater }))
-            }
-            _ => None,
-        };
         for row in rows {
-            // Texts that start alike have the same rank, and most of them lose.
-            if let Some((texts, losing)) = texts
-                && let Cell::Text(best) = Cell::take(&mut self.entry(groups[row] as usize).cell)
-                && texts.get(row).cmp(best) == losing
-            {
-                continue;
-            }
             let order = |out: &mut Encoder<'_>| {
                 encoder.iter().for_each(|encoder| _ = encoder.encode(row, out));
                 match pick {
@@ -147,6 +152,18 @@ impl Picks {
                 }
             };
             self.offer(groups[row] as usize, order, |out| shown.iter().for_each(|column| column.cell(row).encode(out)));
+        }
+    }
+
+    /// Offers the `texts` of some `rows` to their groups.
+    fn offer_texts(&mut self, texts: &Cells<'_>, order: [u8; 1], rows: &[usize], groups: &[u32]) {
+        let losing = if order == [LEAST_TEXT] { Ordering::Greater } else { Ordering::Less };
+        for &row in rows {
+            let (text, group) = (texts.get(row), groups[row] as usize);
+            // Texts that start alike have the same rank, and most of them lose.
+            if self.len(group) == 0 || text.cmp(self.entry(group).text()) != losing {
+                self.offer(group, |out| out.array(order), |out| Cell::Text(text).encode(out));
+            }
         }
     }
 

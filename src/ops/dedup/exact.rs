@@ -8,10 +8,9 @@ use std::borrow::Cow;
 use super::fingerprint::Fingerprinter;
 use super::keep::Keep;
 use super::second_pass::checksum;
-use crate::frame::{Frame, Keys, Layout, Rendered};
+use crate::frame::{Frame, Keys, Layout, Rendered, chosen};
 use crate::plan::{EncodeWith, FrameMapper, LONGEST_KEPT, PerTask, Pipeline, each_row, table_memory};
 use crate::value::recent::Recent;
-use crate::value::typed::gather;
 use crate::{Cells, Combiner, Emitter, Encode, Encoder, Error, Job, Reducer, TaskResult, Values};
 
 /// Up to here, a key costs less to shuffle than to fingerprint.
@@ -44,45 +43,70 @@ impl<'p> Exact<'p> {
         if self.combines() { pipeline.job(self) } else { pipeline.job(self).combine(Least) }.reduce(winner)
     }
 
-    /// The key under which each row's claim is shuffled.
-    fn keys(&self, frame: &Frame<'_>) -> Cells<'static> {
-        let encoder = self.keys.encoder(frame);
-        let (identities, is_complete) = (encoder.identities(), encoder.completeness());
-        Cells::written_in((1 + SHORT) * frame.len(), frame.len(), |row, key| match &self.fingerprinter {
-            _ if !is_complete[row] => key.extend([UNIQUE].into_iter().chain(frame.position(row).to_be_bytes())),
-            Some(hasher) if identities.get(row).len() > SHORT => {
-                key.push(FINGERPRINT);
-                key.extend_from_slice(&hasher.of(identities.get(row)));
-            }
-            _ => {
-                key.push(OWN);
-                identities.copy(row, key);
-            }
-        })
+    fn is_fingerprinted(&self, key: &[u8]) -> bool {
+        key.len() > SHORT && self.fingerprinter.is_some()
     }
 
-    fn emit_claims(&self, frame: &Frame<'_>, keys: &Cells<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
+    /// The `keys`, with its fingerprint in place of each long one.
+    fn shortened<'k>(&self, keys: &'k Cells<'k>) -> Cow<'k, Cells<'k>> {
+        let has_long_ones = keys.spans.iter().fold(false, |any, [start, end]| any | ((end - start) as usize > SHORT));
+        let Some(hasher) = self.fingerprinter.as_ref().filter(|_| has_long_ones) else { return Cow::Borrowed(keys) };
+        Cow::Owned(Cells::written_in(SHORT * keys.len(), keys.len(), |row, out| match keys.get(row) {
+            key if self.is_fingerprinted(key) => out.extend_from_slice(&hasher.of(key)),
+            _ => keys.copy(row, out),
+        }))
+    }
+
+    /// Emits the claims of `frame`, whose rows are the `origins` among `keys`.
+    fn emit_claims(
+        &self,
+        frame: &Frame<'_>,
+        (keys, origins): (&RowKeys<'_>, Option<&[u32]>),
+        out: &mut Emitter<'_, [u8], [u8]>,
+    ) -> TaskResult {
         let (claims, rows) = (self.keep.claims(frame), self.carried.as_ref().map(|own| own.pack(frame)).transpose()?);
         each_row(
             frame,
             #[inline(always)]
             |row| {
-                let key = keys.get(row);
-                let write_end = |value: &mut Encoder<'_>| {
-                    match (&rows, key) {
-                        (None, _) => value.array(checksum(frame, row)),
-                        (Some(Rendered::Whole(lines)), [OWN, text @ ..]) if self.is_by_text => {
-                            value.raw(&lines.get(row)[text.len()..]);
-                            value.byte(IN_KEY);
-                        }
-                        (Some(rows), _) => rows.row(row).encode(value, true)?,
+                let origin = origins.map_or(row, |origins| origins[row] as usize);
+                let text = keys.whole.get(origin);
+                let kind = match keys.is_complete[origin] {
+                    false => UNIQUE,
+                    true if self.is_fingerprinted(text) => FINGERPRINT,
+                    true => OWN,
+                };
+                let write_key = |key: &mut Encoder<'_>| {
+                    key.byte(kind);
+                    if kind == UNIQUE {
+                        key.array(frame.position(row).to_be_bytes())
+                    } else {
+                        keys.short.encode(origin, key)
                     }
                     Ok(())
                 };
-                out.emit(key, EncodeWith(|value: &mut Encoder<'_>| claims.write(row, value, write_end)))
+                let write_end = |value: &mut Encoder<'_>| {
+                    match &rows {
+                        None => value.array(checksum(frame, row)),
+                        Some(Rendered::Whole(lines)) if self.is_by_text && kind == OWN => {
+                            value.raw(&lines.get(row)[text.len()..]);
+                            value.byte(IN_KEY);
+                        }
+                        Some(rows) => rows.row(row).encode(value, true)?,
+                    }
+                    Ok(())
+                };
+                out.emit_with(write_key, EncodeWith(|value: &mut Encoder<'_>| claims.write(row, value, write_end)))
             },
         )
     }
+}
+
+/// The key of each row of a frame, as it is and as it travels; and whether no part of it is missing.
+struct RowKeys<'k> {
+    whole: &'k Cells<'k>,
+    short: Cow<'k, Cells<'k>>,
+    is_complete: Vec<bool>,
 }
 
 impl FrameMapper<[u8], [u8]> for Exact<'_> {
@@ -94,15 +118,21 @@ impl FrameMapper<[u8], [u8]> for Exact<'_> {
     fn map(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
         // The reducer takes the winners off again.
         out.task().count("dedup", "dropped", frame.len() as i64);
-        let (keys, is_sifted) = (self.keys(frame), self.combines() && frame.long_row() <= LONGEST_KEPT);
+        let encoder = self.keys.encoder(frame);
+        let whole = encoder.identities();
+        let keys = RowKeys { whole: &whole, short: self.shortened(&whole), is_complete: encoder.completeness() };
+        let (is_sifted, memory) = (self.combines() && frame.long_row() <= LONGEST_KEPT, table_memory(out.task()));
         let recent = self.recent.get_or_make(|| Ok::<_, Error>(Recent::default()))?;
-        match is_sifted.then(|| recent.new_rows(frame.len(), table_memory(out.task()), || Cow::Borrowed(&keys))) {
-            Some(Some(new)) if new.is_empty() => Ok(()),
-            Some(Some(new)) if new.len() < frame.len() => {
-                self.emit_claims(&frame.joined(&new, None), &Cells::within(&keys.bytes, gather(&keys.spans, &new)), out)
-            }
-            _ => self.emit_claims(frame, &keys, out),
+        let new = is_sifted.then(|| recent.new_rows(frame.len(), memory, || Cow::Borrowed(&*keys.short))).flatten();
+        let Some(mut new) = new.filter(|new| new.len() < frame.len()) else {
+            return self.emit_claims(frame, (&keys, None), out);
+        };
+        if keys.is_complete.contains(&false) {
+            let mut are_kept: Vec<_> = keys.is_complete.iter().map(|is_complete| !is_complete).collect();
+            new.iter().for_each(|&row| are_kept[row as usize] = true);
+            new = chosen(&are_kept);
         }
+        if new.is_empty() { Ok(()) } else { self.emit_claims(&frame.joined(&new, None), (&keys, Some(&new)), out) }
     }
 
     fn cleanup(&mut self, _: &mut Emitter<'_, [u8], [u8]>) -> TaskResult {
