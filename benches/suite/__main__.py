@@ -5,6 +5,7 @@ import dataclasses
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import streams
 from contest import Contest, hold
 from inputs import Inputs
 from jobs import GROUPS, JOBS, PEER_CAP, VALUE_GROUPS
-from tools import has_package, millrace, peers, python_package, rust_library
+from tools import Tool, has_package, millrace, peers, python_package, rust_library
 
 ROOT = Path(__file__).resolve().parents[2]
 # The chart has the latest results of these groups.
@@ -51,7 +52,7 @@ def main() -> None:
         "--through",
         choices=["command", "python", "rust"],
         default="command",
-        help="the interface to time; the last two run only the jobs of the sweep that are no GNU sort's",
+        help="the interface to time; python and rust run only the sweep, without the jobs that use GNU sort's options",
     )
     parser.add_argument(
         "--size",
@@ -118,7 +119,7 @@ def main() -> None:
         cases = [case for each in chosen.values() for case in each]
         print(quick.report(cases, inputs, options.runs, options.against))
         return
-    interfaces = {
+    interfaces: dict[str, Callable[[], Tool]] = {
         "command": lambda: millrace(inputs.millrace),
         "python": python_package,
         "rust": lambda: rust_library(options.profile),

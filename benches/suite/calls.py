@@ -27,9 +27,10 @@ class Call(NamedTuple):
 
 def calls(job: str, paths: list[str]) -> list[Call]:
     arguments, found = JOBS[job].arguments, []
-    for is_then, step in groupby(shlex.split(arguments), lambda word: word == "then"):
+    for is_then, words in groupby(shlex.split(arguments), lambda word: word == "then"):
         if is_then:
             continue
+        step = iter(list(words))
         found.append(call := Call(next(step), [], []))
         for word in step:
             option, _, value = word.partition("=")

@@ -159,7 +159,8 @@ impl Key {
                     let (rest, len) = (&cells.bytes[start as usize..], u64::from(end - start).min(8));
                     let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
                     let word = u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
-                    // Seven bytes are followed by the length, which is 8 for any longer text.
+                    // Seven bytes are followed by the length, which is 8 for any longer text. Only then is the lowest bit
+                    // set, which says that different texts can share this rank.
                     (len > 0).then_some(word & !(u64::MAX >> (8 * len.min(7))) | len << 1 | len >> 3)
                 };
                 cells.spans.iter().map(|span| finish(rank(span))).collect()

@@ -258,7 +258,7 @@ impl Numbers {
         matches!(*kind, Kind::INT | Kind::FLOAT).then(|| Series { nulls, ..Stored::Words(words).into() })
     }
 
-    /// Writes the number of a row. It is `shown` so, if that is known.
+    /// Writes the number of a row. `shown` is that number as it is to be printed, if the caller has worked it out.
     #[inline(never)]
     fn write_any(&self, row: usize, shown: Option<Small>, decimals: Option<u32>, out: &mut Vec<u8>) {
         match shown.map(|own| Ok(own.into())).or_else(|| self.decimal(row)) {

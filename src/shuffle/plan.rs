@@ -83,7 +83,8 @@ pub(crate) struct StagePlan {
 }
 
 /// Plans reading `total` bytes. `split_size` is the user's wish; `splits` is their number if the input has
-/// planned them itself. A stage `wants_small_splits`, which stay in the cache, if it does not make a run of each.
+/// planned them itself. Small splits stay in the cache. A stage `wants_small_splits` unless each split would
+/// become a sorted run of its own: so a stage that combines across splits wants them, and so does one that only maps.
 pub(crate) fn map(
     has: Resources,
     total: Option<u64>,

@@ -59,7 +59,7 @@ fn a_file_may_grow_between_the_passes_but_not_change() {
     let run = |later: &'static str| {
         let (input, output, once) = (dir.write("in", "one\none\ntwo\nsix\n"), dir.join("out"), Once::new());
         let job = Dedup { tables: Tables { paths: vec![input.clone()], ..Tables::default() }, ..Dedup::default() };
-        let config = Config::new().map_input(true).split_size(4).threads(1).on_progress(move |progress| {
+        let config = Config::new().split_size(4).threads(1).on_progress(move |progress| {
             if progress.phase == Phase::Reduce {
                 once.call_once(|| std::fs::write(&input, later).unwrap());
             }
@@ -99,4 +99,16 @@ fn dropped_records_appear_only_with_the_result() {
     case.gives("dedup --by k a.csv --dropped d.csv", "k,n\na,x\n")
         .gives("dedup --by k a.csv --dropped e.jsonl -o a2.csv", "");
     assert_eq!([case.0.read("d.csv"), case.0.read("e.jsonl")], ["k,n\na,y\n", "{\"k\":\"a\",\"n\":\"y\"}\n"]);
+}
+
+#[test]
+fn a_missing_key_hides_no_record_that_has_one() {
+    let missing = "{\"k\":null}\n{}\n{\"k\":\"\"}\n";
+    let present = "{\"k\":\"null\"}\n{\"k\":\"\\u0000\"}\n{\"k\":0}\n";
+    let case = given("a.jsonl", format!("{missing}{present}").repeat(2000));
+    let kept = printed(&case.0, "millrace dedup --by k a.jsonl");
+    for (line, count) in [("{\"k\":null}", 2000), ("{}", 2000)].into_iter().chain(present.lines().map(|line| (line, 1)))
+    {
+        assert_eq!(kept.lines().filter(|kept| *kept == line).count(), count, "{line}");
+    }
 }

@@ -62,7 +62,7 @@ static BITS: [[u32; 8]; 256] = {
 };
 
 /// Writes to `room` the number of each bit that is set in `mask`, plus `base`. It takes as long for any number of them,
-/// whether or not the text so far is dense with delimiters.
+/// so it ignores the hint that other listers take: whether the text so far is dense with delimiters.
 #[inline(always)]
 pub(super) fn list_by_table(mask: u64, base: u32, _is_dense: bool, room: &mut [u32; SLACK]) {
     let mut listed = 0;
@@ -120,6 +120,7 @@ pub(super) fn by_masks(
             after_delimiter = delimiters >> 63;
             line_ends += ends.count_ones() as usize;
             if let Some(room) = out[count..].first_chunk_mut() {
+                // Text counts as dense if more than one byte in five is a delimiter.
                 list(delimiters, at as u32, 5 * count > at - first, room);
             }
             count += delimiters.count_ones() as usize;

@@ -27,7 +27,7 @@ fn anchored() -> start::Config {
 }
 
 impl Anchored {
-    /// `None` if `expression` can match no text, or looks at what lies round a match. Its cache has up to so many `bytes`.
+    /// `None` if `expression` can match the empty text, or looks at what lies round a match. Its cache has up to so many `bytes`.
     pub(super) fn new(expression: &Hir, bytes: usize) -> Option<Self> {
         let properties = expression.properties();
         properties.minimum_len().filter(|&len| len > 0 && properties.look_set().is_empty())?;

@@ -97,6 +97,7 @@ impl Pattern {
         let regex = Regex::builder().configure(settings).build_from_hir(&parsed).map_err(|_| too_large())?;
         let starts = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &parsed).filter(Prefilter::is_fast);
         let memory = memory + starts.as_ref().map_or(0, Prefilter::memory_usage);
+        // The anchored search fills no groups, so it serves only a pattern whose one group is the whole match.
         let anchored = (dfa_cache > 0 && forward.groups == 1 && memory + forward.bytes + dfa_cache <= share)
             .then(|| Anchored::new(&parsed, dfa_cache).map(Arc::new))
             .flatten();
@@ -229,6 +230,7 @@ impl Searcher<'_> {
     }
 }
 
+/// Caches cannot be shared, so a clone takes its own when it first searches.
 impl Clone for Searcher<'_> {
     fn clone(&self) -> Self {
         self.pattern.searcher()

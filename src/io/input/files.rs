@@ -141,7 +141,7 @@ impl<F: InputFormat> Files<F> {
     }
 
     /// The files as they are now, so that each [reading](Self::again) gives the same records at the same positions. There
-    /// are none unless all are regular files of this machine, and together more than is read in one piece.
+    /// are none unless all are regular files of this machine, and together too large to keep in memory cheaply.
     #[cfg(feature = "ops")]
     pub(crate) fn pinned(mut self, config: &Config) -> Result<Option<Self>> {
         if self.paths.iter().any(|given| given.is_stdin() || store::is_remote(&given.path)) {
@@ -154,7 +154,7 @@ impl<F: InputFormat> Files<F> {
                 .is_ok_and(|file| store::ReadAt::read_at(&file, &mut [0], 0).is_ok_and(|len| len > 0))
         };
         let lens = self.paths.iter().map(|listed| listed.len().filter(|&len| len > 0 || !has_bytes(&listed.path)));
-        Ok(lens.sum::<Option<u64>>().is_some_and(|len| len > opener.small_file()).then_some(self))
+        Ok(lens.sum::<Option<u64>>().is_some_and(|len| len > opener.least_to_reread()).then_some(self))
     }
 
     /// One more reading of [pinned](Self::pinned) files, in `format`.

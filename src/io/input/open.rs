@@ -21,7 +21,7 @@ use crate::base::memory::cache::{self, ReadBehind};
 use crate::io::compression::{Compression, Lookahead, Reader};
 use crate::io::store::{self, ReadAt, Stored};
 
-/// A plain file of up to this size is read in one piece, and closed.
+/// The largest plain file that is ever read in one piece, and closed.
 const SMALL_FILE: usize = MIB;
 /// A decoder's window may take this much beyond its eighth of the budget: enough for the default levels of
 /// every format, out of what the memory promise allows on top of the budget.
@@ -80,6 +80,12 @@ impl Opener {
     pub(super) fn small_file(&self) -> u64 {
         let most = if self.are_few && self.config.map_input { SMALL_FILE / 4 } else { SMALL_FILE };
         self.config.split_size.unwrap_or(most).min(most) as u64
+    }
+
+    /// The size above which a job that needs its records again reads them a second time, and does not keep them.
+    #[cfg(feature = "ops")]
+    pub(super) fn least_to_reread(&self) -> u64 {
+        self.config.split_size.unwrap_or(SMALL_FILE).min(SMALL_FILE) as u64
     }
 
     /// How many ranges of a remote file are fetched at once.

@@ -39,8 +39,13 @@ impl Gathered {
     }
 
     #[inline]
+    fn has_spooled(&self) -> bool {
+        self.bytes > self.block.len()
+    }
+
+    #[inline]
     pub(super) fn clear(&mut self) {
-        if self.bytes > self.block.len() {
+        if self.has_spooled() {
             self.spool.clear();
         }
         self.block.clear();
@@ -89,7 +94,7 @@ impl Gathered {
     }
 
     fn for_each_block(&mut self, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        if self.bytes > self.block.len() {
+        if self.has_spooled() {
             self.spool.rewind()?;
             while let Some(block) = self.spool.next_record()? {
                 each(block)?;
@@ -102,7 +107,7 @@ impl Gathered {
     fn count_few(&self) -> Option<u64> {
         const FEW: usize = 16;
         let (mut different, mut count) = ([&[][..]; FEW], 0);
-        let all = Some(&self.block).filter(|block| block.len() == self.bytes && block.len() <= 64 * FEW)?;
+        let all = Some(&self.block).filter(|block| !self.has_spooled() && block.len() <= 64 * FEW)?;
         for value in spans(all).map(|span| slice(all, span)) {
             let is_same = |own: &&[u8]| (own.len() == value.len()) & (own.last() == value.last()) && *own == value;
             if !different[..count].iter().any(is_same) {
@@ -263,7 +268,7 @@ impl Histogram {
     }
 }
 
-/// Finds where `exact`ly each of `shares` lies among `count` values, and the `places` of the values on either side of those.
+/// Writes to `exact` where each of `shares` lies among `count` values, and to `places` the indexes of the values on either side.
 fn find_places(shares: &[Decimal], count: u64, exact: &mut Vec<Decimal>, places: &mut Vec<u64>) {
     exact.clear();
     places.clear();

@@ -22,7 +22,7 @@ pub(super) const QUANTILE_SHARD: usize = 65;
 pub(super) const SHARDS: usize = QUANTILE_SHARD + 1;
 const LEAST_CHUNK: usize = 32;
 const MOST_CHUNK: usize = 4096;
-/// Before the values of a chunk stand their end and the start of the next chunk's, once there is a next.
+/// The bytes of a chunk's header. Once a next chunk exists, it says where this chunk's values end and where the next one's start.
 const LINK: usize = 8;
 const LONG: u8 = u8::MAX;
 
@@ -48,7 +48,7 @@ pub(super) enum Purpose {
     Values,
 }
 
-/// Where a group's first values start; and of its last chunk, where its values start and end, and where its room ends.
+/// A group's list of chunks. It says where the first chunk's values start, where the last chunk's start and end, and where that chunk's room ends.
 #[derive(Clone, Copy, Default)]
 struct Chain {
     first: u32,

@@ -46,8 +46,9 @@ fn may_beat(rank: u64, best: u64) -> bool {
     rank ^ 1 <= best
 }
 
-/// The whole order of an entry whose cell is text, if the least text wins; and if the greatest does. No other order is one such byte.
+/// An entry whose whole order is this byte is compared by its cell, and the least text wins. No other order is this one byte.
 const LEAST_TEXT: u8 = 0xfe;
+/// The same for an entry whose greatest text wins.
 const GREATEST_TEXT: u8 = 0xff;
 
 /// An entry is the length of its order in four bytes, the order, and the cell. Unless texts are compared, the order ends in the row's position.

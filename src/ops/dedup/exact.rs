@@ -57,7 +57,7 @@ impl<'p> Exact<'p> {
         }))
     }
 
-    /// Emits the claims of `frame`, whose rows are the `origins` among `keys`.
+    /// Emits a claim for each row of `frame`. If rows have been left out, `origins` says which of `keys` each row has.
     fn emit_claims(
         &self,
         frame: &Frame<'_>,
@@ -127,6 +127,7 @@ impl FrameMapper<[u8], [u8]> for Exact<'_> {
         let Some(mut new) = new.filter(|new| new.len() < frame.len()) else {
             return self.emit_claims(frame, (&keys, None), out);
         };
+        // A row whose key has a missing part is no duplicate. Such a key never equals a complete one, so it has hidden no other row.
         if keys.is_complete.contains(&false) {
             let mut are_kept: Vec<_> = keys.is_complete.iter().map(|is_complete| !is_complete).collect();
             new.iter().for_each(|&row| are_kept[row as usize] = true);

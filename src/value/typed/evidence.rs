@@ -552,3 +552,27 @@ fn date_parts(text: &[u8]) -> Option<usize> {
     let parts = count + usize::from(scan::any(text, |byte| byte.is_ascii_alphabetic()));
     ((has_year || are_short) && parts >= 3).then_some(parts)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_parser_reads_what_is_surely_text() {
+        let words = "true False TRUE inf Infinity yes no on off null none today now am pm utc z usd eur nok kr € £ ¥ ∞ ½ \
+            jan February MAR apr May jun jul aug Sept oct nov dec mon Tuesday wed thu fri sat sun";
+        let rests =
+            ["", "1", " 1", " 1.50", " 1,200", "-", " -", " 3, 2026", " 03 Mar 2026", "-03-2026", " 12:30", "%"];
+        let (conventions, mut tried) = (Conventions::default(), 0);
+        for text in words.split(' ').flat_map(|word| rests.map(|rest| format!("{word}{rest}"))) {
+            let (bytes, mut evidence) = (text.as_bytes(), Evidence::default());
+            if is_surely_text(bytes) {
+                let found = evidence.number(bytes).or_else(|| evidence.time(bytes, &conventions));
+                assert_eq!(found.or_else(|| evidence.spelt_number(bytes, &conventions)), None, "{text}");
+                assert_eq!(parse::boolean(bytes), None, "{text}");
+                tried += 1;
+            }
+        }
+        assert!(tried > 100, "{tried}");
+    }
+}
