@@ -109,13 +109,13 @@ impl Sort {
     }
 }
 
-/// Figures for each key, sorted by key. They follow the key's columns in the order in which they are added, with names
+/// Aggregates for each key, sorted by key. They follow the key's columns in the order in which they are added, with names
 /// such as `sum_amount`, and ignore nulls.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Aggregate(ops::Aggregate);
 
-/// Defines the methods that add a figure of one column.
+/// Defines the methods that add an aggregate of one column.
 macro_rules! figures {
     ($($(#[$doc:meta])* $method:ident => $figure:ident,)*) => {$(
         $(#[$doc])*
@@ -179,7 +179,7 @@ impl Aggregate {
         self
     }
 
-    /// Gives only so many `rows`: the first by [`order_by`](Self::order_by), else those with the highest first figure.
+    /// Gives only so many `rows`: the first by [`order_by`](Self::order_by), else those with the highest first aggregate.
     pub fn top(self, rows: u64) -> Self {
         Self(ops::Aggregate { top: Some(rows), ..self.0 })
     }

@@ -22,6 +22,8 @@ mod describe;
 mod order;
 mod parts;
 mod ser;
+#[cfg(feature = "ops")]
+pub(crate) mod varint;
 
 pub use bytes::{Decoder, Encoder};
 pub(crate) use data::encode_to_vec;

@@ -143,7 +143,7 @@ impl Column {
         Self { name, step, form, field, profile, conventions, guesses, ..Self::default() }
     }
 
-    /// The field of a sum of its numbers, or of another figure of them, if its own type settles that.
+    /// The field of a sum of its numbers, or of another aggregate of them, if its own type settles that.
     pub(crate) fn field_of_figure(&self, is_sum: bool) -> Option<Arc<Field>> {
         let kind = match self.field.as_ref()?.kind {
             Kind::Float { .. } => Kind::FLOAT,

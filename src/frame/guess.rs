@@ -19,7 +19,7 @@ use crate::{Cells, Error, Result, Tally};
 
 /// What a step takes for granted about a column.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reliance {
+pub(crate) enum Assumption {
     /// The type of a key that names none.
     Key = 1,
     /// Whether a mark such as `NA` is a missing value.
@@ -36,7 +36,7 @@ pub(super) struct Guess {
     is_json: bool,
     /// That of the first rows, and of those that have been checked.
     evidence: Mutex<Evidence>,
-    /// A bit for each [`Reliance`].
+    /// A bit for each [`Assumption`].
     relied: AtomicU8,
     /// Whether there have been numbers such as `3.1`, and such as `3.10`. A checkpoint or a cluster keeps no more of the evidence.
     tenths: [Tally; 2],
@@ -74,15 +74,16 @@ impl Guess {
 
     /// Whether `now` gives the same answers to all that has been relied on.
     fn holds(&self, now: Inference) -> bool {
-        let (then, relies) = (self.inferred, |reliance: Reliance| self.relied.load(Relaxed) & reliance as u8 != 0);
+        let (then, relies) =
+            (self.inferred, |assumption: Assumption| self.relied.load(Relaxed) & assumption as u8 != 0);
         let key = |own: Inference| (Profile::of_text(own).key_type, own.doubt);
         let marks = |own: &Inference| {
             (are_marks_missing(own, self.is_json), own.doubt.is_some() && own.class == Class::Unknown)
         };
-        (!relies(Reliance::Key) || key(then) == key(now))
-            && (!relies(Reliance::Marks) || !now.has_marks || marks(&then) == marks(&now))
-            && (!relies(Reliance::Class) || (then.class, key(then)) == (now.class, key(now)))
-            && (!relies(Reliance::Content) || (then.class, then.seems) == (now.class, now.seems))
+        (!relies(Assumption::Key) || key(then) == key(now))
+            && (!relies(Assumption::Marks) || !now.has_marks || marks(&then) == marks(&now))
+            && (!relies(Assumption::Class) || (then.class, key(then)) == (now.class, key(now)))
+            && (!relies(Assumption::Content) || (then.class, then.seems) == (now.class, now.seems))
     }
 
     /// Takes in some `cells`, and tells whether it still holds.
@@ -131,16 +132,17 @@ impl Columns {
     }
 
     /// Has each value of `column` checked against what its first values have shown.
-    pub(crate) fn rely(&self, column: ColumnId, reliance: Reliance) -> Result<()> {
+    pub(crate) fn rely(&self, column: ColumnId, assumption: Assumption) -> Result<()> {
         self.settle(column)?;
         // Text stays text, whatever else comes.
-        for guess in
-            self.open_guesses(column).filter(|own| own.inferred.class != Class::Text || reliance == Reliance::Content)
+        for guess in self
+            .open_guesses(column)
+            .filter(|own| own.inferred.class != Class::Text || assumption == Assumption::Content)
         {
-            if guess.inferred.class == Class::Unknown && matches!(reliance, Reliance::Class | Reliance::Content) {
+            if guess.inferred.class == Class::Unknown && matches!(assumption, Assumption::Class | Assumption::Content) {
                 return Err(unsettled(&self[column].name));
             }
-            guess.relied.fetch_or(reliance as u8, Relaxed);
+            guess.relied.fetch_or(assumption as u8, Relaxed);
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! The type in which the values of two tables are matched.
 
 use super::column::{ColumnId, Columns, Form};
-use super::guess::Reliance;
+use super::guess::Assumption;
 use super::key::{Keys, Type};
-use crate::value::typed::{Class, Doubt, Kind};
+use crate::value::typed::{Ambiguity, Class, Kind};
 use crate::{Error, Result};
 
 impl Columns {
@@ -18,7 +18,7 @@ impl Columns {
         }
         let is_alike = types[0] == types[1] && (classes[0] == classes[1] || types[0] == Type::Text);
         both.iter()
-            .try_for_each(|&column| self.rely(column, if is_alike { Reliance::Key } else { Reliance::Class }))?;
+            .try_for_each(|&column| self.rely(column, if is_alike { Assumption::Key } else { Assumption::Class }))?;
         let is_empty = |side: usize| {
             classes[side] == Class::Unknown
                 && (self[both[side]].is_inferred() || !self.is_present(both[side]) || self[both[side]].kind().is_some())
@@ -30,7 +30,7 @@ impl Columns {
         };
         let doubt = [one, two]
             .into_iter()
-            .find_map(|own| own.profile.inferred.doubt.filter(|&doubt| doubt != Doubt::OnlyMarks));
+            .find_map(|own| own.profile.inferred.doubt.filter(|&doubt| doubt != Ambiguity::OnlyMarks));
         let (name, other) = (&one.name, &two.name);
         let why = match (classes, doubt) {
             _ if is_empty(0) || is_empty(1) => return Ok(Ok(types[usize::from(is_empty(0))])),

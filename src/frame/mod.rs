@@ -47,7 +47,7 @@ pub(crate) use self::column::{Column, ColumnId, Columns, Form, StepId};
 pub(crate) use self::encoder::{KeyEncoder, MISSING, encode_bare, encode_plain};
 pub(crate) use self::expression::{Aggregation, Extent, Pattern, Searcher, WindowCall, WindowFunction, Windows};
 pub(crate) use self::fault::{Fault, Vector};
-pub(crate) use self::guess::Reliance;
+pub(crate) use self::guess::Assumption;
 pub(crate) use self::key::{Key, KeyDecoder, Keys, Type};
 pub(crate) use self::layout::Layout;
 pub(crate) use self::numbers::{Numbers, Value};

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::column::{Column, ColumnId, Columns, Form, Node, StepId};
 use super::expected::Expectation;
 use super::expression::{Function, Parser, Test, Windows};
-use super::guess::Reliance;
+use super::guess::Assumption;
 use super::key::{Key, Keys, Type};
 use super::lookup::{Lookup, head_and_path};
 use super::relation::{Item, Named, Relation};
 use crate::format::text::Need;
 use crate::format::text::escapes::{dotted, escape, split_unescaped, unescape};
 use crate::value::Conventions;
-use crate::value::typed::{Class, Doubt, Inference, Kind};
+use crate::value::typed::{Ambiguity, Class, Inference, Kind};
 use crate::{Error, Format, Result};
 
 /// A part of `--where` that a row has to pass, whatever the others give.
@@ -206,7 +206,9 @@ impl Scope {
         }
         let (own, inferred) = (columns[column].profile.key_type, columns[column].profile.inferred);
         let kind = match (key.kind, inferred.seems) {
-            (Type::Natural, _) if !columns.is_of_lines(column) => columns.rely(column, Reliance::Key).map(|()| own)?,
+            (Type::Natural, _) if !columns.is_of_lines(column) => {
+                columns.rely(column, Assumption::Key).map(|()| own)?
+            }
             (Type::Natural, _) => own,
             (Type::Magnitude, _) if columns[column].form == Form::Typed => {
                 if columns[column].kind() == Some(&Kind::Text) {
@@ -236,7 +238,7 @@ impl Scope {
         let (own, inferred) = (&columns[column], columns[column].profile.inferred);
         // A number or a time is checked as it is parsed.
         if matches!(inferred.seems, Class::Unknown | Class::Text | Class::Bool) {
-            columns.rely(column, Reliance::Content)?;
+            columns.rely(column, Assumption::Content)?;
         }
         let name = &own.name;
         match inferred.seems {
@@ -257,7 +259,7 @@ impl Scope {
             return Ok(column);
         }
         columns.profile(column);
-        columns.rely(column, Reliance::Class)?;
+        columns.rely(column, Assumption::Class)?;
         Ok(match columns[column].profile.inferred {
             Inference { class: class @ (Class::Number | Class::Bool), doubt: None, .. } => {
                 columns.respelt(self.step, column, class, Form::Json)
@@ -274,7 +276,9 @@ impl Scope {
             .iter()
             .filter(|key| key.kind == Type::Text && key.type_name.is_none() && !columns.is_of_lines(key.column))
         {
-            if let Some(doubt) = columns[key.column].profile.inferred.doubt.filter(|&doubt| doubt != Doubt::OnlyMarks) {
+            if let Some(doubt) =
+                columns[key.column].profile.inferred.doubt.filter(|&doubt| doubt != Ambiguity::OnlyMarks)
+            {
                 return Err(Error::data(format!("column {}: {}", key.spelt, doubt.explain(&key.spelt))));
             }
         }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::map::Resumable;
+use super::resumable::Resumable;
 use super::stage::{Demand, Stage, Start, Worker};
 use super::task::{Emitter, Task};
 use super::traits::Mapper;

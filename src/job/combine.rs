@@ -77,7 +77,7 @@ pub(super) fn with_reducer<'a, K: Data + ?Sized, V: Data + ?Sized>(
         Box::new(move || {
             let intake = Intake::batched(runtime.budget.limit());
             let (buffer, task) = (intake.buffer()?, Task::new(&runtime, TaskId::default(), 0));
-            let probe = Probe { intake, buffer, task, caught: Caught::default(), types: PhantomData };
+            let probe = Probe { intake, buffer, task, caught: CapturedPair::default(), types: PhantomData };
             let mut fold = ReducerFold { reducer: reducer.clone(), probe, skip, key: None, slots: Slots::default() };
             fold.probe.expect(0, |out| fold.reducer.setup(out))?;
             Ok(Box::new(fold))
@@ -98,18 +98,18 @@ struct Probe<K: ?Sized, V: ?Sized> {
     intake: Intake,
     buffer: Buffer,
     task: Task,
-    caught: Caught,
+    caught: CapturedPair,
     types: PhantomData<fn(&K, &V)>,
 }
 
 #[derive(Default)]
-struct Caught {
+struct CapturedPair {
     pairs: usize,
     key: Vec<u8>,
     value: Vec<u8>,
 }
 
-impl Drain for Caught {
+impl Drain for CapturedPair {
     fn begin(&mut self, _: TaskId) -> Result<()> {
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use super::resumable::{Passed, Resumable};
 use super::stage::{Demand, Stage, Worker};
 use super::task::{Emitter, Task};
 use super::traits::Mapper;
@@ -253,24 +254,6 @@ impl<'a> Queue<'a> {
         }
         Ok(None)
     }
-}
-
-/// The part of the input that has been handed out.
-#[derive(Clone, Default)]
-pub(super) struct Passed {
-    /// The size that was asked for, and how many splits in a row were cut to it.
-    pub(super) splits: Vec<(u64, u64)>,
-    pub(super) tasks: u64,
-    pub(super) bytes: u64,
-}
-
-pub(super) trait Resumable: Sync {
-    fn sign(&self, signature: &mut Signature) -> Result<()>;
-    fn tasks(&self) -> u64;
-    fn passed(&self) -> Passed;
-
-    /// Hands out, to nobody, what an earlier try had.
-    fn skip(&self, passed: Passed) -> Result<()>;
 }
 
 impl<'a> MapStage<'a> {

@@ -13,6 +13,7 @@ mod pairs;
 mod partition;
 mod recipe;
 mod reduce;
+mod resumable;
 mod resume;
 mod sorter;
 mod stage;

@@ -5,8 +5,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::map::{Passed, Resumable};
 use super::partition::Partitioning;
+use super::resumable::{Passed, Resumable};
 use crate::base::config::Config;
 use crate::base::error::Result;
 use crate::base::notice::Notice;

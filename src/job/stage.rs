@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::map::Resumable;
+use super::resumable::Resumable;
 use crate::base::error::Result;
 use crate::base::notice::Phase;
 use crate::shuffle::plan::StagePlan;

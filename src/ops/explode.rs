@@ -3,7 +3,7 @@
 use crate::format::text::escapes::unescape;
 use crate::frame::{Column, ColumnId, Form, Frame, Layout, Named, Type};
 use crate::plan::{
-    BATCH_BYTES, Beside, Binder, Bound, Call, Destination, Needs, Next, Operator, Pipeline, Step, Stored, Tables,
+    BATCH_BYTES, Binder, Bound, Call, Destination, JoinBuilder, Needs, Next, Operator, Pipeline, Step, Stored, Tables,
 };
 use crate::value::text::{excerpt, json};
 use crate::value::typed::packed::{self, Cell};
@@ -56,7 +56,7 @@ struct Explode {
 impl Explode {
     fn explode(&self, frame: &Frame<'_>, layout: &Layout, next: Next<'_>) -> TaskResult {
         let (lists, column) = (frame.carried(self.lists), &frame.columns[self.lists]);
-        let (mut pairs, mut cells) = (Beside::new(frame, layout, true), Vec::new());
+        let (mut pairs, mut cells) = (JoinBuilder::new(frame, layout, true), Vec::new());
         for row in 0..frame.len() {
             let mut add = |element: Cell<'_>| -> TaskResult {
                 let start = cells.len() as u32;

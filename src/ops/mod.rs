@@ -2,7 +2,6 @@
 //!
 //! Keys, columns and filters are spelt as on the command line; `docs/tables.md` has the rules.
 
-mod abridged;
 mod agg;
 mod check;
 mod clock;
@@ -20,13 +19,14 @@ mod shuffle;
 mod sort;
 mod top;
 mod window;
+mod without_key;
 mod words;
 
 pub use crate::plan::{Destination, Screen, Tables};
 pub use crate::value::time::Dates;
 pub use agg::{Aggregate, Describe, Figure};
 pub use check::{Check, Verdict};
-pub use dedup::{Dedup, dedup};
+pub use dedup::Dedup;
 pub use diff::{Diff, Differences};
 pub use generate::{Sample, generate};
 pub use gnu::{KeySpec, LineSort};

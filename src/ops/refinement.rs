@@ -6,7 +6,7 @@ use crate::plan::{Binder, Bound, Destination, Tables};
 use crate::{Error, Result};
 
 /// Which rows of a result are written, and in which order. Its columns are those of the result, such as `sum_amount`,
-/// and have the types of their keys and figures.
+/// and have the types of their keys and aggregates.
 #[derive(Clone, Debug, Default)]
 pub struct Refinement {
     /// Tests, all of which a row has to pass.

@@ -39,23 +39,23 @@ impl Shuffle {
         input.project(&mut binder.columns, to, false)?;
         input.scope.relation.order.clear();
         let (rows, seed) = (binder.finish(input), agreed_seed(self.seed, binder.config)?);
-        Ok(binder.then(rows, Scramble { seed, limit: self.limit }))
+        Ok(binder.then(rows, RandomOrder { seed, limit: self.limit }))
     }
 }
 
-struct Scramble {
+struct RandomOrder {
     seed: u64,
     limit: Option<u64>,
 }
 
-impl Scramble {
+impl RandomOrder {
     /// Whether it makes no difference to the later steps.
     fn is_idle(&self, call: &Call<'_>) -> bool {
         self.limit.is_none() && !call.wanted.sees_order
     }
 }
 
-impl Operator for Scramble {
+impl Operator for RandomOrder {
     fn describe(&self, call: &Call<'_>) -> Vec<String> {
         let first = self.limit.map_or(String::new(), |count| format!(", the first {count}"));
         vec![if self.is_idle(call) { "shuf, in no order".into() } else { format!("shuf{first}") }]

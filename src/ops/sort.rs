@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::abridged::{Abridged, Unabridged};
 use super::check::{Check, SplitCheck, Verdict};
 use super::plan::{Plan, summary};
-use super::top::{Limit, Standing, TopRows};
+use super::top::{Limit, TopKey, TopRows};
+use super::without_key::{RecordRestorer, RecordWithoutKey};
 use crate::format::text::RowWriter;
 use crate::frame::{
     Column, ColumnId, Columns, Frame, Key, Keys, Layout, Relation, Rendered, Scope, StepId, Type, chosen,
@@ -79,7 +79,7 @@ impl TableSort {
             let mut verdict =
                 call.start()?.read_with(checker).ok_or_else(|| Error::usage("only files are checked"))??;
             if verdict.disorder.is_none() {
-                run.ledger.add(verdict.report);
+                run.reports.add(verdict.report);
                 verdict.report = run.finish()?;
             } else {
                 // The rows that have not been read may show the keys to be text, in whose order these are.
@@ -236,8 +236,8 @@ pub(super) fn sorted<'p>(
             Rendered::Whole(records) if are_records => each_row(
                 frame,
                 #[inline(always)]
-                |row| match Abridged::of(records.get(row), row, &encoder) {
-                    Some(abridged) => abridged.emit(&encoder, row, out),
+                |row| match RecordWithoutKey::of(records.get(row), row, &encoder) {
+                    Some(without_key) => without_key.emit(&encoder, row, out),
                     None => out.emit_with(encoder.writer(row), records.get(row)),
                 },
             ),
@@ -250,7 +250,7 @@ pub(super) fn sorted<'p>(
     });
     let job = parts.divide(job, if unique { Balance::Keys } else { Balance::Pairs });
     match are_records {
-        true => Pipeline::reduced(columns, job, Unabridged { unique }, layout),
+        true => Pipeline::reduced(columns, job, RecordRestorer { unique }, layout),
         false => Pipeline::reduced(columns, job, Records { unique }, layout),
     }
 }
@@ -286,7 +286,7 @@ fn offer_rows(
         let (group, code) =
             groups.as_ref().zip(codes.as_ref()).map_or((&[][..], 0), |(all, codes)| (all.get(origin), codes[origin]));
         let (rank, position) = (ranks[origin] >> 1, kept.position(row));
-        let standing = Standing { group, code, rank, order: orders.get(row), position };
+        let standing = TopKey { group, code, rank, order: orders.get(row), position };
         top_rows.offer(standing, rows.row(row), out)
     })
 }

@@ -31,7 +31,7 @@ pub(super) struct Limit {
 
 /// Where a row stands in the result.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Standing<'a> {
+pub(super) struct TopKey<'a> {
     /// Its encoded group and the [code](TopRows::codes) of that. They are empty and 0 if there are no groups.
     pub(super) group: &'a [u8],
     pub(super) code: u32,
@@ -122,7 +122,7 @@ impl TopRows {
     #[inline]
     pub(super) fn offer(
         &mut self,
-        Standing { group, code, rank, order, position }: Standing<'_>,
+        TopKey { group, code, rank, order, position }: TopKey<'_>,
         row: impl Encode<[u8]>,
         out: &mut Emitter<'_, [u8], [u8]>,
     ) -> TaskResult {
@@ -301,7 +301,7 @@ pub(super) fn first_rows<'p>(
             each_row(kept, |row| {
                 let (position, rank) = (kept.position(row), rank(kept.position(row)));
                 top_rows.offer(
-                    Standing { group: &[], code: 0, rank, order: &rank.to_be_bytes(), position },
+                    TopKey { group: &[], code: 0, rank, order: &rank.to_be_bytes(), position },
                     rows.row(row),
                     out,
                 )
@@ -333,7 +333,7 @@ impl Limit {
         let (job, mut bytes) =
             (Self::grouped(pipeline.job(Leading(TopRows::new(self), offer)), Parts::default())?, Vec::new());
         let put = |row: &[u8], (): &(), out: &mut PartWriter<'_>| -> TaskResult { Ok(out.put(row)?) };
-        run.ledger.add(reduce_to_lines(job, self).write(&run.config_ahead()?, Output::writer(&mut bytes, put))?);
+        run.reports.add(reduce_to_lines(job, self).write(&run.config_ahead()?, Output::writer(&mut bytes, put))?);
         let mut positions: Vec<_> = bytes.as_chunks().0.iter().map(|own| u64::from_ne_bytes(*own)).collect();
         positions.sort_unstable();
         Ok(positions)

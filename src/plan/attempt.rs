@@ -9,35 +9,7 @@ use super::run::Run;
 use super::write::Destination;
 use crate::base::error::Assumed;
 use crate::io::output::Sent;
-use crate::{Config, Error, ErrorKind, Result};
-
-/// What an attempt looks at before it binds the plan.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Care {
-    /// The header of every file, and not only that of the first.
-    pub(super) headers: bool,
-    /// Every value of the columns that are used.
-    pub(super) values: bool,
-    /// Every row of the result, before that is written with types.
-    pub(super) result: bool,
-}
-
-impl Care {
-    /// That of the process which has started the job.
-    fn agreed(self, config: &Config) -> Result<Self> {
-        config.agree_on(|| Ok((self.headers, self.values))).map(|(headers, values)| Self { headers, values, ..self })
-    }
-
-    /// The care with which `error` might not recur.
-    fn after(self, error: &Error) -> Self {
-        let assumed = error.assumed();
-        Self {
-            headers: self.headers || assumed == Some(Assumed::Headers),
-            values: self.values || assumed == Some(Assumed::Types),
-            result: self.result || assumed == Some(Assumed::Result),
-        }
-    }
-}
+use crate::{Config, ErrorKind, Result};
 
 /// Calls `bind` for the draft and then for the plan itself, whose result goes `to` a destination, and gives that to `run`.
 pub(crate) fn attempt<T, R>(
@@ -48,17 +20,17 @@ pub(crate) fn attempt<T, R>(
 ) -> Result<R> {
     let sent = Arc::new(Sent::default());
     let mut inputs = Inputs::new(Recorder::new(config, sent.clone()));
-    let mut care = Binder::draft(config, &mut inputs, &bind)?;
+    let mut prescan = Binder::draft(config, &mut inputs, &bind)?;
     let (answers, mut first_error) = (config.answers(), None);
     loop {
-        care = care.agreed(config)?;
+        prescan = prescan.agreed(config)?;
         let (has_several_headers, has_arrow) = (inputs.has_several_headers, inputs.has_arrow);
         let recorder = inputs.recorder.clone();
         recorder.keep_all(true);
         let bound =
-            Binder::bind(config, (&mut inputs, care), to, sent.clone(), &bind).map_err(|error| match error.kind() {
+            Binder::bind(config, (&mut inputs, prescan), to, sent.clone(), &bind).map_err(|error| match error.kind() {
                 // A later file may have the column.
-                ErrorKind::Usage if has_several_headers && !care.headers => error.assuming(Assumed::Headers),
+                ErrorKind::Usage if has_several_headers && !prescan.headers => error.assuming(Assumed::Headers),
                 _ => error,
             });
         let outcome = bound.and_then(|(bound, plan)| {
@@ -71,8 +43,8 @@ pub(crate) fn attempt<T, R>(
         });
         match outcome {
             Err(error) if sent.was_contradicted() => return Err(first_error.unwrap_or(error)),
-            Err(error) if care.after(&error) != care && recorder.is_whole() && !sent.is_final() => {
-                (care, first_error) = (care.after(&error), Some(error));
+            Err(error) if prescan.after(&error) != prescan && recorder.is_whole() && !sent.is_final() => {
+                (prescan, first_error) = (prescan.after(&error), Some(error));
                 config.start_again(answers);
             }
             outcome => return outcome,

@@ -6,11 +6,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::attempt::Care;
 use super::filter::Filter;
-use super::ledger::add_earlier;
+use super::merged_report::add_earlier;
 use super::pipeline::serial_config;
-use super::replay::{Recorder, Tapes};
+use super::prescan::Prescan;
+use super::replay::{Recorder, StreamCopies};
 use super::run::{Addition, Run};
 use super::scan::{Origin, Scan, Text};
 use super::step::{Call, Operator, Step, Wanted};
@@ -20,7 +20,7 @@ use super::tables::{Listing, Tables};
 use super::write::{Destination, Level};
 #[cfg(feature = "parquet")]
 use crate::format::parquet::Dataset;
-use crate::frame::{Check, ColumnId, Columns, Demand, Layout, Relation, Reliance, Scope, StepId};
+use crate::frame::{Assumption, Check, ColumnId, Columns, Demand, Layout, Relation, Scope, StepId};
 use crate::io::output::Sent;
 use crate::value::Conventions;
 use crate::{Config, Error, Format, Report, Result, Tally};
@@ -73,7 +73,7 @@ pub(super) struct Inputs {
     #[cfg(feature = "parquet")]
     datasets: Vec<Arc<Dataset>>,
     /// For each input of text: what is asked of it, and what its streams have given.
-    texts: Vec<(Demand, Arc<Tapes>)>,
+    texts: Vec<(Demand, Arc<StreamCopies>)>,
     pub(super) recorder: Arc<Recorder>,
     /// Whether an input has several files with headers, whether one is an Arrow stream, and whether one is standard input.
     pub(super) has_several_headers: bool,
@@ -108,8 +108,8 @@ pub(crate) struct Binder<'b> {
     pub(crate) is_limited: bool,
     /// Whether rows go to a stream as they are read, so that all the headers have to be known before the first row.
     pub(crate) is_streamed: bool,
-    /// In the draft, the care that the plan needs from the start.
-    pub(super) care: Care,
+    /// In the draft, the prescan that the plan needs from the start.
+    pub(super) prescan: Prescan,
     inputs: &'b mut Inputs,
     /// The numbers of the files of text and of the datasets so far.
     counts: [usize; 2],
@@ -117,39 +117,39 @@ pub(crate) struct Binder<'b> {
 }
 
 impl<'b> Binder<'b> {
-    /// Calls `bind` for the draft. Gives the care that the first attempt has to take.
+    /// Calls `bind` for the draft. Gives the prescan that the first attempt needs.
     pub(super) fn draft<T>(
         config: &'b Config,
         inputs: &'b mut Inputs,
         bind: impl Fn(&mut Binder<'_>) -> Result<T>,
-    ) -> Result<Care> {
+    ) -> Result<Prescan> {
         let mut draft = Self::new(config, inputs, true);
         bind(&mut draft)?;
-        let tapes = || Tapes::new(draft.inputs.recorder.clone());
-        draft.inputs.texts = draft.columns.demands().into_iter().map(|demand| (demand, tapes())).collect();
-        Ok(draft.care)
+        let streams = || StreamCopies::new(draft.inputs.recorder.clone());
+        draft.inputs.texts = draft.columns.demands().into_iter().map(|demand| (demand, streams())).collect();
+        Ok(draft.prescan)
     }
 
     /// Calls `bind` for the plan itself, whose result goes `to` a destination that has been `sent` something.
     pub(super) fn bind<T>(
         config: &'b Config,
-        (inputs, care): (&'b mut Inputs, Care),
+        (inputs, prescan): (&'b mut Inputs, Prescan),
         to: &Destination,
         sent: Arc<Sent>,
         bind: impl Fn(&mut Binder<'_>) -> Result<T>,
     ) -> Result<(T, Run)> {
-        let mut binder = Self { care, ..Self::new(config, inputs, false) };
+        let mut binder = Self { prescan, ..Self::new(config, inputs, false) };
         let bound = bind(&mut binder)?;
         let own = binder.job_config();
         let (to, config) = (to.clone(), config.clone());
         let check = move || to.check(&config);
         let mut run = Run::new(binder.columns, own, sent, binder.additions, Box::new(check));
-        run.may_guess_result = !care.result;
+        run.may_guess_result = !prescan.result;
         Ok((bound, run))
     }
 
     fn new(config: &'b Config, inputs: &'b mut Inputs, is_draft: bool) -> Self {
-        let (label, task_memory, is_limited, is_streamed, care, counts, additions) = Default::default();
+        let (label, task_memory, is_limited, is_streamed, prescan, counts, additions) = Default::default();
         Self {
             columns: Columns::new(config, is_draft),
             config,
@@ -157,7 +157,7 @@ impl<'b> Binder<'b> {
             task_memory,
             is_limited,
             is_streamed,
-            care,
+            prescan,
             inputs,
             counts,
             additions,
@@ -172,8 +172,8 @@ impl<'b> Binder<'b> {
             return Err(Error::usage("--pivot takes several jobs, so it cannot have --checkpoint"));
         }
         // No value can be checked later, whatever the steps after this one take for granted.
-        for reliance in [Reliance::Key, Reliance::Marks, Reliance::Class, Reliance::Content] {
-            columns.iter().try_for_each(|&column| self.columns.rely(column, reliance))?;
+        for assumption in [Assumption::Key, Assumption::Marks, Assumption::Class, Assumption::Content] {
+            columns.iter().try_for_each(|&column| self.columns.rely(column, assumption))?;
         }
         if self.inputs.has_arrow {
             self.columns.refuse_guesses()?;
@@ -306,15 +306,18 @@ impl<'b> Binder<'b> {
         let has_several_headers =
             named.has_several_files && matches!(format, Format::Csv | Format::Tsv) && tables.header != Some(false);
         self.counts[0] += 1;
-        let Some((demand, tapes)) = self.inputs.texts.get(self.counts[0] - 1).cloned() else {
+        let Some((demand, streams)) = self.inputs.texts.get(self.counts[0] - 1).cloned() else {
             self.inputs.has_several_headers |= has_several_headers;
-            self.care.headers |= has_several_headers
+            self.prescan.headers |= has_several_headers
                 && self.is_streamed
                 && !tables.paths.iter().any(|path| crate::io::store::is_remote(path));
             let relation = self.columns.add_source(step, (&table, format, Demand::default()), None, conventions);
-            return Ok((Origin::Text(Box::new(Text::new(table, Tapes::new(self.inputs.recorder.clone())))), relation));
+            return Ok((
+                Origin::Text(Box::new(Text::new(table, StreamCopies::new(self.inputs.recorder.clone())))),
+                relation,
+            ));
         };
-        if has_several_headers && self.care.headers {
+        if has_several_headers && self.prescan.headers {
             table = table.clone().with_columns(survey::all_names(&table, tables, self.config)?);
         }
         table = demand.names.iter().fold(table, |table, (spelt, need)| table.select_as(spelt, *need));
@@ -323,9 +326,9 @@ impl<'b> Binder<'b> {
         if let Some(own) = tables.skip_bad.then(|| table.clone()) {
             self.finally(move |report| report.counters.add("input", "skipped", own.skipped() as i64));
         }
-        let mut text = Text::new(table, tapes);
+        let mut text = Text::new(table, streams);
         let is_used = demand.all_fields || !demand.names.is_empty();
-        let evidence = (self.care.values && is_used)
+        let evidence = (self.prescan.values && is_used)
             .then(|| survey::all_values(&text, tables, demand.all_fields, conventions, self.config));
         let evidence = evidence.transpose()?;
         text.open(tables, &if self.is_limited { serial_config(self.config) } else { self.config.clone() })?;

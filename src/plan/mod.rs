@@ -7,14 +7,15 @@
 //! 4. A [`Writer`], which alone knows the format of the result, ends the last pipeline.
 
 mod attempt;
-mod beside;
 mod bind;
 mod filter;
 mod findings;
+mod join_builder;
 mod lakehouse;
-mod ledger;
 mod mapper;
+mod merged_report;
 mod pipeline;
+mod prescan;
 mod projection;
 mod reading;
 mod reducer;
@@ -31,10 +32,10 @@ mod union;
 mod write;
 
 pub(crate) use self::attempt::attempt;
-pub(crate) use self::beside::Beside;
 pub(crate) use self::bind::{Binder, Bound, Context, Input, Request};
-pub(crate) use self::ledger::Ledger;
+pub(crate) use self::join_builder::JoinBuilder;
 pub(crate) use self::mapper::{EncodeWith, FrameMapper, LONGEST_KEPT, PerTask, PerThread, each_row, table_memory};
+pub(crate) use self::merged_report::MergedReport;
 pub(crate) use self::pipeline::{BATCH_BYTES, BATCH_ROWS, FileReader, Next, Pipeline};
 pub(crate) use self::reducer::{Records, RowReducer, RowSink, reduce_to_lines};
 pub(crate) use self::reread::Rereadable;

@@ -41,15 +41,15 @@ impl Recorder {
 }
 
 /// The streams of one input.
-pub(super) struct Tapes(Arc<Recorder>, Mutex<Vec<Arc<Mutex<Tape>>>>);
+pub(super) struct StreamCopies(Arc<Recorder>, Mutex<Vec<Arc<Mutex<StreamCopy>>>>);
 
-impl Tapes {
+impl StreamCopies {
     pub(super) fn new(recorder: Arc<Recorder>) -> Arc<Self> {
         Arc::new(Self(recorder, Mutex::default()))
     }
 }
 
-struct Tape {
+struct StreamCopy {
     stream: Reader<'static>,
     /// All that has been read of it, until that is too much. It takes no more than half of the free disk.
     copy: Option<Scratch>,
@@ -57,34 +57,35 @@ struct Tape {
     has_ended: bool,
 }
 
-impl Tap for Tapes {
+impl Tap for StreamCopies {
     fn stream(&self, number: usize, open: &mut dyn FnMut() -> Result<Reader<'static>>) -> Result<Reader<'static>> {
-        let (recorder, mut tapes) = (self.0.clone(), self.1.locked());
-        if number == tapes.len() {
+        let (recorder, mut streams) = (self.0.clone(), self.1.locked());
+        if number == streams.len() {
             let copy = Scratch::new(&recorder.config);
-            tapes.push(Arc::new(Mutex::new(Tape {
+            streams.push(Arc::new(Mutex::new(StreamCopy {
                 stream: open()?,
                 room: copy.free() / 2,
                 copy: Some(copy),
                 has_ended: false,
             })));
-        } else if tapes[number].locked().copy.is_none() {
+        } else if streams[number].locked().copy.is_none() {
             let why = "the temporary folder has no room for a pipe that has to be read twice";
             return Err(Error::data(why).advise("choose another folder with -T"));
         }
-        Ok(Box::new(Player { recorder, tape: tapes[number].clone(), at: 0 }))
+        Ok(Box::new(ReplayReader { recorder, stream_copy: streams[number].clone(), at: 0 }))
     }
 }
 
-struct Player {
+struct ReplayReader {
     recorder: Arc<Recorder>,
-    tape: Arc<Mutex<Tape>>,
+    stream_copy: Arc<Mutex<StreamCopy>>,
     at: u64,
 }
 
-impl Read for Player {
+impl Read for ReplayReader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let (Tape { stream, copy, room, has_ended }, recorder) = (&mut *self.tape.locked(), &self.recorder);
+        let (StreamCopy { stream, copy, room, has_ended }, recorder) =
+            (&mut *self.stream_copy.locked(), &self.recorder);
         if let Some(copy) = copy.as_ref().filter(|copy| self.at < copy.len()) {
             let len = (copy.len() - self.at).min(out.len() as u64);
             copy.read_at(&mut out[..len as usize], self.at).map_err(io::Error::other)?;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::ledger::{Ledger, add_earlier};
+use super::merged_report::{MergedReport, add_earlier};
 use crate::base::config::{JointCommit, WaitingCommit};
 use crate::base::sync::Locked;
 use crate::frame::Columns;
@@ -19,7 +19,7 @@ pub(crate) struct Run {
     /// Whether the types of its result may be guessed from the first rows, since no such guess has failed yet.
     pub(super) may_guess_result: bool,
     /// The jobs that stand for the input and the output, and those between them.
-    pub(crate) ledger: Ledger,
+    pub(crate) reports: MergedReport,
     /// What is added to the report of those, once the last has ended.
     additions: Mutex<Vec<Addition>>,
     /// What has to hold before a job that comes ahead of the last starts, and before the result is committed.
@@ -37,14 +37,14 @@ impl Run {
         additions: Vec<Addition>,
         first_check: Check,
     ) -> Self {
-        let (ledger, last_checks, waiting) = Default::default();
+        let (reports, last_checks, waiting) = Default::default();
         let (additions, first_check) = (Mutex::new(additions), Mutex::new(Some(first_check)));
         Self {
             columns: Arc::new(columns),
             config,
             sent,
             may_guess_result: false,
-            ledger,
+            reports,
             additions,
             first_check,
             last_checks,
@@ -105,7 +105,7 @@ impl Run {
         // An output that has no commit of its own, such as a table, has not taken it.
         let waiting = self.waiting.locked().take();
         waiting.and_then(|waiting| waiting.locked().take()).map_or(Ok(()), |commit| commit())?;
-        let mut report = self.ledger.total();
+        let mut report = self.reports.total();
         std::mem::take(&mut *self.additions.locked()).into_iter().for_each(|add| add(&mut report));
         Ok(report)
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::pipeline::{Head, Next, Pipeline};
-use super::replay::Tapes;
+use super::replay::StreamCopies;
 use super::step::{Call, Estimate, InputFiles, Needs, Operator};
 use super::tables::Tables;
 use crate::base::sync::Locked;
@@ -17,7 +17,7 @@ use crate::{Batches, Config, Files, Input, InputSize, Result, Table};
 
 pub(super) struct Text {
     table: Table,
-    tapes: Arc<Tapes>,
+    streams: Arc<StreamCopies>,
     /// The files as they were opened to bind the plan, until a job reads them. A pipe cannot be opened again.
     opened: Mutex<Option<(Files<Batches>, InputSize)>>,
     pinned: Mutex<Option<Files<Batches>>>,
@@ -44,13 +44,13 @@ pub(super) struct Scan {
 }
 
 impl Text {
-    pub(super) fn new(table: Table, tapes: Arc<Tapes>) -> Self {
-        Self { table, tapes, opened: Mutex::default(), pinned: Mutex::default() }
+    pub(super) fn new(table: Table, streams: Arc<StreamCopies>) -> Self {
+        Self { table, streams, opened: Mutex::default(), pinned: Mutex::default() }
     }
 
     /// Its files, which `tables` names, as `table` reads them.
     pub(super) fn files(&self, tables: &Tables, table: Table) -> Files<Batches> {
-        Files::new(&tables.paths, table.batches()).commands(tables.commands.clone()).tapped(self.tapes.clone())
+        Files::new(&tables.paths, table.batches()).commands(tables.commands.clone()).tapped(self.streams.clone())
     }
 
     /// Reads the start of the files, so that its table has a schema unless they are empty.

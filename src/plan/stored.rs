@@ -69,7 +69,7 @@ impl Observer for () {
 }
 
 #[derive(Clone)]
-struct Filler<'f, O> {
+struct BlockWriter<'f, O> {
     bytes: &'f Files,
     /// Each [`Block`], in no order.
     list: &'f Scratch,
@@ -78,7 +78,7 @@ struct Filler<'f, O> {
     observer: O,
 }
 
-impl<O: Observer> Filler<'_, O> {
+impl<O: Observer> BlockWriter<'_, O> {
     fn store(&mut self, block: &[u8], rows: usize, turn: u64) -> Result<()> {
         if rows > 0 {
             // On a cluster, each process counts its own turns.
@@ -100,7 +100,7 @@ impl<O: Observer> Filler<'_, O> {
     }
 }
 
-impl<O: Observer> OutputFormat<[u8], ()> for Filler<'_, O> {
+impl<O: Observer> OutputFormat<[u8], ()> for BlockWriter<'_, O> {
     fn memory(&self) -> usize {
         2 * BLOCK
     }
@@ -202,9 +202,9 @@ impl Stored {
         config: &Config,
     ) -> Result<(Self, Report)> {
         let (bytes, list) = (Files::new(config), Scratch::new(config));
-        let filler = Filler { bytes: &bytes, list: &list, pending: Vec::new(), pending_rows: 0, observer };
+        let writer = BlockWriter { bytes: &bytes, list: &list, pending: Vec::new(), pending_rows: 0, observer };
         let job = job.filling(&bytes.0).filling(std::slice::from_ref(&bytes.1));
-        let mut report = job.write(config, Output::kept(&list, filler))?;
+        let mut report = job.write(config, Output::kept(&list, writer))?;
         report.spilled_bytes += bytes.0.iter().map(Scratch::spilled).sum::<u64>();
         let (mut blocks, mut rows) = (bytemuck::zeroed_vec::<Block>(list.len() as usize / size_of::<Block>()), 0);
         list.read_at(bytemuck::cast_slice_mut(&mut blocks), 0)?;

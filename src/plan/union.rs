@@ -26,7 +26,7 @@ impl Binder<'_> {
         inherited: &Conventions,
     ) -> Result<Bound> {
         // The types of the columns of text have to be known before they can be united with others.
-        self.care.values = true;
+        self.prescan.values = true;
         let mut parts = Vec::new();
         for (format, paths) in &named.formats {
             let mut own = Tables { paths: paths.clone(), lets: Vec::new(), filters: Vec::new(), ..tables.clone() };

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use super::manifest::{Reader, VERSION, Writer};
 use super::run::Run;
 use super::runtime::Runtime;
-use super::spill::PAGE;
+use super::spill_files::PAGE;
 use super::spill_files::{KEPT_PREFIX, SpillFile, SpillFiles, Volume};
 use super::workers::{TaskLoop, run_tasks};
 use crate::base::error::{Error, ErrorKind, Result};

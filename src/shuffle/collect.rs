@@ -6,7 +6,8 @@
 use std::sync::{Arc, Mutex};
 
 use super::buffer::Buffer;
-use super::plan::{BATCH_CAPACITY, BATCH_SIZE};
+use super::plan::BATCH_CAPACITY;
+use super::table::BATCH_SIZE;
 use crate::base::error::{Error, ErrorKind, Place, Result, catch};
 use crate::base::memory;
 use crate::base::sync::Locked;

@@ -20,8 +20,6 @@ const fn sort_capacity(split_size: usize) -> usize {
 }
 pub(super) const SORT_CAPACITY: usize = sort_capacity(SPLIT_SIZE);
 const MIN_CAPACITY: usize = MIB;
-/// A batch of this size, with what its rows reserve, stays in the first-level cache.
-pub(super) const BATCH_SIZE: usize = 32 * KIB;
 /// The buffer of a drain that takes small batches. A longer pair counts as oversize.
 pub(super) const BATCH_CAPACITY: usize = 256 * KIB;
 /// A worker's small buffers: a batch, a block, spill frames, output, combiner states, its stack.

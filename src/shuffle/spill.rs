@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use lz4_flex::block::{CompressTable, compress_into_with_table, decompress_into, get_maximum_output_size};
 
-use super::spill_files::{SpillFile, SpillFiles, Tail};
+use super::spill_files::{PAGE, SpillFile, SpillFiles, Tail};
 use crate::base::error::{Error, Result};
 use crate::base::memory::KIB;
 use crate::base::memory::cache::{self, Hint};
@@ -20,8 +20,6 @@ const FRAME_HEADER: usize = 12;
 /// A longer block holds one long record. It is written as it is, with no second copy in memory.
 pub(super) const MAX_BLOCK: usize = 63 * KIB;
 const WRITE_SIZE: usize = 256 * KIB;
-/// Extents share no disk block, so each can be freed whole.
-pub(super) const PAGE: u64 = 4096;
 /// The space of a run that is being read is given back in pieces of this size, which are worth a system call.
 const RELEASE_STEP: u64 = 1 << 20;
 

@@ -12,11 +12,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::spill::PAGE;
 use crate::base::error::{Error, Result};
 use crate::base::memory::cache::{self, WriteBehind};
 use crate::base::sync::Locked;
 
+/// Extents share no disk block, so each can be freed whole.
+pub(super) const PAGE: u64 = 4096;
 /// What the name of a checkpoint's file has before its number.
 pub(super) const KEPT_PREFIX: &str = "_millrace.runs.";
 

@@ -7,11 +7,13 @@
 use super::buffer::{Buffer, HEADER, ROW_RESERVE, Row};
 use super::fold::{Fold, MAX_STATE};
 use super::key_hash::{KeyHasher, Loaded};
-use super::plan::BATCH_SIZE;
 use super::span::Span;
 use crate::base::error::{Error, Result};
+use crate::base::memory::KIB;
 use crate::base::memory::prefetch;
 
+/// A batch of this size, with what its rows reserve, stays in the first-level cache.
+pub(super) const BATCH_SIZE: usize = 32 * KIB;
 /// Offsets have to leave room for the tags, and a larger table would miss every cache anyway.
 pub(super) const MAX_CAPACITY: usize = 1 << 28;
 const TAG: u32 = !(MAX_CAPACITY as u32 - 1);

@@ -161,7 +161,7 @@ impl<'a> Given<'a> {
         let (id, long) = (option.get_id().as_str(), option.get_long().unwrap_or_default());
         // A checkpoint knows the budget by its size.
         if !["checkpoint", "memory", "output", "parallel", "quiet", "split_size", "stats", "temp_dir"].contains(&id) {
-            let list = option.get_help_heading().filter(|heading| *heading == "Figures").unwrap_or(long);
+            let list = option.get_help_heading().filter(|heading| *heading == "Aggregates").unwrap_or(long);
             self.meanings.push((list, spell(option, value)));
         }
         match (id, option.get_action(), value) {

@@ -121,15 +121,15 @@ Examples:
   millrace agg --by when:day --sum amount --where 'country = NO' sales.csv
   millrace agg --by path --quantile 0.99:ms --count-distinct user.id --top 20 requests.jsonl
 
-The figures are printed in the order of their flags. With no --by there is one row. A COL can be several
-columns, each with a name for its result, as in --sum tax,total=amount.")]
+The aggregates are printed in the order of their flags. With no --by there is one row. A COL can be
+several columns, each with a name for its result, as in --sum tax,total=amount.")]
 #[command(about = crate::summary("agg"))]
 pub struct Agg {
     #[arg(value_name = "FILE", help = FILES)]
     files: Vec<PathBuf>,
     #[arg(long, value_name = "KEYS", help = KEYS)]
     by: Vec<String>,
-    /// Print only the N rows with the highest first figure
+    /// Print only the N rows with the highest first aggregate
     #[arg(long, value_name = "N")]
     top: Option<u64>,
     #[command(flatten)]
@@ -148,7 +148,7 @@ pub struct Agg {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Figures", about = None, long_about = None)]
+#[command(next_help_heading = "Aggregates", about = None, long_about = None)]
 struct Figures {
     /// The number of records
     #[arg(long, num_args = 0, default_missing_value = "")]

@@ -15,7 +15,7 @@ pub fn brief(command: Command) -> String {
         let long = option.get_long().unwrap_or_default();
         let is_shown = match option.get_help_heading() {
             None => !matches!(long, "help" | "version" | "files0-from"),
-            Some("Figures") => true,
+            Some("Aggregates") => true,
             Some(heading) if SHARED_HEADINGS.contains(&heading) => COMMON.contains(&long),
             Some(_) => COMMON_IN_SORT.contains(&long),
         };

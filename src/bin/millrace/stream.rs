@@ -55,14 +55,14 @@ Hadoop's options, in any order:
 #[derive(Parser)]
 #[command(name = "millrace stream", no_binary_name = true, disable_help_flag = true, help_template = HELP)]
 #[command(args_override_self = true)]
-struct Own {
+struct StreamOptions {
     #[command(flatten)]
     job: JobOptions,
 }
 
 /// What `--help` prints.
 pub fn help() -> String {
-    Own::command().render_help().to_string()
+    StreamOptions::command().render_help().to_string()
 }
 
 pub fn main(args: Vec<OsString>) -> ExitCode {
@@ -77,7 +77,9 @@ pub fn run(args: Vec<OsString>, file_system: FileSystem) -> ExitCode {
     let started = AtomicBool::new(false);
     let (arguments, mut options) = match prepare(args) {
         Ok(Some(prepared)) => prepared,
-        Ok(None) => return Own::command().print_help().map_or(ExitCode::from(FAILED), |()| ExitCode::SUCCESS),
+        Ok(None) => {
+            return StreamOptions::command().print_help().map_or(ExitCode::from(FAILED), |()| ExitCode::SUCCESS);
+        }
         Err(error) => return fail(&error, FAILED),
     };
     if options.cluster.cluster.is_some() {
@@ -159,7 +161,7 @@ fn run_on_cluster(_: &Arguments, options: &JobOptions) -> ExitCode {
 
 /// Hadoop's options and our own; or `None` if help was asked for.
 fn prepare(args: Vec<OsString>) -> Result<Option<(Arguments, JobOptions)>, Error> {
-    let mut own = Own::command();
+    let mut own = StreamOptions::command();
     own.build();
     let takes_value = |word: &str| {
         let is_named = |option: &&clap::Arg| {
@@ -173,7 +175,7 @@ fn prepare(args: Vec<OsString>) -> Result<Option<(Arguments, JobOptions)>, Error
         return Ok(None);
     }
     let words = crate::arguments::normalize(&own, arguments.own.iter().map(OsString::from), true)?;
-    let mut options = Own::try_parse_from(words).map_err(|usage| {
+    let mut options = StreamOptions::try_parse_from(words).map_err(|usage| {
         Error::usage(usage.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
     })?;
     if arguments.resource_manager().is_some() {

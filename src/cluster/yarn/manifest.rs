@@ -80,7 +80,7 @@ pub(super) fn deal(inputs: &[Vec<InputFile>], size: u64) -> Vec<MapInput> {
 
 /// What a task that succeeded leaves beside its result.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Receipt {
+pub(super) struct TaskReport {
     counters: Vec<(String, String, i64)>,
     figures: [u64; 11],
     /// What it has added to each [`Tally`](crate::Tally).
@@ -104,7 +104,7 @@ fn figures(report: &mut Report) -> [&mut u64; 11] {
     ]
 }
 
-impl Receipt {
+impl TaskReport {
     pub(super) fn new(mut report: Report) -> Self {
         let counters = report.counters.iter().map(|(group, name, sum)| (group.into(), name.into(), sum)).collect();
         Self {

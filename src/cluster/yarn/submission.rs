@@ -9,7 +9,7 @@ use twox_hash::XxHash3_64;
 use super::client::Hadoop;
 use super::command::{self, REDUCERS};
 use super::log::Log;
-use super::manifest::{self, MANIFEST, Manifest, MapInput, Outcome, PROGRAM, Receipt, SCRIPT, task_name};
+use super::manifest::{self, MANIFEST, Manifest, MapInput, Outcome, PROGRAM, SCRIPT, TaskReport, task_name};
 use super::results::{Partition, Results, SAMPLE};
 use super::staging::{self, Staging};
 use super::submit::Submitter;
@@ -217,7 +217,7 @@ impl Submission {
         log.counters.iter().for_each(|(group, name, sum)| done.report.counters.add(group, name, sum));
         for name in &tasks {
             self.config.cancel.check()?;
-            let receipt: Receipt = manifest::from_bytes(&staging::read(&out.join("_receipts").join(name))?)?;
+            let receipt: TaskReport = manifest::from_bytes(&staging::read(&out.join("_receipts").join(name))?)?;
             receipt.add_to(&mut done.report);
             done.outcome.tallies.iter_mut().zip(receipt.tallies).for_each(|(sum, added)| *sum += added);
             done.outcome.kept.push(receipt.kept);

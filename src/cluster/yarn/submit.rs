@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::client::Hadoop;
 use super::kept::{self, KeptFile};
-use super::manifest::{self, Outcome, Receipt};
+use super::manifest::{self, Outcome, TaskReport};
 use super::results::Results;
 use super::staging::{self, Staging};
 use super::submission::{Done, Submission, Writers, task_size};
@@ -117,7 +117,7 @@ impl Submitter {
         let Done { report: tasks, outcome, .. } = done.try_recv().map_err(|_| Error::cancelled())?;
         // What it has read were the tasks' results, and no input.
         let mut report = Report { splits: 0, input_bytes: 0, input_records: 0, ..own };
-        Receipt::new(tasks).add_to(&mut report);
+        TaskReport::new(tasks).add_to(&mut report);
         Ok((report, outcome))
     }
 

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::kept::{self, KeptFile};
-use super::manifest::{self, MANIFEST, Manifest, MapInput, Outcome, Receipt, TASK_VARIABLE, task_name};
+use super::manifest::{self, MANIFEST, Manifest, MapInput, Outcome, TASK_VARIABLE, TaskReport, task_name};
 use super::results::{Partition, ResultFormat, Results, SAMPLE};
 use super::staging;
 use super::submission::outline;
@@ -206,7 +206,7 @@ impl Task {
         if !manifest.direct {
             (report.output_records, report.output_bytes) = (0, 0);
         }
-        let mut receipt = Receipt::new(report);
+        let mut receipt = TaskReport::new(report);
         receipt.tallies = kept.tallies.iter().zip(before).map(|(tally, before)| tally.get() - before).collect();
         let path = format!("{}/kept/{}", manifest.staging, variable("mapreduce_task_attempt_id")?);
         receipt.kept = KeptFile::write(&kept.scratches, path.into())?;

@@ -14,7 +14,7 @@ use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, Type};
 use twox_hash::XxHash3_64;
 
 use super::read::Group;
-use super::thrift::{Cursor, Entry, Outline};
+use super::thrift::{Cursor, Entry, FooterLayout};
 use super::{MAGIC, calendar, damaged, decoding, in_file, notes};
 use crate::base::memory::{MIB, advise_budget};
 use crate::base::sync::Locked;
@@ -34,7 +34,7 @@ pub(super) struct File {
     pub(super) end: u64,
     /// The hash of its footer.
     pub(super) hash: u64,
-    outline: Outline,
+    outline: FooterLayout,
     /// The footer before the list of its row groups, and after that. Unless it is long, the first goes on to its end.
     start: Vec<u8>,
     tail: Vec<u8>,
@@ -83,7 +83,7 @@ impl File {
         let undecodable = || damaged(name, "its footer cannot be decoded");
         if len <= LONG_FOOTER {
             let start = fetch(0..len)?;
-            let outline = Outline::of(Cursor::new(&start)).ok_or_else(undecodable)?;
+            let outline = FooterLayout::of(Cursor::new(&start)).ok_or_else(undecodable)?;
             let (hash, tail) = (XxHash3_64::oneshot(&start), start[outline.list.end..].into());
             return Ok(Self { name: name.into(), bytes, end, hash, outline, start, tail });
         }
@@ -91,7 +91,7 @@ impl File {
         (0..len).step_by(LONG_FOOTER).try_for_each(|at| fetch(at..at + LONG_FOOTER).map(|part| hasher.write(&part)))?;
         let mut window = |at: usize| fetch(at..at + LONG_FOOTER).map_err(|error| failure = Some(error)).ok();
         let outline =
-            Outline::of(Cursor::fetching(len, &mut window)).ok_or_else(|| failure.unwrap_or_else(undecodable))?;
+            FooterLayout::of(Cursor::fetching(len, &mut window)).ok_or_else(|| failure.unwrap_or_else(undecodable))?;
         let longest =
             len - outline.list.len() + outline.groups.iter().map(|group| group.place.len()).max().unwrap_or(0);
         if longest > most {

@@ -26,7 +26,7 @@ const SAMPLE_ROWS: u64 = 1024;
 pub(crate) type Pruner = Box<dyn Fn(&ColumnBatch<'_>) -> bool + Send + Sync>;
 
 /// The row groups of a file that are to be read.
-pub(super) struct Portion {
+pub(super) struct RowGroupSelection {
     pub(super) member: usize,
     /// Where the file is read from and the position of its first row, if the files before it are not all read.
     pub(super) location: Option<(PathBuf, u64)>,
@@ -39,7 +39,7 @@ pub(super) struct Portion {
 pub(crate) struct RowGroups {
     pub(super) dataset: Arc<Dataset>,
     /// What has not been begun, and the size of all.
-    pub(super) portions: VecDeque<Portion>,
+    pub(super) portions: VecDeque<RowGroupSelection>,
     pub(super) size: u64,
     /// The table's columns that are read, in order.
     wanted: Arc<[usize]>,
@@ -59,7 +59,7 @@ pub(crate) struct RowGroups {
 
 /// A file, and where it has the columns of the table.
 struct Open {
-    portion: Portion,
+    portion: RowGroupSelection,
     file: Arc<File>,
     schema: Arc<FileSchema>,
     /// The file's columns that are read, in order.
@@ -96,13 +96,13 @@ impl Open {
 impl RowGroups {
     /// Reads the `wanted` columns of `dataset`.
     pub(crate) fn new(dataset: Arc<Dataset>, wanted: Arc<[usize]>, pruner: Option<Pruner>) -> Self {
-        let whole = |member| Portion { member, location: None, groups: 0..u64::MAX, is_sample: false };
+        let whole = |member| RowGroupSelection { member, location: None, groups: 0..u64::MAX, is_sample: false };
         let (portions, size) = ((0..dataset.members.len()).map(whole).collect(), dataset.size);
         let (shared, file, group, base, first, passed) = Default::default();
         Self { dataset, portions, size, wanted, pruner, shared, file, group, base, first, passed }
     }
 
-    fn begin_file(&self, portion: Portion, config: &Config) -> Result<Open> {
+    fn begin_file(&self, portion: RowGroupSelection, config: &Config) -> Result<Open> {
         let member = &self.dataset.members[portion.member];
         let file = member.open(portion.location.as_ref().map_or(&member.path, |(path, _)| path), config)?;
         if file.hash != member.hash {

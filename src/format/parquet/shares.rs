@@ -12,7 +12,7 @@ use arrow_schema::TimeUnit;
 use serde::{Deserialize, Serialize};
 
 use super::dataset::{Dataset, Member, size_of_group};
-use super::input::{Portion, RowGroups};
+use super::input::{RowGroupSelection, RowGroups};
 use crate::format::text::folders;
 use crate::io::input::{Divisible, InputFile, Share, refuse};
 use crate::value::typed::TableNotes;
@@ -101,7 +101,12 @@ impl Divisible for RowGroups {
     fn assign(&mut self, shares: Vec<Share>) {
         self.size = shares.iter().map(Share::size).sum();
         let portion = |Share { number, location, base, range, is_sample, .. }| {
-            Some(Portion { member: number, location: Some((location.into(), base)), groups: range?, is_sample })
+            Some(RowGroupSelection {
+                member: number,
+                location: Some((location.into(), base)),
+                groups: range?,
+                is_sample,
+            })
         };
         self.portions = shares.into_iter().filter_map(portion).collect();
     }

@@ -4,6 +4,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::codec::varint;
+
 const FALSE: u8 = 2;
 const LIST: u8 = 9;
 const STRUCT: u8 = 12;
@@ -96,28 +98,17 @@ impl<'a> Cursor<'a> {
 
 /// The number in the bytes that `next` gives, seven bits in each, unless it has more than 64 bits.
 #[inline(always)]
-pub(super) fn read_varint<E>(mut next: impl FnMut() -> Result<u8, E>) -> Result<Option<u64>, E> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = next()?;
-        value |= u64::from(byte & 127) << shift;
-        if byte < 128 {
-            return Ok(Some(value));
-        }
-    }
-    Ok(None)
+pub(super) fn read_varint<E>(next: impl FnMut() -> Result<u8, E>) -> Result<Option<u64>, E> {
+    Ok(varint::read_with(u64::BITS, next)?.map(|number| number as u64))
 }
 
+/// The signed number that a varint holds.
 pub(super) fn signed(zigzag: u64) -> i64 {
-    (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed()
+    varint::unzigzag(zigzag.into()) as i64
 }
 
-pub(super) fn push_varint(mut value: u64, out: &mut Vec<u8>) {
-    while value >= 128 {
-        out.push(value as u8 | 128);
-        value >>= 7;
-    }
-    out.push(value as u8);
+pub(super) fn push_varint(number: u64, out: &mut Vec<u8>) {
+    varint::write_with(number.into(), |byte| out.push(byte));
 }
 
 /// A row group in a footer.
@@ -131,14 +122,14 @@ pub(super) struct Entry {
 
 /// Where the parts of a footer lie.
 #[derive(Default)]
-pub(super) struct Outline {
+pub(super) struct FooterLayout {
     /// The number of rows, and the list of row groups.
     rows: Range<usize>,
     pub(super) list: Range<usize>,
     pub(super) groups: Vec<Entry>,
 }
 
-impl Outline {
+impl FooterLayout {
     pub(super) fn of(mut footer: Cursor<'_>) -> Option<Self> {
         let mut outline = Self::default();
         footer.fields(|number, cursor| {

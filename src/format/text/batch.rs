@@ -388,11 +388,6 @@ impl Row {
             _ => self.get(column),
         }
     }
-
-    /// Calls `each` with the name and the value, both as spelt, of each member of a JSON object.
-    pub fn json_members<'a>(&'a self, each: impl FnMut(&'a [u8], &'a [u8])) {
-        json::members(self.text(), each);
-    }
 }
 
 /// A [`Row`] that has a copy of what it points into. [`testing::rows`](crate::testing::rows) makes them.

@@ -49,7 +49,7 @@ pub(super) struct Body<'a> {
 
 /// How many fields of the first rows are quoted properly, and how many have a quote at one end only.
 #[derive(Clone, Copy, Default)]
-struct Census {
+struct QuoteCounts {
     quoted: usize,
     opened: usize,
     closed: usize,
@@ -92,20 +92,20 @@ impl Body<'_> {
         Ok(())
     }
 
-    fn census(self, syntax: Syntax) -> Census {
-        let mut census = Census::default();
+    fn quote_counts(self, syntax: Syntax) -> QuoteCounts {
+        let mut quote_counts = QuoteCounts::default();
         let read = self.rows(Some(syntax), |range, fields| {
             for field in fields.iter().map(|field| syntax.unpadded(field)) {
                 match (field.starts_with(b"\""), syntax.is_well_quoted(field)) {
-                    (true, true) => census.quoted += 1,
-                    (true, false) => census.opened += 1,
-                    (false, _) => census.closed += usize::from(field.ends_with(b"\"")),
+                    (true, true) => quote_counts.quoted += 1,
+                    (true, false) => quote_counts.opened += 1,
+                    (false, _) => quote_counts.closed += usize::from(field.ends_with(b"\"")),
                 }
             }
             range.end < SAMPLE_BYTES
         });
-        census.opened += usize::from(read.is_err_and(|bad| self.whole || !matches!(bad, BadQuote::Unclosed(_))));
-        census
+        quote_counts.opened += usize::from(read.is_err_and(|bad| self.whole || !matches!(bad, BadQuote::Unclosed(_))));
+        quote_counts
     }
 
     /// Whether every field after a separator starts with a space, in the rows under the first. A quoted one need not.
@@ -134,30 +134,30 @@ impl Body<'_> {
         };
         syntax.padded = matches!(separator, b',' | b';') && syntax.quotes != Quotes::Escaped && self.is_padded(syntax);
         let head = &self.bytes[..self.bytes.len().min(SAMPLE_BYTES)];
-        let mut census = Census::default();
+        let mut quote_counts = QuoteCounts::default();
         if quotes.is_none() && head.contains(&b'"') {
             syntax.width = self.split(Some(syntax)).width;
-            census = self.census(syntax);
-            let odd = |census: Census| census.opened + census.closed;
+            quote_counts = self.quote_counts(syntax);
+            let odd = |quote_counts: QuoteCounts| quote_counts.opened + quote_counts.closed;
             // Where quotes can be text, one at the end of a field shows nothing.
-            let is_odd = if lenient { census.opened > 0 } else { odd(census) > 0 };
+            let is_odd = if lenient { quote_counts.opened > 0 } else { odd(quote_counts) > 0 };
             if is_odd && memchr::memmem::find(head, b"\\\"").is_some() {
                 let other = Syntax { quotes: Quotes::Backslash, ..syntax };
-                let escaped = self.census(other);
-                if escaped.opened == 0 && odd(escaped) < odd(census) {
-                    (syntax, census) = (other, escaped);
+                let escaped = self.quote_counts(other);
+                if escaped.opened == 0 && odd(escaped) < odd(quote_counts) {
+                    (syntax, quote_counts) = (other, escaped);
                 }
             }
         }
-        let shows_quoting = census.quoted > 0 && super::syntax::SEPARATORS.contains(&separator);
-        if lenient && (census.opened > 0 || (format == Format::Lines && !shows_quoting)) {
+        let shows_quoting = quote_counts.quoted > 0 && super::syntax::SEPARATORS.contains(&separator);
+        if lenient && (quote_counts.opened > 0 || (format == Format::Lines && !shows_quoting)) {
             (syntax.quotes, syntax.lenient) = (Quotes::None, false);
         }
         let mut sample = self.split(Some(syntax));
         sample.syntax = Some(Syntax {
             trusted: quotes.is_some(),
             was_named: quotes.is_some(),
-            scarce: census.quoted == 0,
+            scarce: quote_counts.quoted == 0,
             ..syntax
         });
         sample

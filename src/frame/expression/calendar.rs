@@ -5,7 +5,7 @@ use super::{Constant, Function, Parser, merged};
 use crate::frame::column::{ColumnId, Form, Node};
 use crate::frame::times::{self, Times};
 use crate::frame::typed::RANGE;
-use crate::frame::{Fault, Frame, Numbers, Reliance, Vector};
+use crate::frame::{Assumption, Fault, Frame, Numbers, Vector};
 use crate::value::ValueError;
 use crate::value::decimal::Decimal;
 use crate::value::period::on_the_clock;
@@ -32,7 +32,7 @@ impl Parser<'_> {
         if classes.contains(&Class::Time) {
             // Only its values can show whether the other is a time too.
             let mut unknown = [left, right].into_iter().zip(classes).filter(|(_, class)| *class == Class::Unknown);
-            unknown.try_for_each(|(column, _)| self.columns.rely(column, Reliance::Class))?;
+            unknown.try_for_each(|(column, _)| self.columns.rely(column, Assumption::Class))?;
         }
         match (operator, classes) {
             (Operator::Subtract, [Class::Time, Class::Time] | [Class::Unknown, Class::Time])

@@ -11,9 +11,9 @@ use crate::Result;
 use crate::format::text::Need;
 use crate::format::text::suggest;
 use crate::frame::column::{ColumnId, Form, Node};
-use crate::frame::{Key, Reliance, Type, times};
+use crate::frame::{Assumption, Key, Type, times};
 use crate::value::number::Marks;
-use crate::value::typed::{Class, Doubt, parse};
+use crate::value::typed::{Ambiguity, Class, parse};
 use crate::value::{is_missing_mark, spreadsheet, time};
 
 /// A column, and the type that the user has named or else `Natural`.
@@ -124,8 +124,8 @@ impl Parser<'_> {
     pub(super) fn is_missing(&self, (column, named): Side) -> Result<Test> {
         let own = &self.columns[column];
         if named == Type::Natural {
-            self.columns.rely(column, Reliance::Marks)?;
-            if let Some(doubt @ Doubt::OnlyMarks) = own.profile.inferred.doubt {
+            self.columns.rely(column, Assumption::Marks)?;
+            if let Some(doubt @ Ambiguity::OnlyMarks) = own.profile.inferred.doubt {
                 return Err(crate::Error::data(format!("column {}: {}", own.name, doubt.explain(&own.name))));
             }
         }
@@ -139,10 +139,10 @@ impl Parser<'_> {
         if both.iter().any(|&column| self.columns[column].form == Form::Number) {
             return Ok((Type::Num, false));
         } else if !is_typed(one.class) && !is_typed(two.class) {
-            both.iter().try_for_each(|&column| self.columns.rely(column, Reliance::Class))?;
+            both.iter().try_for_each(|&column| self.columns.rely(column, Assumption::Class))?;
         }
         if [one.class, two.class].contains(&Class::Bool) {
-            both.iter().try_for_each(|&column| self.columns.rely(column, Reliance::Class))?;
+            both.iter().try_for_each(|&column| self.columns.rely(column, Assumption::Class))?;
             if is_typed(one.class) && is_typed(two.class) && one.class != two.class {
                 let [left, right] = both.map(|column| &self.columns[column].name);
                 let why = format!(
@@ -245,8 +245,8 @@ impl Parser<'_> {
                 Type::Text
             }
             (Type::Natural, _) if number.is_ok() && is_quoted => {
-                self.columns.rely(left, Reliance::Class)?;
-                if class == Class::Number && own.profile.inferred.doubt != Some(Doubt::Twins) {
+                self.columns.rely(left, Assumption::Class)?;
+                if class == Class::Number && own.profile.inferred.doubt != Some(Ambiguity::Twins) {
                     Type::Num
                 } else {
                     Type::Text

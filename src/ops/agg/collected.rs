@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use foldhash::HashMap;
 use twox_hash::XxHash3_64;
 
-use super::lists::spans;
+use super::chunk::spans;
 use crate::base::memory::{self, KIB, MIB};
 use crate::base::sync::Locked;
 use crate::frame::{ColumnId, Frame};

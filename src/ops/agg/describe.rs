@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use super::picks::{Pick, Picks};
 use super::sums::{Summed, Sums};
-use super::varint;
 use crate::base::memory::KIB;
 use crate::base::sync::Locked;
+use crate::codec::varint;
 use crate::format::text::RowWriter;
 use crate::frame::{Column, ColumnId, Columns, Data, Form, Frame, Item, Key, Keys, Layout, Named, Relation};
 use crate::io::scratch::Scratch;

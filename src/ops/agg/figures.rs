@@ -1,4 +1,4 @@
-//! From the figures that were asked for to the states that they need.
+//! From the aggregates that were asked for to the states that they need.
 
 use std::collections::HashSet;
 
@@ -17,7 +17,7 @@ use crate::value::number::{Marks, Number};
 use crate::value::typed::{Field, Kind};
 use crate::{Error, Format, Result};
 
-/// A figure of a group. Each but the count names one or more columns as `[NAME=]COL[:TYPE],...`, and leaves out their empty cells.
+/// An aggregate of a group. Each but the count names one or more columns as `[NAME=]COL[:TYPE],...`, and leaves out their empty cells.
 #[derive(Clone, Debug)]
 pub enum Figure {
     /// The number of records.
@@ -46,8 +46,8 @@ pub enum Figure {
     List(String),
 }
 
-/// One column of a figure, as the user has asked for it.
-struct Asked<'a> {
+/// One column of an aggregate, as the user has asked for it.
+struct RequestedColumn<'a> {
     figure: &'a Figure,
     name: Option<String>,
     spec: &'a str,
@@ -75,7 +75,7 @@ impl Figure {
     }
 
     /// Each of its columns. A later one of a quantile has the P of the one before it, unless it has its own.
-    fn columns(&self) -> Result<Vec<Asked<'_>>> {
+    fn columns(&self) -> Result<Vec<RequestedColumn<'_>>> {
         let (all, mut share) = (self.parts().1, None);
         let column = |mut spec| {
             let is_quantile = matches!(self, Self::Quantile(_));
@@ -92,7 +92,7 @@ impl Figure {
                         ))
                     })?;
             }
-            Ok(Asked { figure: self, name, spec, share: share.clone() })
+            Ok(RequestedColumn { figure: self, name, spec, share: share.clone() })
         };
         split_unescaped(all, b',').map(column).collect()
     }
@@ -111,7 +111,7 @@ fn take_share(spec: &mut &str) -> Option<Decimal> {
     Decimal::of(&Number::parse(share.as_bytes(), Marks::Given(b'.')).ok()?).ok().inspect(|_| *spec = rest)
 }
 
-/// Where a figure comes from: indexes of the sums, picks and lists.
+/// Where an aggregate comes from: indexes of the sums, picks and lists.
 #[derive(Clone, Copy)]
 pub(super) enum Formula {
     Count,
@@ -124,7 +124,7 @@ pub(super) enum Formula {
     Quantile { list: usize, index: usize },
 }
 
-/// A column of the result that is no key. A figure that is rounded has two: one with all its digits, and one as it is printed.
+/// A column of the result that is no key. An aggregate that is rounded has two: one with all its digits, and one as it is printed.
 pub(super) struct Output {
     pub(super) column: ColumnId,
     pub(super) formula: Formula,
@@ -186,7 +186,7 @@ impl Names {
 }
 
 impl Figures {
-    /// The figures of `job` for the rows of `scope`, and the columns of their result, which `step` makes.
+    /// The aggregates of `job` for the rows of `scope`, and the columns of their result, which `step` makes.
     pub(super) fn bind(
         job: &Aggregate,
         scope: &mut Scope,
@@ -196,7 +196,7 @@ impl Figures {
         let asked: Vec<_> =
             job.figures.iter().map(Figure::columns).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         if asked.is_empty() || asked.len() > 250 {
-            return Err(Error::usage("name from 1 to 250 figures, such as --count or --sum COL"));
+            return Err(Error::usage("name from 1 to 250 aggregates, such as --count or --sum COL"));
         } else if job.decimals > 1000 {
             return Err(Error::usage("--decimals is 1000 at most"));
         }
@@ -317,7 +317,7 @@ impl Figures {
         column
     }
 
-    /// Adds the `column` of a figure that is computed from the numbers of `operand`, and that may be printed with `decimals`.
+    /// Adds the `column` of an aggregate that is computed from the numbers of `operand`, and that may be printed with `decimals`.
     fn computed(
         &mut self,
         mut column: Column,
@@ -366,15 +366,15 @@ impl Figures {
         self.picks.iter().any(sees) || self.lists_values()
     }
 
-    /// Whether a figure is the list of a group's values.
+    /// Whether an aggregate is the list of a group's values.
     pub(super) fn lists_values(&self) -> bool {
         self.lists.iter().any(|list| list.purpose == Purpose::Values)
     }
 
-    /// Adds the states that a figure needs. Gives the word that its name starts with, its column and its formula.
+    /// Adds the states that an aggregate needs. Gives the word that its name starts with, its column and its formula.
     fn add(
         &mut self,
-        Asked { figure, spec, share, .. }: &Asked<'_>,
+        RequestedColumn { figure, spec, share, .. }: &RequestedColumn<'_>,
         scope: &mut Scope,
         columns: &mut Columns,
     ) -> Result<(String, Option<Key>, Formula)> {

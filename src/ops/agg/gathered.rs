@@ -6,7 +6,7 @@
 
 use std::hash::BuildHasher;
 
-use super::lists::{bucket, prefix, spans};
+use super::chunk::{bucket, prefix, spans};
 use crate::base::memory::{KIB, MIB};
 use crate::value::decimal::Decimal;
 use crate::value::dictionary::Dictionary;

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use twox_hash::XxHash3_64;
 
+use super::chunk::{bucket, prefix, spans};
 use super::collected::{self, Sizes};
 use crate::Cells;
 use crate::base::memory;
@@ -24,7 +25,6 @@ const LEAST_CHUNK: usize = 32;
 const MOST_CHUNK: usize = 4096;
 /// The bytes of a chunk's header. Once a next chunk exists, it says where this chunk's values end and where the next one's start.
 const LINK: usize = 8;
-const LONG: u8 = u8::MAX;
 
 /// A column whose values are gathered.
 pub(super) struct List {
@@ -65,34 +65,6 @@ pub(super) struct Lists {
     most: usize,
     /// Pairs of a group and a value that need not be listed again.
     recent: Recent,
-}
-
-/// The values in a chunk, or in several end to end.
-#[inline(always)]
-pub(super) fn spans(bytes: &[u8]) -> impl Iterator<Item = [u32; 2]> {
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        let (start, len) = match *bytes.get(at)? {
-            LONG => (at + 5, u32::from_le_bytes(*bytes[at + 1..].first_chunk()?) as usize),
-            len => (at + 1, len.into()),
-        };
-        at = start + len;
-        Some([start as u32, at as u32])
-    })
-}
-
-/// The two bytes of a key from `at` on, as a number. A key goes on with zeros.
-#[inline(always)]
-pub(super) fn bucket(key: &[u8], at: usize) -> usize {
-    let byte = |at: usize| usize::from(key.get(at).copied().unwrap_or(0));
-    byte(at) << 8 | byte(at + 1)
-}
-
-/// What comes before a value of `len` bytes, and how much of that counts.
-#[inline(always)]
-pub(super) fn prefix(len: usize) -> ([u8; 5], usize) {
-    let [a, b, c, d] = (len as u32).to_le_bytes();
-    if len < LONG.into() { ([a, 0, 0, 0, 0], 1) } else { ([LONG, a, b, c, d], 5) }
 }
 
 /// Each of `values` after the number of its group, which three bytes hold.

@@ -1,9 +1,10 @@
-//! `agg` and `count`: figures for each group, by hash aggregation.
+//! `agg` and `count`: aggregates for each group, by hash aggregation.
 //!
-//! Each mapper numbers its groups in a dictionary, and keeps each figure's states in an array by that number. When
+//! Each mapper numbers its groups in a dictionary, and keeps each aggregate's states in an array by that number. When
 //! its memory is full, and at its end, it emits the states, which the reducer merges. Quantiles and distinct counts
 //! have no state of a fixed size, so theirs is a list of values.
 
+mod chunk;
 mod collected;
 mod describe;
 mod figures;
@@ -17,7 +18,6 @@ mod reduce;
 mod slots;
 mod states;
 mod sums;
-mod varint;
 
 pub use self::describe::Describe;
 pub use self::figures::Figure;
@@ -34,7 +34,7 @@ use crate::value::decimal::DECIMALS;
 use crate::value::dictionary::Dictionary;
 use crate::{Balance, Config, Error, Report, Result};
 
-/// Figures for each key, sorted by key.
+/// Aggregates for each key, sorted by key.
 #[derive(Clone, Debug)]
 pub struct Aggregate {
     /// The input.
@@ -47,11 +47,11 @@ pub struct Aggregate {
     pub figures: Vec<Figure>,
     /// The decimals of a mean or a standard deviation.
     pub decimals: u32,
-    /// Writes only this many rows, those with the highest first figure.
+    /// Writes only this many rows, those with the highest first aggregate.
     pub top: Option<u64>,
     /// Which rows are written, and in which order.
     pub refinement: Refinement,
-    /// `COL[:TYPE][:desc]`. The result has the figures of each of its values in columns of their own, of which there can be 10,000.
+    /// `COL[:TYPE][:desc]`. The result has the aggregates of each of its values in columns of their own, of which there can be 10,000.
     pub pivot: Option<String>,
 }
 
@@ -68,7 +68,7 @@ impl Aggregate {
         Self { tables, by, whole_records: true, figures: vec![Figure::Count], ..Self::default() }
     }
 
-    /// Computes the figures.
+    /// Computes the aggregates.
     pub fn run(&self, to: &Destination, config: &Config) -> Result<Report> {
         Plan::from(self.clone()).run(to, config)
     }

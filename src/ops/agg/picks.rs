@@ -1,12 +1,12 @@
-//! Figures that are the cell of one row: the least, the greatest, the first or the last.
+//! Aggregates that are the cell of one row: the least, the greatest, the first or the last.
 //!
 //! A group keeps an entry: bytes that order the rows, and then the packed cell. The least entry wins. An integer rank beside
 //! it rules out nearly every row without a look at the entry.
 
 use std::cmp::Ordering;
 
-use super::varint;
 use crate::base::memory;
+use crate::codec::varint;
 use crate::frame::{ColumnId, Frame, Key, KeyEncoder};
 use crate::value::typed::packed::Cell;
 use crate::{Cells, Decoder, Encoder, Result};
@@ -82,7 +82,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// The picks of one figure, by group.
+/// The picks of one aggregate, by group.
 #[derive(Default)]
 pub(super) struct Picks {
     ranks: Vec<u64>,

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use super::figures::{Figures, Names};
-use super::varint;
 use crate::base::memory::{KIB, MIB};
 use crate::base::sync::Locked;
+use crate::codec::varint;
 use crate::frame::{Column, ColumnId, Columns, Frame, Item, Key, KeyEncoder, Keys, Layout, MISSING, Named, StepId};
 use crate::io::scratch::Scratch;
 use crate::plan::{
@@ -28,7 +28,7 @@ const LONGEST_NAME: usize = KIB;
 const COLUMN_MEMORY: usize = KIB;
 
 /// The values of a pivot that have been met.
-struct Met {
+struct PivotValues {
     key: Key,
     /// The text of each by its key; of several spellings, the least.
     texts: Mutex<BTreeMap<Vec<u8>, Vec<u8>>>,
@@ -38,7 +38,7 @@ struct Met {
     figures: usize,
 }
 
-impl Met {
+impl PivotValues {
     fn note(&self, frame: &Frame<'_>, recent: &mut Recent) -> Result<()> {
         let cells = frame.carried(self.key.column).identities(frame.len());
         let new = recent.new_rows(frame.len(), MIB, || Cow::Owned(cells.gather(0..frame.len())));
@@ -86,9 +86,9 @@ impl Met {
 }
 
 /// The step before the aggregate, which notes the values of the pivot as its rows pass.
-struct Noting(Arc<Met>);
+struct PivotCollector(Arc<PivotValues>);
 
-impl Operator for Noting {
+impl Operator for PivotCollector {
     fn describe(&self, _: &Call<'_>) -> Vec<String> {
         Vec::new()
     }
@@ -106,7 +106,7 @@ impl Operator for Noting {
     }
 }
 
-/// The pivot of the aggregate `figures`, whose last key is that of the pivot, and its first column that is no key. `rows` has the input of
+/// The pivot of the aggregation `figures`, whose last key is that of the pivot, and its first column that is no key. `rows` has the input of
 /// the aggregate and the columns of its result. The numbers are those of the step that notes the values, and of the aggregate.
 pub(super) fn bind(
     binder: &mut Binder<'_>,
@@ -122,9 +122,13 @@ pub(super) fn bind(
     let mut keys: Vec<_> = (0..count).map(|place| key_of(place, &figures.key_columns)).collect();
     let (pivot, mut named) = (keys.split_off(count - 1).remove(0), relation.named().cloned().collect::<Vec<_>>());
     let (of_each, key) = (named.split_off(count), key_of(count - 1, &figures.shown));
-    let met =
-        Arc::new(Met { key, texts: Mutex::default(), notes: Scratch::new(binder.config), figures: of_each.len() });
-    let aggregate = Step::new(id, figures, vec![Step::new(noting, Noting(met.clone()), vec![step])]);
+    let met = Arc::new(PivotValues {
+        key,
+        texts: Mutex::default(),
+        notes: Scratch::new(binder.config),
+        figures: of_each.len(),
+    });
+    let aggregate = Step::new(id, figures, vec![Step::new(noting, PivotCollector(met.clone()), vec![step])]);
     let with_rounded = |own: &Named| [own.column].into_iter().chain(binder.columns[own.column].rounded);
     let (keys, cells): (_, Vec<_>) = (Keys::new(keys), of_each.iter().flat_map(with_rounded).collect());
     let stored = binder.run_ahead(&aggregate, keys.columns().chain([pivot.column]).chain(cells.clone()).collect())?;
@@ -168,7 +172,7 @@ struct Pivot {
     pivot: Key,
     /// It numbers the keys of the values of the pivot, in their order.
     places: Dictionary,
-    /// The figures of a stored row, and the columns of the result.
+    /// The aggregates of a stored row, and the columns of the result.
     cells: Layout,
     made: Vec<ColumnId>,
 }
@@ -189,7 +193,7 @@ impl Operator for Pivot {
     fn start<'p>(&'p self, call: &Call<'p>) -> Result<Pipeline<'p>> {
         let stored = self.stored.as_ref().ok_or_else(|| Error::usage("a draft does not run"))?;
         let key_cells = Layout::new(self.keys.columns().collect());
-        // A value has the place of its figures in the row, the cells of the keys, and those of the figures.
+        // A value has the place of its aggregates in the row, the cells of the keys, and those of the aggregates.
         let job = stored.pipeline(call.columns()).job(move |frame: &Frame<'_>, out: &mut Emitter<'_, [u8], [u8]>| {
             let (encoder, places) =
                 (self.keys.encoder(frame), self.places.find(&KeyEncoder::of(&self.pivot, frame).cells()));
@@ -204,15 +208,15 @@ impl Operator for Pivot {
             })
         });
         let job = call.wanted.parts.divide(job, Balance::Keys);
-        Ok(Pipeline::reduced(call.columns(), job, SideBySide(self), Layout::new(self.made.clone())))
+        Ok(Pipeline::reduced(call.columns(), job, PivotReducer(self), Layout::new(self.made.clone())))
     }
 }
 
 /// Makes one row of those of a group, which come in the order of the pivot.
 #[derive(Clone)]
-struct SideBySide<'p>(&'p Pivot);
+struct PivotReducer<'p>(&'p Pivot);
 
-impl RowReducer<[u8], [u8]> for SideBySide<'_> {
+impl RowReducer<[u8], [u8]> for PivotReducer<'_> {
     fn copies(&self) -> usize {
         2
     }

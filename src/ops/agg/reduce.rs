@@ -7,8 +7,8 @@ use super::figures::{Digits, Figures, Formula, Output};
 use super::gathered::{Gathered, LEAST_MEMORY, Selector};
 use super::lists::{Purpose, QUANTILE_SHARD};
 use super::states::{COUNTED, FIXED, HISTOGRAM, States};
-use super::varint;
 use crate::base::sync::Locked;
+use crate::codec::varint;
 use crate::plan::{EncodeWith, PerTask, RowReducer, RowSink};
 use crate::value::decimal::{Decimal, write_if_short};
 use crate::value::dictionary::Dictionary;
@@ -219,7 +219,7 @@ impl Totals {
     }
 }
 
-/// Writes nothing for a figure that has no values.
+/// Writes nothing for an aggregate that has no values.
 #[inline]
 fn write_figure(output: &Output, states: &States, lists: &ListTotals, out: &mut Vec<u8>) {
     /// A float needs 17 digits, and the rest make it round as the exact value would.

@@ -1,4 +1,4 @@
-//! The states of all the figures, by group, and how they travel from a mapper to a reducer.
+//! The states of all the aggregates, by group, and how they travel from a mapper to a reducer.
 //!
 //! A value is a series of sections, each after a tag: the states of a fixed size, or values of a list.
 
@@ -7,8 +7,8 @@ use super::figures::Figures;
 use super::lists::{Lists, Purpose, SHARDS};
 use super::picks::Picks;
 use super::sums::Sums;
-use super::varint;
 use crate::base::memory::{self, KIB};
+use crate::codec::varint;
 use crate::frame::Frame;
 use crate::plan::EncodeWith;
 use crate::{Decoder, Emitter, Encoder, Error, ErrorKind, Result, TaskResult};
@@ -25,7 +25,7 @@ const VALUE_SIZE: usize = 32 * KIB;
 type Write<'a> = &'a dyn Fn(&mut Encoder<'_>) -> Result<()>;
 
 pub(super) struct States {
-    /// The number of records, if a figure needs that.
+    /// The number of records, if an aggregate needs that.
     pub(super) counts: Vec<u64>,
     pub(super) sums: Vec<Sums>,
     pub(super) picks: Vec<Picks>,
@@ -110,7 +110,7 @@ impl States {
         // The reducer holds several copies of a state, and has room for those of one record.
         let kept: usize = self.picks.iter().map(|picks| picks.len(group)).sum();
         if kept > 64 * KIB && kept > out.task().config().max_record() + 64 * KIB {
-            let error = Error::new(ErrorKind::Budget, format!("the figures keep {kept} bytes of one group"));
+            let error = Error::new(ErrorKind::Budget, format!("the aggregates keep {kept} bytes of one group"));
             return Err(error.advise(&memory::advise_budget(8 * kept)).into());
         }
         let write_fixed = |value: &mut Encoder<'_>| {

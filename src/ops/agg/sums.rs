@@ -2,8 +2,8 @@
 
 use std::hint::select_unpredictable;
 
-use super::varint;
 use crate::base::{memory, scan};
+use crate::codec::varint;
 use crate::frame::{ColumnId, Frame};
 use crate::value::decimal::{Decimal, write_if_short};
 use crate::value::small::{POWERS, Small};

@@ -25,12 +25,6 @@ use crate::plan::{
 };
 use crate::{Config, Error, Format, Report, Result};
 
-/// Keeps one record for each key, in input order. It is a [`Dedup`] with only these fields.
-pub fn dedup(tables: &Tables, by: Option<&str>, keep: &str, to: &Destination, config: &Config) -> Result<Report> {
-    Dedup { tables: tables.clone(), by: by.map(Into::into), keep: Some(keep.into()), ..Dedup::default() }
-        .run(to, config)
-}
-
 /// The removal of duplicates. The records that are kept come out as they were, in input order. The report counts the
 /// others as `dedup`, `dropped`.
 #[derive(Clone, Debug, Default)]
@@ -188,11 +182,11 @@ impl Operator for Distinct {
         let (first, lists_kept) = (read(&self.deciding(), false)?, self.near.is_none());
         let listed = match self.near {
             Some(threshold) => {
-                Near::new(&self.keys, threshold, &self.keep, &config).losers(first, &run.ledger, &config)?
+                Near::new(&self.keys, threshold, &self.keep, &config).losers(first, &run.reports, &config)?
             }
             None => exact.winners(first),
         };
-        let chosen = Chosen::list(listed, &run.ledger, &config)?;
+        let chosen = Chosen::list(listed, &run.reports, &config)?;
         run.columns.check()?;
         if let Some(writer) = &self.dropped {
             writer.write(

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::frame::Frame;
 use crate::io::scratch::Scratch;
-use crate::plan::{Ledger, Pipeline, Run};
+use crate::plan::{MergedReport, Pipeline, Run};
 use crate::{Config, Error, Identity, Job, Output, PartWriter, Result, Tally, TaskResult};
 
 /// An entry of the list is a position and a checksum.
@@ -39,14 +39,14 @@ pub(super) struct Chosen {
 
 impl Chosen {
     /// Runs a job that emits the [checksum] of each chosen row under its position.
-    pub(super) fn list(chosen: Job<'_, u64, [u8]>, ledger: &Ledger, config: &Config) -> Result<Self> {
+    pub(super) fn list(chosen: Job<'_, u64, [u8]>, reports: &MergedReport, config: &Config) -> Result<Self> {
         let entry = |position: &u64, checksum: &[u8], out: &mut PartWriter<'_>| -> TaskResult {
             out.put(&position.to_ne_bytes())?;
             Ok(out.put(checksum)?)
         };
         let list = Scratch::new(config);
-        ledger.add(chosen.reduce(Identity).write(config, Output::kept(&list, entry))?);
-        ledger.add_spilled(list.spilled());
+        reports.add(chosen.reduce(Identity).write(config, Output::kept(&list, entry))?);
+        reports.add_spilled(list.spilled());
         let len = list.len() / ENTRY as u64;
         let stride = len.div_ceil(MOST_INDEXED).max(128);
         let first = |number| list.get::<u64>(number * stride * ENTRY as u64);

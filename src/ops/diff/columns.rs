@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::{NEW, OLD};
 use crate::format::text::loosely;
 use crate::frame::{
-    self, ColumnId, Columns, Form, Frame, Item, Keys, Layout, Members, Named, Relation, Reliance, StepId, Type,
+    self, Assumption, ColumnId, Columns, Form, Frame, Item, Keys, Layout, Members, Named, Relation, StepId, Type,
 };
 use crate::ops::join::Sides;
 use crate::value::text::{as_text, json};
@@ -138,7 +138,7 @@ impl Alignment {
             let sources = [OLD, NEW].map(|side| alignment.fields(side).collect::<HashMap<_, _>>());
             for &column in alignment.cells.iter().flatten() {
                 all.profile(column);
-                all.rely(column, Reliance::Class)?;
+                all.rely(column, Assumption::Class)?;
             }
             alignment.sources = Some(sources);
             if is_whole {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use self::key::LineKey;
 pub use self::spec::KeySpec;
 use super::check::{Check, SplitCheck, Verdict};
-use super::top::{Leading, Limit, Standing, TopRows};
+use super::top::{Leading, Limit, TopKey, TopRows};
 use crate::format::text::Top;
 use crate::plan::{Destination, EncodeWith, Records, reduce_to_lines};
 use crate::{Balance, Config, Decoder, Emitter, Encoder, Error, Files, Identity, InputFormat, Job, Lines, Report};
@@ -73,7 +73,7 @@ impl LineSort {
                             if rank > top_rows.highest_rank(0) {
                                 return Ok(());
                             }
-                            top_rows.offer(Standing { group: &[], code: 0, rank, order: &order, position }, line, out)
+                            top_rows.offer(TopKey { group: &[], code: 0, rank, order: &order, position }, line, out)
                         };
                     reduce_to_lines(Limit::grouped(Job::map(files, Leading(TopRows::new(limit), offer)), parts)?, limit)
                 }

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::Task;
-use super::folds::Fold;
 use crate::frame::{Aggregation, Carried, Data, Frame, Keys, Numbers, WindowCall, WindowFunction};
 use crate::value::distance::Point;
 use crate::value::text::Span;
@@ -99,12 +98,5 @@ impl Block {
     #[inline(always)]
     pub(super) fn place(&self, number: u64) -> usize {
         (number - self.rows.start) as usize
-    }
-
-    /// The fold of some of its `rows` for a call.
-    pub(super) fn fold<F: Fold>(&self, call: usize, rows: Range<usize>) -> F {
-        let mut fold = F::default();
-        rows.for_each(|row| fold.add(&F::of(self, call, row)));
-        fold
     }
 }

@@ -152,7 +152,8 @@ impl Reader<'_> {
     /// The number of the first row of the group that `block` starts in.
     fn group_start(&mut self, block: &Block) -> Result<u64> {
         let (stored, group) = (&self.index.rows, &block.groups[0][..]);
-        let number = self.index.farthest(stored.block_of(block.rows.start), true, |note| note.groups[1] == group)?;
+        let number =
+            self.index.farthest(stored.block_of(block.rows.start), true, |summary| summary.groups[1] == group)?;
         let start = stored.rows_of(number).start;
         if start == block.rows.start || self.task.per.parts.is_empty() {
             return Ok(start);
@@ -163,7 +164,8 @@ impl Reader<'_> {
     /// The number of the row after the group that `block` ends in.
     fn group_end(&mut self, block: &Block) -> Result<u64> {
         let (stored, group) = (&self.index.rows, &block.groups[1][..]);
-        let number = self.index.farthest(stored.block_of(block.rows.start), false, |note| note.groups[0] == group)?;
+        let number =
+            self.index.farthest(stored.block_of(block.rows.start), false, |summary| summary.groups[0] == group)?;
         let rows = stored.rows_of(number);
         if rows == block.rows || self.task.per.parts.is_empty() {
             return Ok(rows.end);
@@ -286,7 +288,8 @@ impl Reader<'_> {
             return Ok(block.clone());
         }
         let (stored, group) = (&self.index.rows, &block.groups[0][..]);
-        let is_near = |note: super::index::Note<'_>| note.groups[1] == group && note.last_clock > Some(limit);
+        let is_near =
+            |summary: super::index::BlockSummary<'_>| summary.groups[1] == group && summary.last_clock > Some(limit);
         let number = self.index.farthest(stored.block_of(block.rows.start), true, is_near)?;
         self.block_at(stored.rows_of(number).start.max(start))
     }

@@ -1,5 +1,6 @@
 //! What the rows of a range come to. The fold of two neighbouring ranges follows from theirs, so ranges can be cut anywhere.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::block::Block;
@@ -23,6 +24,15 @@ pub(super) trait Fold: Clone + Default {
 
     /// Reads those cells. They count the rows from `first`.
     fn read(cells: &mut &[u8], first: u64) -> Self;
+}
+
+impl Block {
+    /// The fold of some of its `rows` for a call.
+    pub(super) fn fold<F: Fold>(&self, call: usize, rows: Range<usize>) -> F {
+        let mut fold = F::default();
+        rows.for_each(|row| fold.add(&F::of(self, call, row)));
+        fold
+    }
 }
 
 /// Evaluates `$body` with `$fold` as the type that `$function` folds its rows in, or else gives `$otherwise`.

@@ -1,7 +1,7 @@
 //! What is known of the stored blocks without reading them: where their groups end, and the folds of those that lie in one group.
 //!
-//! A block's note has the groups of its first and its last row, the clock of its last, and each call's fold of its rows if those groups
-//! are the same. The notes are the leaves of a binary tree, whose nodes have the folds of their children together. Like the blocks, all
+//! A block's summary has the groups of its first and its last row, the clock of its last, and each call's fold of its rows if those groups
+//! are the same. The summaries are the leaves of a binary tree, whose nodes have the folds of their children together. Like the blocks, all
 //! that lies in temporary files.
 
 use std::convert::Infallible;
@@ -17,7 +17,7 @@ use crate::value::typed::packed::{self, Cell};
 use crate::{Config, Result};
 
 #[derive(Clone)]
-pub(super) struct Notetaker<'t, 'p>(pub(super) &'t Task<'p>);
+pub(super) struct BlockSummarizer<'t, 'p>(pub(super) &'t Task<'p>);
 
 /// Appends a fold as one cell.
 fn push_fold(fold: &impl Fold, out: &mut Vec<u8>) {
@@ -27,19 +27,19 @@ fn push_fold(fold: &impl Fold, out: &mut Vec<u8>) {
     });
 }
 
-impl Observer for Notetaker<'_, '_> {
+impl Observer for BlockSummarizer<'_, '_> {
     fn see(&mut self, bytes: &[u8], _: u64) -> Result<Vec<u8>> {
-        let (task, rows, mut note) = (self.0, packed::frames(bytes).collect::<Vec<_>>(), Vec::new());
+        let (task, rows, mut summary) = (self.0, packed::frames(bytes).collect::<Vec<_>>(), Vec::new());
         let Block { groups, clock, .. } = Block::new(task, bytes, vec![rows[0], rows[rows.len() - 1]], 0)?;
-        groups.iter().for_each(|group| Cell::Text(group).push(&mut note));
-        write_point(clock.last().copied().flatten(), &mut note);
+        groups.iter().for_each(|group| Cell::Text(group).push(&mut summary));
+        write_point(clock.last().copied().flatten(), &mut summary);
         if groups[0] == groups[1] && task.has_folds() {
             let (len, block) = (rows.len(), Block::new(task, bytes, rows, 0)?);
             for (number, call) in task.calls.iter().enumerate() {
-                with_fold!(call.function, F => push_fold(&block.fold::<F>(number, 0..len), &mut note), note.push(packed::NULL));
+                with_fold!(call.function, F => push_fold(&block.fold::<F>(number, 0..len), &mut summary), summary.push(packed::NULL));
             }
         }
-        Ok(note)
+        Ok(summary)
     }
 }
 
@@ -49,13 +49,13 @@ impl Task<'_> {
     }
 }
 
-pub(super) struct Note<'n> {
+pub(super) struct BlockSummary<'n> {
     pub(super) groups: [&'n [u8]; 2],
     pub(super) last_clock: Option<Point>,
     folds: &'n [u8],
 }
 
-impl<'n> Note<'n> {
+impl<'n> BlockSummary<'n> {
     fn of(mut cells: &'n [u8]) -> Self {
         Self { groups: [(); 2].map(|()| read_bytes(&mut cells)), last_clock: read_point(&mut cells), folds: cells }
     }
@@ -110,7 +110,7 @@ impl Index {
     /// The node of the blocks whose numbers give `number` when they are divided by two to the power of `level`.
     fn node(&self, level: u32, number: usize) -> Result<Node> {
         if level == 0 {
-            return Ok(Node(Note::of(&self.rows.note(number)?).folds.into(), self.rows.rows_of(number).start));
+            return Ok(Node(BlockSummary::of(&self.rows.note(number)?).folds.into(), self.rows.rows_of(number).start));
         }
         let before: usize = (1..level).map(|lower| self.rows.block_count() >> lower).sum();
         let [start, end]: [u64; 2] = self.places.get(16 * (before + number) as u64)?;
@@ -129,15 +129,15 @@ impl Index {
         Ok(fold)
     }
 
-    /// The farthest of the blocks that go on from the one numbered `from`, forward or `back`, whose notes all pass `test`. No note
+    /// The farthest of the blocks that go on from the one numbered `from`, forward or `back`, whose summaries all pass `test`. No summary
     /// beyond one that fails may pass.
-    pub(super) fn farthest(&self, from: usize, back: bool, test: impl Fn(Note<'_>) -> bool) -> Result<usize> {
+    pub(super) fn farthest(&self, from: usize, back: bool, test: impl Fn(BlockSummary<'_>) -> bool) -> Result<usize> {
         let block = |steps: usize| if back { from - steps } else { from + steps };
         let (mut passed, mut failed) = (0, if back { from + 1 } else { self.rows.block_count() - from });
         // The steps double until one fails, since most searches end at once.
         while failed - passed > 1 {
             let steps = (2 * passed + 1).min(passed.midpoint(failed));
-            *if test(Note::of(&self.rows.note(block(steps))?)) { &mut passed } else { &mut failed } = steps;
+            *if test(BlockSummary::of(&self.rows.note(block(steps))?)) { &mut passed } else { &mut failed } = steps;
         }
         Ok(block(passed))
     }

@@ -12,7 +12,7 @@ mod index;
 use std::sync::Arc;
 
 use self::cursor::Cursor;
-use self::index::{Index, Notetaker};
+use self::index::{BlockSummarizer, Index};
 use super::clock::measured;
 use super::plan::Plan;
 use super::sort::Sort;
@@ -198,7 +198,7 @@ impl Operator for Functions {
         input.wanted.leading.clone_from(&task.layout.columns);
         let layout = input.wanted.layout(call.columns(), &input.wanted.columns);
         let layout = if task.layout.columns.is_empty() { layout } else { Layout::new(layout.columns) };
-        let rows = Stored::fill_noting(input.start()?, layout, Notetaker(&task), call.run)?;
+        let rows = Stored::fill_noting(input.start()?, layout, BlockSummarizer(&task), call.run)?;
         let index = Index::new(rows.clone(), &task, &call.run.config)?;
         let (cursors, threads) = (PerThread::<Cursor>::new(), call.run.config.max_threads());
         Ok(rows

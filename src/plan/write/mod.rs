@@ -38,10 +38,10 @@ use crate::{Compression, Config, Error, Format, Result};
 
 pub(crate) struct Writer {
     to: Destination,
-    way: Way,
+    way: WriteMode,
 }
 
-enum Way {
+enum WriteMode {
     Direct(Sink),
     Staged(Staging),
 }
@@ -90,19 +90,23 @@ impl Writer {
         #[cfg(feature = "hbase")]
         if to.table()?.is_some() {
             return load::sink(columns, step, relation, target)
-                .map(|sink| Self { to: to.clone(), way: Way::Direct(sink) });
+                .map(|sink| Self { to: to.clone(), way: WriteMode::Direct(sink) });
         }
         let way = if format == own && own != Format::Parquet && to.types.is_none() && screen.is_none() {
-            Way::Direct(Sink::in_own_format(columns, step, relation, levels))
+            WriteMode::Direct(Sink::in_own_format(columns, step, relation, levels))
         } else {
             relation.read_all_fields(columns);
             let conversion = Conversion::new(format, to, &levels, input.skip_bad, reader)?;
             let relation = &conversion.with_floats(columns, step, relation);
             match columns.is_draft || conversion.needs_all_rows(columns, relation) {
-                true => {
-                    Way::Staged(Staging::new(columns, step, relation, (conversion, &input.scope.conventions), levels))
-                }
-                false => Way::Direct(conversion.sink(columns, step, (relation, &[]), levels)?),
+                true => WriteMode::Staged(Staging::new(
+                    columns,
+                    step,
+                    relation,
+                    (conversion, &input.scope.conventions),
+                    levels,
+                )),
+                false => WriteMode::Direct(conversion.sink(columns, step, (relation, &[]), levels)?),
             }
         };
         Ok(Self { to: to.clone(), way })
@@ -116,20 +120,20 @@ impl Writer {
     /// What it asks of the last step.
     pub(crate) fn wanted(&self) -> Wanted<'static> {
         let columns = match &self.way {
-            Way::Direct(sink) => sink.columns(),
-            Way::Staged(staging) => vec![staging.row],
+            WriteMode::Direct(sink) => sink.columns(),
+            WriteMode::Staged(staging) => vec![staging.row],
         };
-        let parts = if matches!(self.way, Way::Direct(_)) { self.to.parts() } else { Default::default() };
+        let parts = if matches!(self.way, WriteMode::Direct(_)) { self.to.parts() } else { Default::default() };
         Wanted { parts, is_last: true, ..Wanted::of(columns) }
     }
 
     /// Runs the last step of a plan, which is that of `call`, and writes its rows.
     pub(crate) fn write_result(&self, call: &Call<'_>) -> Result<()> {
         let run = call.run;
-        if let Way::Staged(staging) = &self.way
+        if let WriteMode::Staged(staging) = &self.way
             && let Some(written) = staging.write_by_guess(call, &self.to, &run.config)
         {
-            return written.map(|report| run.ledger.add(report));
+            return written.map(|report| run.reports.add(report));
         }
         let pipeline = call.start()?;
         self.write(pipeline, run, run.last_commit())
@@ -139,14 +143,14 @@ impl Writer {
     pub(crate) fn write<'p>(&'p self, pipeline: Pipeline<'p>, run: &'p Run, commit: Option<JointCommit>) -> Result<()> {
         let config = Config { joint_commit: commit, ..run.config.clone() };
         match &self.way {
-            Way::Direct(sink) => {
+            WriteMode::Direct(sink) => {
                 let (config, pipeline) = (pipeline.config(config), sink.checked(pipeline, run));
                 // The encoder of Parquet goes on to the next part by itself.
                 let is_cut = self.to.parts.is_some() || (self.to.has_parts() && sink.format != Format::Parquet);
                 let pipeline = if is_cut { sink.in_parts(pipeline, &self.to, &run.columns) } else { pipeline };
-                sink.write(pipeline, &self.to, run, &config).map(|report| run.ledger.add(report))
+                sink.write(pipeline, &self.to, run, &config).map(|report| run.reports.add(report))
             }
-            Way::Staged(staging) => staging.write(pipeline, &self.to, run, &config),
+            WriteMode::Staged(staging) => staging.write(pipeline, &self.to, run, &config),
         }
     }
 }

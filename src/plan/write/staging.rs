@@ -79,7 +79,7 @@ impl Staging {
         let observer = Gatherer { slots: &self.slots, columns: first, own: Vec::new(), rank: (0, 0), all: &all };
         let (pipeline, layout) = (pipeline.filling(&all.notes), Layout::moved(first, vec![self.row]));
         let (stored, report) = Stored::fill_observed(pipeline, layout, observer, run)?;
-        run.ledger.add(report);
+        run.reports.add(report);
         run.columns.check()?;
         let evidence = all.take(config)?.into_iter().map(Option::unwrap_or_default).collect();
         let mut table = self.slots.untyped(evidence, first, config)?;
@@ -90,7 +90,7 @@ impl Staging {
             pipeline = pipeline.then(|frame, next| object.split(frame, next));
         }
         let config = Config { checkpoint: None, task_memory: 0, ..config.clone() };
-        sink.write(sink.checked(pipeline, run), to, run, &config).map(|report| run.ledger.add(report))
+        sink.write(sink.checked(pipeline, run), to, run, &config).map(|report| run.reports.add(report))
     }
 }
 

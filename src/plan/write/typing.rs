@@ -4,7 +4,7 @@ use crate::base::error::Assumed;
 use crate::frame::{ColumnId, Columns, Form, StepId};
 use crate::value::number::Marks;
 use crate::value::text::as_text;
-use crate::value::typed::{Class, Doubt, Evidence, Field, Inference, Kind, Setting};
+use crate::value::typed::{Ambiguity, Class, Evidence, Field, Inference, Kind, Setting};
 use crate::{Error, Format, Result};
 
 pub(super) struct Typing<'t> {
@@ -88,8 +88,9 @@ impl<'t> Typing<'t> {
             return Ok((self.column, self.field));
         }
         // As text, such values would be read in another way, or ordered in another. JSON's dates are text anyway.
-        if let Some(doubt) =
-            inference.doubt.filter(|&doubt| doubt == Doubt::DecimalMark || (doubt == Doubt::OrderOfDates && !is_json))
+        if let Some(doubt) = inference
+            .doubt
+            .filter(|&doubt| doubt == Ambiguity::DecimalMark || (doubt == Ambiguity::OrderOfDates && !is_json))
         {
             let name = &self.field.name;
             let why = format!("column {name}: {}, or keep it as it is with --types {name}:text", doubt.explain(name));

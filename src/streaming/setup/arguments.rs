@@ -9,7 +9,7 @@ use crate::{Error, Result};
 const DASHES: [char; 7] = ['-', '\u{2010}', '\u{2011}', '\u{2012}', '\u{2013}', '\u{2014}', '\u{2212}'];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Takes {
+enum Arity {
     Nothing,
     /// One word, and the option cannot be given again with another.
     One,
@@ -19,36 +19,36 @@ enum Takes {
     Many,
 }
 
-const OPTIONS: [(&str, Takes); 29] = [
-    ("input", Takes::Many),
-    ("input-command", Takes::Each),
-    ("output", Takes::One),
-    ("mapper", Takes::One),
-    ("combiner", Takes::One),
-    ("reducer", Takes::One),
-    ("file", Takes::Many),
-    ("files", Takes::Each),
-    ("archives", Takes::Each),
-    ("cacheFile", Takes::Many),
-    ("cacheArchive", Takes::Many),
-    ("libjars", Takes::Each),
-    ("numReduceTasks", Takes::One),
-    ("partitioner", Takes::One),
-    ("inputformat", Takes::One),
-    ("outputformat", Takes::One),
-    ("inputreader", Takes::One),
-    ("io", Takes::One),
-    ("lazyOutput", Takes::Nothing),
-    ("cmdenv", Takes::Each),
-    ("D", Takes::Each),
-    ("jobconf", Takes::Each),
-    ("conf", Takes::Each),
-    ("additionalconfspec", Takes::Each),
-    ("verbose", Takes::Nothing),
-    ("dfs", Takes::One),
-    ("fs", Takes::One),
-    ("jt", Takes::One),
-    ("help", Takes::Nothing),
+const OPTIONS: [(&str, Arity); 29] = [
+    ("input", Arity::Many),
+    ("input-command", Arity::Each),
+    ("output", Arity::One),
+    ("mapper", Arity::One),
+    ("combiner", Arity::One),
+    ("reducer", Arity::One),
+    ("file", Arity::Many),
+    ("files", Arity::Each),
+    ("archives", Arity::Each),
+    ("cacheFile", Arity::Many),
+    ("cacheArchive", Arity::Many),
+    ("libjars", Arity::Each),
+    ("numReduceTasks", Arity::One),
+    ("partitioner", Arity::One),
+    ("inputformat", Arity::One),
+    ("outputformat", Arity::One),
+    ("inputreader", Arity::One),
+    ("io", Arity::One),
+    ("lazyOutput", Arity::Nothing),
+    ("cmdenv", Arity::Each),
+    ("D", Arity::Each),
+    ("jobconf", Arity::Each),
+    ("conf", Arity::Each),
+    ("additionalconfspec", Arity::Each),
+    ("verbose", Arity::Nothing),
+    ("dfs", Arity::One),
+    ("fs", Arity::One),
+    ("jt", Arity::One),
+    ("help", Arity::Nothing),
 ];
 
 /// The options of a streaming job, sorted but not yet checked.
@@ -85,18 +85,18 @@ impl Arguments {
                 continue;
             };
             let values = parsed.values.entry(name).or_default();
-            if takes == Takes::Nothing {
+            if takes == Arity::Nothing {
                 continue;
             }
             let is_value = |word: &String| !OPTIONS.iter().any(|(name, _)| word.strip_prefix(DASHES) == Some(name));
             let value = attached.map(Into::into).or_else(|| words.next_if(is_value));
             let value = value.ok_or_else(|| Error::usage(format!("-{name} needs a value")))?;
-            if let Some(first) = values.first().filter(|first| takes == Takes::One && **first != value) {
+            if let Some(first) = values.first().filter(|first| takes == Arity::One && **first != value) {
                 return Err(Error::usage(format!("-{name} is given twice, as {first} and as {value}")));
             }
             values.push(value);
             values
-                .extend(std::iter::from_fn(|| words.next_if(|word| takes == Takes::Many && !word.starts_with(DASHES))));
+                .extend(std::iter::from_fn(|| words.next_if(|word| takes == Arity::Many && !word.starts_with(DASHES))));
         }
         Ok(parsed)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::arguments::Arguments;
 use super::classes::{self, Role, is_class_name};
 use super::file_system::FileSystem;
-use super::shipment::Parcel;
+use super::shipment::ShippedFile;
 use super::values::Values;
 use crate::streaming::builtin::Selection;
 use crate::streaming::formats::{Classes, Subfolders, split_at_commas};
@@ -77,7 +77,7 @@ pub(crate) struct Settings {
     pub(crate) sequence: Option<SequenceCompression>,
     pub(crate) codec: Option<Codec>,
     pub(crate) output_separator: Vec<u8>,
-    pub(crate) parcels: Vec<Parcel>,
+    pub(crate) parcels: Vec<ShippedFile>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) exit_is_failure: bool,
     pub(crate) reporter_prefix: String,
@@ -138,7 +138,7 @@ impl Settings {
             sequence: is_sequence.then_some(sequence),
             codec,
             output_separator: values.separator("mapreduce.output.textoutputformat.separator"),
-            parcels: Parcel::list(arguments, values, file_system)?,
+            parcels: ShippedFile::list(arguments, values, file_system)?,
             timeout: (timeout > 0).then(|| Duration::from_millis(timeout)),
             exit_is_failure: values.flag("stream.non.zero.exit.is.failure", true)?,
             reporter_prefix: values.text("stream.stderr.reporter.prefix").unwrap_or("reporter:").into(),

@@ -21,7 +21,7 @@ const SCRATCH_PREFIX: &str = "millrace-stream-";
 
 /// A file or an archive to ship.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Parcel {
+pub(crate) struct ShippedFile {
     path: PathBuf,
     /// What it is called in a task's folder.
     name: String,
@@ -30,7 +30,7 @@ pub(crate) struct Parcel {
     max_size: Option<u64>,
 }
 
-impl Parcel {
+impl ShippedFile {
     pub(super) fn list<'a>(
         arguments: &'a Arguments,
         values: &'a Values,
@@ -76,12 +76,12 @@ pub(crate) struct Shipment {
     scratch: TempDir,
     /// Where the copies are, with no link on the way.
     copies: PathBuf,
-    parcels: Vec<Parcel>,
+    parcels: Vec<ShippedFile>,
     _lock: File,
 }
 
 impl Shipment {
-    pub(crate) fn new(parcels: &[Parcel], temp_dir: &Path) -> Result<Self> {
+    pub(crate) fn new(parcels: &[ShippedFile], temp_dir: &Path) -> Result<Self> {
         remove_abandoned(temp_dir);
         let create = || {
             let private = Permissions::from_mode(0o700);
@@ -99,7 +99,7 @@ impl Shipment {
             fs::create_dir(shipment.side_files()).map(|()| shipment)
         };
         let shipment = create().map_err(|cause| Error::io("create a folder in", temp_dir, cause))?;
-        for Parcel { path, name, is_archive, max_size } in parcels {
+        for ShippedFile { path, name, is_archive, max_size } in parcels {
             let target = shipment.copies.join(name);
             let (action, done) = if *is_archive {
                 ("unpack", shipment.unpack(path, &target, *max_size))
@@ -171,7 +171,7 @@ impl Shipment {
         let create = || {
             let folder = tempfile::Builder::new().prefix("task-").tempdir_in(self.scratch.path())?;
             ["work", "output", "tmp"].iter().try_for_each(|name| fs::create_dir(folder.path().join(name)))?;
-            for Parcel { name, .. } in &self.parcels {
+            for ShippedFile { name, .. } in &self.parcels {
                 symlink(self.copies.join(name), folder.path().join("work").join(name))?;
             }
             Ok(folder)

@@ -36,7 +36,7 @@ impl std::fmt::Display for Class {
 
 /// Why the values of a column do not settle its type.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Doubt {
+pub(crate) enum Ambiguity {
     DecimalMark,
     OrderOfDates,
     /// It has numbers such as `3.1` and `3.10`.
@@ -45,7 +45,7 @@ pub(crate) enum Doubt {
     OnlyMarks,
 }
 
-impl Doubt {
+impl Ambiguity {
     /// What is open in the column `name`, and what settles that.
     pub(crate) fn explain(self, name: &str) -> String {
         match self {
@@ -71,7 +71,7 @@ pub(crate) struct Inference {
     pub(crate) class: Class,
     /// Its class; but for text, that of any numbers or times among it, which is unknown if it has both.
     pub(crate) seems: Class,
-    pub(crate) doubt: Option<Doubt>,
+    pub(crate) doubt: Option<Ambiguity>,
     /// Whether it has integers or ISO dates, each of which has only one spelling.
     pub(crate) is_plain: bool,
     /// Whether it has a mark such as `NA`.
@@ -184,10 +184,10 @@ impl Evidence {
             [day_first, month_first] => day_first && month_first,
         };
         let doubt = match class {
-            Class::Number if has_open_marks => Some(Doubt::DecimalMark),
-            Class::Number if self.has_twins() && marks.usual() == b'.' && !self.has(IN_JSON) => Some(Doubt::Twins),
-            Class::Time if has_open_order || self.has(SHORT_YEAR) => Some(Doubt::OrderOfDates),
-            Class::Unknown if self.has(WORD_MARK) => Some(Doubt::OnlyMarks),
+            Class::Number if has_open_marks => Some(Ambiguity::DecimalMark),
+            Class::Number if self.has_twins() && marks.usual() == b'.' && !self.has(IN_JSON) => Some(Ambiguity::Twins),
+            Class::Time if has_open_order || self.has(SHORT_YEAR) => Some(Ambiguity::OrderOfDates),
+            Class::Unknown if self.has(WORD_MARK) => Some(Ambiguity::OnlyMarks),
             _ => None,
         };
         let order = [(DAY_FIRST, Dates::DayFirst), (MONTH_FIRST, Dates::MonthFirst)]
@@ -294,7 +294,7 @@ mod tests {
     use super::*;
     use crate::Cells;
 
-    /// The type of the cells between the bars, or their doubt. It is the same in any order, and one by one or all at once.
+    /// The type of the cells between the bars, or why it is ambiguous. It is the same in any order, and one by one or all at once.
     fn inferred(cells: &str, separator: u8) -> String {
         let (cells, conventions) = (cells.split('|').collect::<Vec<_>>(), Conventions::default());
         let describe = |evidence: Evidence| {

@@ -27,7 +27,7 @@ pub(crate) use self::coded::{Coded, Entries, View};
 #[cfg(feature = "parquet")]
 pub(crate) use self::declared::{Declared, TableNotes};
 pub(crate) use self::evidence::{Evidence, Rank};
-pub(crate) use self::inference::{Class, Doubt, Inference, Setting};
+pub(crate) use self::inference::{Ambiguity, Class, Inference, Setting};
 pub(crate) use self::kind::{Field, Kind};
 pub(crate) use self::rows::{Packable, pack};
 #[cfg(feature = "parquet")]

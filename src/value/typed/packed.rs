@@ -11,7 +11,7 @@
 //! | 15 | Text, after its length in four bytes. |
 //! | from 16 | Text of that length less 16. |
 //!
-//! Text may stand in a column of any type, and is parsed when the column is written. That is how the figures of a
+//! Text may stand in a column of any type, and is parsed when the column is written. That is how the aggregates of a
 //! group, and the cells of a CSV file, get into a typed row.
 
 use std::ops::Range;

@@ -1,5 +1,6 @@
 //! Parquet's encodings of integers: bit-packing, its hybrid with run lengths, and deltas.
 
+use crate::codec::varint;
 use crate::format::parquet::thrift::push_varint;
 
 /// The bits that it takes to write `number`.
@@ -62,7 +63,7 @@ pub(super) fn deltas(values: &[i64], width: usize, out: &mut Vec<u8>) {
     const BLOCK: usize = 128;
     const MINIBLOCK: usize = 32;
     let wrapped = |value: i64| if width == 4 { i64::from(value as i32) } else { value };
-    let zigzag = |value: i64| (value << 1 ^ value >> 63).cast_unsigned();
+    let zigzag = |value: i64| varint::zigzag(value.into()) as u64;
     let first = values.first().map_or(0, |&first| zigzag(wrapped(first)));
     for number in [BLOCK as u64, (BLOCK / MINIBLOCK) as u64, values.len() as u64, first] {
         push_varint(number, out);

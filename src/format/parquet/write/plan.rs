@@ -16,7 +16,7 @@ use super::chunk::{Buffers, Chunk, Compressor, DICTIONARY_VALUES, Levels, Limits
 use super::leaf::Leaf;
 use super::shred::shred;
 use crate::base::memory::{KIB, MIB};
-use crate::format::parquet::thrift::{Cursor, Outline};
+use crate::format::parquet::thrift::{Cursor, FooterLayout};
 use crate::value::typed::block::Indexed;
 use crate::value::typed::groups::{Band, RowGroup};
 use crate::value::typed::{Field, Kind};
@@ -152,7 +152,7 @@ impl Plan {
         &self,
         groups: Vec<RowGroupMetaData>,
         notes: Option<Vec<KeyValue>>,
-    ) -> io::Result<(Vec<u8>, Outline)> {
+    ) -> io::Result<(Vec<u8>, FooterLayout)> {
         let writer = Some(concat!("millrace version ", env!("CARGO_PKG_VERSION")).into());
         let metadata = ParquetMetaData::new(FileMetaData::new(1, 0, writer, notes, self.parquet.clone(), None), groups);
         let mut footer = Vec::new();
@@ -167,13 +167,13 @@ impl Plan {
             }
             order[0] = TYPE_ORDER;
         }
-        Outline::of(Cursor::new(&footer))
+        FooterLayout::of(Cursor::new(&footer))
             .map(|outline| (footer, outline))
             .ok_or_else(|| io::Error::other("its columns nest too deep"))
     }
 
     /// The same for a file that has no row groups, with its notes.
-    pub(super) fn last_footer(&self) -> io::Result<(Vec<u8>, Outline)> {
+    pub(super) fn last_footer(&self) -> io::Result<(Vec<u8>, FooterLayout)> {
         self.footer(Vec::new(), Some(self.notes.clone()).filter(|notes| !notes.is_empty()))
     }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::io::scratch::Scratch;
 use crate::job::fill_once;
-use crate::plan::{Entries, Ledger};
+use crate::plan::{Entries, MergedReport};
 use crate::{Config, Emitter, Inputs, Job, Output, PartWriter, Report, Result, Split, TaskResult, Values};
 
 /// Two nodes: an edge, or a node that is no root and its root.
@@ -18,7 +18,7 @@ const EDGE_MEMORY: usize = 2 * (size_of::<u64>() + size_of::<u32>());
 
 pub(super) struct Graph<'a> {
     config: &'a Config,
-    ledger: &'a Ledger,
+    reports: &'a MergedReport,
     edges: Scratch,
 }
 
@@ -43,8 +43,8 @@ fn append(job: Job<'_, u64, u64>, list: &Scratch, config: &Config) -> Result<Rep
 }
 
 impl<'a> Graph<'a> {
-    pub(super) fn new(config: &'a Config, ledger: &'a Ledger) -> Self {
-        Self { config, ledger, edges: Scratch::new(config) }
+    pub(super) fn new(config: &'a Config, reports: &'a MergedReport) -> Self {
+        Self { config, reports, edges: Scratch::new(config) }
     }
 
     /// Runs a job whose pairs are edges.
@@ -55,7 +55,7 @@ impl<'a> Graph<'a> {
     /// The job that emits each node that is no root under the root of its component.
     pub(super) fn components<'j>(self) -> Result<Job<'j, u64, u64>> {
         let roots = self.roots(&self.edges, 0..self.edges.len() / PAIR)?;
-        self.ledger.add_spilled(self.edges.spilled() + roots.spilled());
+        self.reports.add_spilled(self.edges.spilled() + roots.spilled());
         Ok(Job::map(all(&roots).input(), |_: u64, bytes: &[u8], out: &mut Emitter<'_, u64, u64>| {
             pairs(bytes).try_for_each(|[node, root]| out.emit(root, node))
         }))
@@ -74,7 +74,7 @@ impl<'a> Graph<'a> {
         let [renamed, contracted] = [(); 2].map(|()| Scratch::new(self.config));
         self.rename(some(edges, middle..end), 0, &first, &renamed)?;
         self.rename(all(&renamed), 1, &first, &contracted)?;
-        self.ledger.add_spilled(first.spilled() + renamed.spilled() + contracted.spilled());
+        self.reports.add_spilled(first.spilled() + renamed.spilled() + contracted.spilled());
         drop(renamed);
         let second = self.roots(&contracted, 0..contracted.len() / PAIR)?;
         self.rename(all(&first), 1, &second, &second)?;
@@ -103,7 +103,7 @@ impl<'a> Graph<'a> {
             }
             Ok(())
         };
-        append(Job::map_each(inputs).reduce(join), list, self.config).map(|report| self.ledger.add(report))
+        append(Job::map_each(inputs).reduce(join), list, self.config).map(|report| self.reports.add(report))
     }
 
     fn union_find(&self, edges: &Entries, roots: &Scratch) -> Result<()> {

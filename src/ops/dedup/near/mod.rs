@@ -23,7 +23,7 @@ use super::second_pass::checksum;
 use crate::base::scan;
 use crate::frame::{Frame, Keys, Type};
 use crate::io::scratch::Scratch;
-use crate::plan::{Entries, FrameMapper, Ledger, PerTask, Pipeline};
+use crate::plan::{Entries, FrameMapper, MergedReport, PerTask, Pipeline};
 use crate::{Config, Emitter, Encoder, Error, Job, Output, PartWriter, Reducer, Result, TaskResult, Values};
 
 /// What a task holds at most: a piece of a text with its shingles, or two sets.
@@ -66,19 +66,19 @@ impl Near {
     pub(super) fn losers<'p>(
         self,
         pipeline: Pipeline<'p>,
-        ledger: &Ledger,
+        reports: &MergedReport,
         config: &Config,
     ) -> Result<Job<'p, u64, [u8]>> {
         let sketcher =
             Sketcher { near: self.clone(), bands: Bands::for_threshold(self.threshold), shingles: PerTask::new() };
         let checker = Checker { near: self.clone(), sets: Default::default(), counts: [0; 2] };
-        let graph = Graph::new(config, ledger);
+        let graph = Graph::new(config, reports);
         let config = &config.clone().task_memory(config.task_memory + TASK_MEMORY);
         let keys = pipeline.filling(&self.store.0).job(sketcher);
-        let keys = if config.is_delegated() { through_list(keys, ledger, config)? } else { keys };
+        let keys = if config.is_delegated() { through_list(keys, reports, config)? } else { keys };
         let similar = keys.reduce(Buckets::new(&self.store, self.threshold)).reduce(checker);
-        ledger.add(graph.add_edges(similar, config)?);
-        ledger.add_spilled(self.store.spilled());
+        reports.add(graph.add_edges(similar, config)?);
+        reports.add_spilled(self.store.spilled());
         Ok(graph.components()?.reduce(Losers { near: self, counts: [0; 2] }))
     }
 }
@@ -86,7 +86,7 @@ impl Near {
 /// Runs a job to its end, and gives one that emits the same pairs. On a cluster, what tasks store can be read only by a later job.
 fn through_list<'p>(
     keys: Job<'_, u64, (u64, u32)>,
-    ledger: &Ledger,
+    reports: &MergedReport,
     config: &Config,
 ) -> Result<Job<'p, u64, (u64, u32)>> {
     const ENTRY: usize = size_of::<[u64; 3]>();
@@ -94,7 +94,7 @@ fn through_list<'p>(
         Ok(out.put(bytemuck::bytes_of(&[key, offset, digest.into()]))?)
     };
     let list = Scratch::new(config);
-    ledger.add(keys.write(config, Output::kept(&list, write))?);
+    reports.add(keys.write(config, Output::kept(&list, write))?);
     let entries = Entries::new(&list, 0..list.len() / ENTRY as u64, ENTRY as u64);
     Ok(Job::map(entries.input(), |_: u64, bytes: &[u8], out: &mut Emitter<'_, u64, (u64, u32)>| {
         let mut entries = bytes.chunks_exact(ENTRY).map(bytemuck::pod_read_unaligned::<[u64; 3]>);

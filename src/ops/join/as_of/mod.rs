@@ -13,7 +13,7 @@ use crate::format::text::escapes::find_unescaped;
 use crate::frame::{Check, Columns, Frame, Key, Keys, Layout, Type};
 use crate::ops::clock::measured;
 use crate::ops::sort::sorted;
-use crate::plan::{Beside, Call, Needs, Next, Operator, Parts, PerThread, Pipeline, Rereadable, Stored};
+use crate::plan::{Call, JoinBuilder, Needs, Next, Operator, Parts, PerThread, Pipeline, Rereadable, Stored};
 use crate::value::distance::{Distance, Point};
 use crate::value::typed::Class;
 use crate::{Error, Result, Tally, TaskResult};
@@ -123,7 +123,7 @@ impl AsOf {
         next: Next<'_>,
     ) -> TaskResult {
         let (mut pairs, matches) =
-            (Beside::new(frame, layout, false), table.find(&self.sides[LEFT], frame, self.within)?);
+            (JoinBuilder::new(frame, layout, false), table.find(&self.sides[LEFT], frame, self.within)?);
         unmatched.add(matches.iter().filter(|place| place.is_none()).count() as u64);
         for (row, place) in (0..).zip(matches).filter(|(_, place)| self.keeps_unmatched || place.is_some()) {
             pairs.add(row, &table.rows, place.unwrap_or_default(), next)?;

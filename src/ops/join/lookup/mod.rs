@@ -11,7 +11,7 @@ use super::bitmap::Bitmap;
 use super::bloom::Bloom;
 use crate::base::memory;
 use crate::frame::{Columns, Data, Frame, Keys, Layout, chosen};
-use crate::plan::{BATCH_BYTES, BATCH_ROWS, Beside, Next, Run};
+use crate::plan::{BATCH_BYTES, BATCH_ROWS, JoinBuilder, Next, Run};
 use crate::value::dictionary::Dictionary;
 use crate::value::text::Span;
 use crate::{Tally, Task, TaskResult};
@@ -150,7 +150,7 @@ impl Lookup {
         next: Next<'_>,
     ) -> TaskResult {
         let Matches { rows: matched, codes } = if keeps_all { matches.with_others(frame.len()) } else { matches };
-        let mut pairs = Beside::new(frame, layout, self.has_repeats());
+        let mut pairs = JoinBuilder::new(frame, layout, self.has_repeats());
         for (row, code) in matched.into_iter().zip(codes) {
             for place in if code == Dictionary::ABSENT { NOWHERE..NOWHERE + 1 } else { self.places(code) } {
                 pairs.add(row, &self.rows, self.span(place), next)?;

@@ -7,9 +7,9 @@ use crate::base::sync::Locked;
 
 /// The first job that is added stands for the input, and the last for the output. All count for the work between.
 #[derive(Default)]
-pub(crate) struct Ledger(Mutex<Option<Report>>);
+pub(crate) struct MergedReport(Mutex<Option<Report>>);
 
-impl Ledger {
+impl MergedReport {
     pub(crate) fn add(&self, job: Report) {
         let mut total = self.0.locked();
         let Some(total) = &mut *total else { return *total = Some(job) };

@@ -7,7 +7,7 @@ use crate::frame::{Data, Frame, Layout};
 use crate::value::text::Span;
 
 /// Rows of a frame, each with the place of a packed row. An empty place stands for nulls.
-pub(crate) struct Beside<'b, 'a> {
+pub(crate) struct JoinBuilder<'b, 'a> {
     frame: &'b Frame<'a>,
     layout: &'b Layout,
     rows: Vec<u32>,
@@ -17,7 +17,7 @@ pub(crate) struct Beside<'b, 'a> {
     repeated: usize,
 }
 
-impl<'b, 'a> Beside<'b, 'a> {
+impl<'b, 'a> JoinBuilder<'b, 'a> {
     /// The packed rows have `layout`. If a row of `frame` may come again, it `repeats`.
     pub(crate) fn new(frame: &'b Frame<'a>, layout: &'b Layout, repeats: bool) -> Self {
         let (rows, places) = (Vec::with_capacity(frame.len()), Vec::with_capacity(frame.len()));

@@ -11,13 +11,13 @@ use crate::{Emitter, Encode, Encoder, Result, TaskResult, Values};
 /// A shorter record fits a block of a run, which takes its memory anyway.
 const LONG: usize = 32 << 10;
 
-pub(super) struct Abridged<'f> {
+pub(super) struct RecordWithoutKey<'f> {
     /// The record before the text, and the record after it.
     rest: [&'f [u8]; 2],
     lengths: [u32; 3],
 }
 
-impl<'f> Abridged<'f> {
+impl<'f> RecordWithoutKey<'f> {
     /// The `record` of a row, if it is long and a part of its key stands in it as it does in the key.
     #[inline(always)]
     pub(super) fn of(record: &'f [u8], row: usize, encoder: &KeyEncoder<'_>) -> Option<Self> {
@@ -37,7 +37,7 @@ impl<'f> Abridged<'f> {
     }
 }
 
-impl Encode<[u8]> for Abridged<'_> {
+impl Encode<[u8]> for RecordWithoutKey<'_> {
     fn encode(&self, out: &mut Encoder<'_>, _: bool) -> Result<()> {
         self.rest.iter().for_each(|part| out.raw(part));
         self.lengths.iter().for_each(|len| out.array(len.to_le_bytes()));
@@ -46,13 +46,13 @@ impl Encode<[u8]> for Abridged<'_> {
     }
 }
 
-/// Gives records that may be abridged: all of them, or the first of each key.
+/// Writes all the records, or the first of each key, and puts back any text that was left out of them.
 #[derive(Clone)]
-pub(super) struct Unabridged {
+pub(super) struct RecordRestorer {
     pub(super) unique: bool,
 }
 
-impl RowReducer<[u8], [u8]> for Unabridged {
+impl RowReducer<[u8], [u8]> for RecordRestorer {
     #[inline(always)]
     fn reduce(&mut self, key: &[u8], values: &mut Values<'_, [u8], [u8]>, out: &mut RowSink<'_, '_, '_>) -> TaskResult {
         while let Some(value) = values.next()? {
