@@ -21,10 +21,9 @@ jobs:
         with:
           python-version: "3.12"
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: pip install 'maturin>=1.17,<2'
       - name: Build the command and the wheel, with every feature
         run: |
-          python/build dist --features millrace/yarn
+          pip wheel ./python --wheel-dir dist --config-settings 'maturin.build-args=--features millrace/yarn'
           tar -czf "dist/millrace-$(uname -s)-$(uname -m).tar.gz" -C target/release millrace
       - name: Run the wheel's command
         run: pip install dist/*.whl && millrace count --words bench-data/words.txt

@@ -123,7 +123,7 @@ def run_one(tool: str, job: str, path: str) -> None:
 def report(inputs: Inputs) -> str:
     tools = [tool for tool in TOOLS if has_package(tool)]
     if "millrace" not in tools or not has_package("pyarrow"):
-        return "This group needs pyarrow and the wheel that python/build makes."
+        return "This group needs pyarrow and the package: pip install ./python."
     lines = [f"| Job | Rows | {' | '.join(tools)} |", "|---" * (2 + len(tools)) + "|"]
     work, path = inputs.folder / "work", inputs.folder / "batches.arrow"
     for rows in [inputs.size // BYTES_FOR_A_ROW, SMALL_ROWS]:

@@ -118,7 +118,7 @@ def count(table: Input, /, **options: Unpack[CountOptions]) -> Result:
 
 
 def agg(table: Input, /, **options: Unpack[AggOptions]) -> Result:
-    """Computes figures for each key, sorted by key. They come in the order of their keywords, and ignore nulls.
+    """Computes aggregates for each key, sorted by key. They come in the order of their keywords, and ignore nulls.
 
     Keywords, beside those of the package:
         by: The keys. With none, there is one row.
@@ -130,7 +130,7 @@ def agg(table: Input, /, **options: Unpack[AggOptions]) -> Result:
         decimals: Those of a mean or a standard deviation. The default is 6.
         having: Tests that a row of the result has to pass, such as "count > 9".
         order_by: Orders the result by its own columns.
-        top: Gives only so many rows: the first by `order_by`, else those with the highest first figure.
+        top: Gives only so many rows: the first by `order_by`, else those with the highest first aggregate.
         per: `top` holds for each value of these keys.
     """
     return _run("agg", [table], options)

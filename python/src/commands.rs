@@ -61,7 +61,7 @@ fn refinement(given: &mut Keywords<'_>) -> PyResult<Refinement> {
     Ok(Refinement { having: given.list("having")?, order_by: given.joined("order_by")?, per: given.joined("per")? })
 }
 
-/// The figures, in the order of their keywords.
+/// The aggregates, in the order of their keywords.
 fn figures(given: &mut Keywords<'_>) -> PyResult<Vec<Figure>> {
     let mut figures = Vec::new();
     for name in given.names()? {

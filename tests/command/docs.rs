@@ -1,4 +1,4 @@
-//! Runs the `console` blocks of the README and of docs/, which also run each example program.
+//! Runs the `console` blocks of the README and of docs/, which also run each example program, and follows their links.
 
 use std::path::Path;
 
@@ -63,5 +63,29 @@ fn tutorial() {
         examples.map(|entry| bare(&std::fs::read_to_string(entry.unwrap().path()).unwrap())).collect();
     for code in blocks("docs/tutorial.md", "rust") {
         assert!(sources.contains(&bare(&code)), "no example has this code:\n{code}");
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_page_and_a_heading() {
+    let root = Path::new(ROOT);
+    let docs = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let anchor = |heading: &str| -> String {
+        let title = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        title.chars().filter(|&letter| letter.is_alphanumeric() || "-_".contains(letter)).collect()
+    };
+    for page in docs.chain(["README.md", "CHANGELOG.md"].map(|name| root.join(name))) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };
+            assert!(target.exists(), "{}: {link}", page.display());
+            if !heading.is_empty() {
+                let target = std::fs::read_to_string(target).unwrap();
+                let mut headings = target.lines().filter(|line| line.starts_with('#'));
+                assert!(headings.any(|line| anchor(line) == heading), "{}: {link}", page.display());
+            }
+        }
     }
 }
