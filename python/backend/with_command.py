@@ -5,6 +5,7 @@ Arguments in the setting `maturin.build-args`, such as `--features millrace/yarn
 """
 
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,9 @@ from typing import Any
 import maturin
 
 Settings = Mapping[str, Any] | None
+
+# Otherwise maturin warns that pyproject.toml does not name it as the backend.
+os.environ["MATURIN_NO_MISSING_BUILD_BACKEND_WARNING"] = "1"
 
 
 @contextmanager
