@@ -34,25 +34,7 @@ impl Call {
     }
 
     fn figures(&self) -> Vec<Figure> {
-        let figure = |(name, value): &(String, String)| {
-            let figure = match &**name {
-                "count" => |_| Figure::Count,
-                "sum" => Figure::Sum,
-                "min" => Figure::Min,
-                "max" => Figure::Max,
-                "mean" => Figure::Mean,
-                "stddev" => Figure::Stddev,
-                "first" => Figure::First,
-                "last" => Figure::Last,
-                "count_distinct" => Figure::CountDistinct,
-                "median" => Figure::Median,
-                "quantile" => Figure::Quantile,
-                "list" => Figure::List,
-                _ => return None,
-            };
-            Some(figure(value.clone()))
-        };
-        self.2.iter().filter_map(figure).collect()
+        self.2.iter().filter_map(|(name, value)| Some(Figure::named(name)?(value.clone()))).collect()
     }
 
     fn plan(&self) -> Result<Plan, BoxError> {

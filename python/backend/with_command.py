@@ -1,6 +1,6 @@
 """The package's build backend. It is maturin's, but puts the `millrace` command in the wheel beside the module.
 
-A console script would start Python first, which takes ten times as long as the command needs for a small job.
+A console script would start Python first, which takes longer than the command needs for a small job.
 Arguments in the setting `maturin.build-args`, such as `--features millrace/yarn`, go to both cargo and maturin.
 """
 

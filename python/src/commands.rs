@@ -65,25 +65,11 @@ fn refinement(given: &mut Keywords<'_>) -> PyResult<Refinement> {
 fn figures(given: &mut Keywords<'_>) -> PyResult<Vec<Figure>> {
     let mut figures = Vec::new();
     for name in given.names()? {
-        let figure = match &*name {
-            "count" => {
-                figures.extend(given.flag("count")?.then_some(Figure::Count));
-                continue;
-            }
-            "sum" => Figure::Sum,
-            "min" => Figure::Min,
-            "max" => Figure::Max,
-            "mean" => Figure::Mean,
-            "stddev" => Figure::Stddev,
-            "first" => Figure::First,
-            "last" => Figure::Last,
-            "count_distinct" => Figure::CountDistinct,
-            "median" => Figure::Median,
-            "quantile" => Figure::Quantile,
-            "list" => Figure::List,
-            _ => continue,
-        };
-        figures.extend(given.list(&name)?.into_iter().map(figure));
+        if name == "count" {
+            figures.extend(given.flag("count")?.then_some(Figure::Count));
+        } else if let Some(figure) = Figure::named(&name) {
+            figures.extend(given.list(&name)?.into_iter().map(figure));
+        }
     }
     Ok(figures)
 }

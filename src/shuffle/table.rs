@@ -9,8 +9,7 @@ use super::fold::{Fold, MAX_STATE};
 use super::key_hash::{KeyHasher, Loaded};
 use super::span::Span;
 use crate::base::error::{Error, Result};
-use crate::base::memory::KIB;
-use crate::base::memory::prefetch;
+use crate::base::memory::{KIB, prefetch};
 
 /// A batch of this size, with what its rows reserve, stays in the first-level cache.
 pub(super) const BATCH_SIZE: usize = 32 * KIB;

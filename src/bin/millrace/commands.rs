@@ -193,21 +193,22 @@ impl Agg {
     pub fn into_step(self, matches: &ArgMatches, place: Place) -> (Plan, OutputOptions) {
         let given = self.figures;
         let kinds = [
-            ("count", given.count, (|_| Figure::Count) as fn(String) -> Figure),
-            ("sum", given.sum, Figure::Sum),
-            ("min", given.min, Figure::Min),
-            ("max", given.max, Figure::Max),
-            ("mean", given.mean, Figure::Mean),
-            ("stddev", given.stddev, Figure::Stddev),
-            ("first", given.first, Figure::First),
-            ("last", given.last, Figure::Last),
-            ("count_distinct", given.count_distinct, Figure::CountDistinct),
-            ("median", given.median, Figure::Median),
-            ("quantile", given.quantile, Figure::Quantile),
-            ("list", given.list, Figure::List),
+            ("count", given.count),
+            ("sum", given.sum),
+            ("min", given.min),
+            ("max", given.max),
+            ("mean", given.mean),
+            ("stddev", given.stddev),
+            ("first", given.first),
+            ("last", given.last),
+            ("count_distinct", given.count_distinct),
+            ("median", given.median),
+            ("quantile", given.quantile),
+            ("list", given.list),
         ];
-        let placed = kinds.into_iter().flat_map(|(id, columns, figure)| {
-            matches.indices_of(id).into_iter().flatten().zip(columns.into_iter().map(figure))
+        let placed = kinds.into_iter().flat_map(|(id, columns)| {
+            let figures = columns.into_iter().filter_map(move |column| Some(Figure::named(id)?(column)));
+            matches.indices_of(id).into_iter().flatten().zip(figures)
         });
         let figures = placed.collect::<std::collections::BTreeMap<_, _>>().into_values().collect();
         let tables = self.input.tables(self.files, place);

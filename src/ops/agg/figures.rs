@@ -46,6 +46,27 @@ pub enum Figure {
     List(String),
 }
 
+impl Figure {
+    /// The variant that has this `name` in snake case, such as `count_distinct`, as a function of its columns. `count` ignores them.
+    pub fn named(name: &str) -> Option<fn(String) -> Self> {
+        Some(match name {
+            "count" => |_| Self::Count,
+            "sum" => Self::Sum,
+            "min" => Self::Min,
+            "max" => Self::Max,
+            "mean" => Self::Mean,
+            "stddev" => Self::Stddev,
+            "first" => Self::First,
+            "last" => Self::Last,
+            "count_distinct" => Self::CountDistinct,
+            "median" => Self::Median,
+            "quantile" => Self::Quantile,
+            "list" => Self::List,
+            _ => return None,
+        })
+    }
+}
+
 /// One column of an aggregate, as the user has asked for it.
 struct RequestedColumn<'a> {
     figure: &'a Figure,

@@ -28,9 +28,9 @@ pub(super) struct Guess<'g> {
 }
 
 /// The type of each column of a result if its format has types, and how it is converted.
-type FooterLayout = Vec<(Option<Kind>, Vec<ConversionStep>)>;
+type ColumnConversions = Vec<(Option<Kind>, Vec<ConversionStep>)>;
 
-fn outline(sink: &Sink, columns: &Columns) -> FooterLayout {
+fn outline(sink: &Sink, columns: &Columns) -> ColumnConversions {
     let has_types = sink.format == Format::Parquet;
     sink.typed.iter().map(|(column, kind)| (has_types.then(|| kind.clone()), columns.conversion_of(*column))).collect()
 }
